@@ -1,0 +1,1 @@
+"""Finding images, their labels and their split, and decoding them."""

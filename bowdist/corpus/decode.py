@@ -1,0 +1,96 @@
+"""From the bytes of an image file to upright RGB pixels.
+
+Pillow decodes every format. OpenCV is a little quicker on a JPEG, but lets libjpeg write to
+standard error, which a library cannot prevent without silencing the whole process.
+"""
+
+import io
+import struct
+import warnings
+from contextlib import suppress
+from functools import cache
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from bowdist.arrays import Bytes
+from bowdist.errors import UnreadableImageError
+
+MAX_PIXELS = 120_000_000
+
+# Naming the formats keeps out Pillow's exotic ones, some of which run other programs.
+# Pillow loads its remaining plugins only on reaching a format past the first five.
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF")
+_TOO_LARGE = f"larger than the limit of {MAX_PIXELS // 1_000_000} megapixels"
+
+
+def decode_image(data: bytes, longest_side: int) -> Bytes:
+    """Decode to a (height, width, 3) RGB array with no side above `longest_side`.
+
+    Raises UnreadableImageError, whose message is the reason, for bytes that are no whole image.
+    """
+    if not data:
+        raise UnreadableImageError("empty file")
+    try:
+        with warnings.catch_warnings():
+            # Pillow warns of odd metadata, and of sizes that are within our own limit.
+            warnings.filterwarnings("ignore", module=r"PIL\.")
+            pixels = _to_rgb(_load(data, longest_side))
+    except (UnreadableImageError, MemoryError):
+        raise
+    except UnidentifiedImageError as error:
+        raise UnreadableImageError("not an image, or its header is damaged") from error
+    except Image.DecompressionBombError as error:
+        raise UnreadableImageError(_TOO_LARGE) from error
+    except Exception as error:  # Each format's decoder has its own ways to fail.
+        raise UnreadableImageError("truncated or damaged image") from error
+    return limit_size(pixels, longest_side)
+
+
+def limit_size(pixels: Bytes, longest_side: int) -> Bytes:
+    """Scale down by area averaging, never up, until no side is above `longest_side`."""
+    height, width = pixels.shape[:2]
+    size = _fitted_size(width, height, longest_side)
+    if size == (width, height):
+        return np.ascontiguousarray(pixels)
+    return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def _fitted_size(width: int, height: int, longest_side: int) -> tuple[int, int]:
+    scale = min(1, longest_side / max(width, height))
+    return max(1, round(width * scale)), max(1, round(height * scale))
+
+
+def _load(data: bytes, longest_side: int) -> Image.Image:
+    may_be_heic = data[4:8] == b"ftyp"
+    image = Image.open(io.BytesIO(data), formats=_formats_with_heic() if may_be_heic else _FORMATS)
+    if image.width * image.height > MAX_PIXELS:
+        raise UnreadableImageError(f"{image.width}x{image.height} is {_TOO_LARGE}")
+    # A JPEG can be decoded at a half, a quarter or an eighth of its size for much less work.
+    image.draft(None, _fitted_size(image.width, image.height, longest_side))
+    image.load()
+    with suppress(SyntaxError, TypeError, ValueError, struct.error):  # Bad EXIF spoils no pixel.
+        ImageOps.exif_transpose(image, in_place=True)
+    return image
+
+
+@cache
+def _formats_with_heic() -> tuple[str, ...]:
+    import pillow_heif  # Slow to import, and most corpora never need it.
+
+    pillow_heif.register_heif_opener()
+    return (*_FORMATS, "HEIF")
+
+
+def _to_rgb(image: Image.Image) -> Bytes:
+    if image.mode == "F":
+        raise UnreadableImageError("floating-point pixels, whose range is unknown")
+    if image.mode.startswith("I"):
+        # Pillow's own conversion would clip 16-bit gray to white.
+        image = Image.fromarray((np.asarray(image).clip(0, 0xFFFF) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        foreground = image.convert("RGBA")
+        image = Image.new("RGB", image.size, "white")
+        image.paste(foreground, mask=foreground)
+    return np.array(image if image.mode == "RGB" else image.convert("RGB"))

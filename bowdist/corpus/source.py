@@ -1,0 +1,62 @@
+"""From what the user names on the command line to a corpus."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bowdist.corpus import oxford
+from bowdist.corpus.addresses import reason_for
+from bowdist.corpus.folders import read_folders
+from bowdist.corpus.images import Corpus, ImageFile, Listed, Skipped
+from bowdist.corpus.listing import is_folder, list_images, look_up_images
+from bowdist.corpus.manifest import read_manifest
+from bowdist.errors import InputError
+
+_MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt")
+
+
+def read_corpus(source: str, *, split: int | None = None) -> Corpus:
+    """List the labelled images of a folder or a manifest, sorted by key.
+
+    `split` picks one of the three splits of Flowers 17, by default the first.
+    """
+    try:
+        corpus = _read_layout(source, split)
+    except OSError as error:
+        raise InputError(f"cannot read {error.filename or source}: {reason_for(error)}") from error
+    if not corpus.images:
+        hint = "".join(f" ({file.path}: {file.reason})" for file in corpus.skipped[:1])
+        raise InputError(f"no images found in {source}{hint}")
+    return corpus
+
+
+def find_images(paths: Sequence[str]) -> Corpus:
+    """List files, and the images below folders, without labels and in the order given."""
+    files = {file.path: file for path in paths for file in _find_at(path)}.values()
+    images = [file for file in files if isinstance(file, ImageFile)]
+    if len(paths) > 1:
+        # The same relative path may occur below two of the folders.
+        images = [replace(image, key=image.path) for image in images]
+    return Corpus(tuple(images), tuple(file for file in files if isinstance(file, Skipped)))
+
+
+def _read_layout(source: str, split: int | None) -> Corpus:
+    folder = is_folder(source)
+    if folder and oxford.is_flowers17(source):
+        return oxford.read_flowers17(source, 1 if split is None else split)
+    if split is not None:
+        raise InputError(f"--split is for Flowers 17, and {source} has no datasplits.mat")
+    if folder and oxford.is_flowers102(source):
+        return oxford.read_flowers102(source)
+    if folder:
+        return read_folders(source)
+    if source.lower().endswith(_MANIFEST_SUFFIXES):
+        return read_manifest(source)
+    raise InputError(f"{source} is neither a folder nor a CSV manifest")
+
+
+def _find_at(path: str) -> list[Listed]:
+    try:
+        files = list_images(path) if is_folder(path) else look_up_images({path: path})
+    except OSError as error:
+        return [Skipped(path, reason_for(error))]
+    return list(files.values()) or [Skipped(path, "no images in this folder")]

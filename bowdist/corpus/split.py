@@ -1,0 +1,106 @@
+"""Dividing a corpus into training and test images."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from bowdist.corpus.images import Corpus, ImageFile, Side, read_bytes
+from bowdist.errors import InputError
+
+MIN_TRAINING_IMAGES = 2
+
+
+def assign_sides(
+    corpus: Corpus, *, test_share: float, seed: int, earlier: Mapping[str, Side]
+) -> Corpus:
+    """Give a side to each image that has none, bringing each class near its test share.
+
+    Keys in `earlier` keep their side, so that a growing corpus is never tested on what it once
+    trained on; only a share of 0, which trains on all, overrules them. A new image joins any
+    byte-identical one.
+    """
+    if not 0 <= test_share < 1:
+        raise InputError(f"the test share must be at least 0 and below 1, not {test_share}")
+    sides = {
+        image.key: image.side or (earlier.get(image.key) if test_share else "train")
+        for image in corpus.images
+    }
+    new_sizes = {image.size for image in corpus.images if sides[image.key] is None}
+    new_groups = []
+    for copies in _group_copies([image for image in corpus.images if image.size in new_sizes]):
+        if side := next(filter(None, (sides[image.key] for image in copies)), None):
+            sides.update({image.key: sides[image.key] or side for image in copies})
+        else:
+            new_groups.append(copies)
+
+    totals = Counter(image.label for image in corpus.images)
+    tested = Counter(image.label for image in corpus.images if sides[image.key] == "test")
+    for copies in sorted(new_groups, key=lambda copies: _lot(seed, copies[0].key)):
+        counts = Counter(image.label for image in copies)
+        side = "train"
+        if all(_test_has_room(n, tested[c], totals[c], test_share) for c, n in counts.items()):
+            side = "test"
+            tested.update(counts)
+        sides.update({image.key: side for image in copies})
+    images = tuple(replace(image, side=sides[image.key]) for image in corpus.images)
+    return replace(corpus, images=images)
+
+
+def count_test_copies(corpus: Corpus) -> int:
+    """How many test images are byte-identical to a training image, which flatters accuracy."""
+    sizes = [
+        {image.size for image in corpus.images if image.side == side} for side in ("train", "test")
+    ]
+    shared_sizes = set.intersection(*sizes)
+    groups = _group_copies([image for image in corpus.images if image.size in shared_sizes])
+    sides_of_groups = ([image.side for image in copies] for copies in groups)
+    return sum(sides.count("test") for sides in sides_of_groups if "train" in sides)
+
+
+def check_trainable(corpus: Corpus) -> None:
+    """Raise InputError unless there are two classes, each with enough training images."""
+    classes = corpus.classes
+    if len(classes) < 2:
+        found = f"only {classes[0]!r}" if classes else "none"
+        raise InputError(f"training needs at least two classes, but found {found}")
+    counts = Counter(image.label for image in corpus.images if image.side != "test")
+    for label in classes:
+        if counts[label] == 0:
+            raise InputError(f"class {label!r} is only in the test split: it has no training image")
+        if counts[label] < MIN_TRAINING_IMAGES:
+            raise InputError(
+                f"class {label!r} has {counts[label]} training image, "
+                f"but needs at least {MIN_TRAINING_IMAGES}"
+            )
+
+
+def _test_has_room(count: int, tested: int, total: int, test_share: float) -> bool:
+    """Whether testing on `count` more images of a class leaves it no further from its share."""
+    leaves_enough = total - tested - count >= MIN_TRAINING_IMAGES
+    return leaves_enough and tested + count / 2 <= test_share * total
+
+
+def _lot(seed: int, key: str) -> bytes:
+    """An image's place in a shuffle, which does not depend on what other images there are."""
+    return hashlib.sha256(f"{seed}:{key}".encode(errors="surrogateescape")).digest()
+
+
+def _group_copies(images: Sequence[ImageFile]) -> Iterable[list[ImageFile]]:
+    """Group images by content, reading only those that share their size with another."""
+    size_counts = Counter(image.size for image in images)
+    suspects = [image for image in images if size_counts[image.size] > 1]
+    with ThreadPoolExecutor() as pool:  # Hides the latency of an object store.
+        digests = dict(zip(suspects, pool.map(_digest, suspects), strict=True))
+    groups = defaultdict(list)
+    for image in images:
+        groups[digests.get(image) or image.key].append(image)
+    return groups.values()
+
+
+def _digest(image: ImageFile) -> bytes | None:
+    try:
+        return hashlib.sha256(read_bytes(image.address)).digest()
+    except OSError:
+        return None  # The file is skipped, with its reason, when it comes to be decoded.

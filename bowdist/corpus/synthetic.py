@@ -1,0 +1,88 @@
+"""A small drawn corpus that can be classified only by texture and color together.
+
+Each image shows a patterned oval among gray clutter. The two colors are equally bright, so a
+gray image hides the color; the three patterns use equally much ink, so a color histogram hides
+the pattern. Texture alone can thus reach a half, and color alone a third.
+"""
+
+import argparse
+import itertools
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeAlias
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from bowdist.arrays import Bytes, Floats
+
+# Two coordinates in radians give a height; the highest places are inked.
+_Pattern: TypeAlias = Callable[[Floats, Floats], Floats]
+_Color: TypeAlias = tuple[int, int, int]
+
+_PATTERNS: dict[str, _Pattern] = {
+    "stripes": lambda u, v: np.cos(u),
+    "dots": lambda u, v: np.cos(u) + np.cos(v),
+    "grid": lambda u, v: np.maximum(np.cos(u), np.cos(v)),
+}
+# Both have a luma of 139.
+_COLORS: dict[str, _Color] = {"red": (225, 104, 94), "green": (70, 183, 94)}
+_INK_SHARE = 0.35
+_INK_BRIGHTNESS = 0.3
+_CLUTTER_STROKES = 10
+_NOISE_DEVIATION = 6
+
+
+def draw_corpus(
+    folder: Path, *, images_per_class: int = 30, side: int = 128, seed: int = 0
+) -> None:
+    """Draw six class folders of square JPEGs, leaving alone any file that exists."""
+    for class_number, (color, pattern) in enumerate(itertools.product(_COLORS, _PATTERNS)):
+        class_folder = folder / f"{color}_{pattern}"
+        class_folder.mkdir(parents=True, exist_ok=True)
+        for number in range(images_per_class):
+            path = class_folder / f"{number:03}.jpg"
+            if not path.exists():
+                random = np.random.default_rng([seed, class_number, number])
+                pixels = _draw_image(_COLORS[color], _PATTERNS[pattern], side, random)
+                Image.fromarray(pixels).save(path, quality=90)
+
+
+def _draw_image(color: _Color, pattern: _Pattern, side: int, random: np.random.Generator) -> Bytes:
+    u, v = _place_axes(side, random)
+    length, breadth = random.uniform(0.3, 0.44, size=2)
+    oval = np.hypot(u / length, v / breadth) < 1
+
+    frequency = 2 * np.pi * random.uniform(7, 10)
+    heights = pattern(frequency * u, frequency * v)[oval]
+    inked = heights > np.quantile(heights, 1 - _INK_SHARE)
+    brightness = np.where(inked, _INK_BRIGHTNESS, 1) * random.uniform(0.8, 1.1)
+
+    pixels = _draw_clutter(side, random).astype(float)
+    pixels[oval] = np.outer(brightness, color)
+    softened = cv2.GaussianBlur(pixels, (0, 0), sigmaX=0.7)
+    noisy = softened + random.normal(0, _NOISE_DEVIATION, pixels.shape)
+    return noisy.clip(0, 255).astype(np.uint8)
+
+
+def _place_axes(side: int, random: np.random.Generator) -> tuple[Floats, Floats]:
+    """Each pixel's coordinates, in image sides, along axes of random origin and direction."""
+    y, x = np.indices((side, side)) / side - random.uniform(0.38, 0.62, size=(2, 1, 1))
+    angle = random.uniform(0, np.pi)
+    return x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
+
+
+def _draw_clutter(side: int, random: np.random.Generator) -> Bytes:
+    canvas = np.full((side, side, 3), random.integers(110, 200), np.uint8)
+    for _ in range(_CLUTTER_STROKES):
+        start, end = random.integers(side, size=(2, 2)).tolist()
+        gray, thickness = random.integers([70, 1], [230, 6]).tolist()
+        cv2.line(canvas, start, end, (gray, gray, gray), thickness, cv2.LINE_AA)
+    return canvas
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Draw the demo corpus as class folders.")
+    parser.add_argument("folder", type=Path)
+    draw_corpus(parser.parse_args().folder)
