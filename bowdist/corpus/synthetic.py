@@ -1,8 +1,8 @@
 """A small drawn corpus that can be classified only by texture and color together.
 
 Each image shows a patterned oval among gray clutter. The two colors are equally bright, so a
-gray image hides the color; the three patterns use equally much ink, so a color histogram hides
-the pattern. Texture alone can thus reach a half, and color alone a third.
+gray image hides the color; the three patterns have the same mix of shades, so a color histogram
+hides the pattern. Texture alone can thus reach a half, and color alone a third.
 """
 
 import argparse
@@ -17,19 +17,18 @@ from PIL import Image
 
 from bowdist.arrays import Bytes, Floats
 
-# Two coordinates in radians give a height; the highest places are inked.
+# Two coordinates in radians give a height; the higher the place, the darker it is drawn.
 _Pattern: TypeAlias = Callable[[Floats, Floats], Floats]
 _Color: TypeAlias = tuple[int, int, int]
 
 _PATTERNS: dict[str, _Pattern] = {
     "stripes": lambda u, v: np.cos(u),
     "dots": lambda u, v: np.cos(u) + np.cos(v),
-    "grid": lambda u, v: np.maximum(np.cos(u), np.cos(v)),
+    # Spaced wider, or its thin lines would blur to a telltale even shade.
+    "grid": lambda u, v: np.maximum(np.cos(0.7 * u), np.cos(0.7 * v)),
 }
 # Both have a luma of 139.
-_COLORS: dict[str, _Color] = {"red": (225, 104, 94), "green": (70, 183, 94)}
-_INK_SHARE = 0.35
-_INK_BRIGHTNESS = 0.3
+_COLORS: dict[str, _Color] = {"orange": (215, 122, 30), "blue": (70, 156, 230)}
 _CLUTTER_STROKES = 10
 _NOISE_DEVIATION = 6
 
@@ -54,15 +53,16 @@ def _draw_image(color: _Color, pattern: _Pattern, side: int, random: np.random.G
     length, breadth = random.uniform(0.3, 0.44, size=2)
     oval = np.hypot(u / length, v / breadth) < 1
 
-    frequency = 2 * np.pi * random.uniform(7, 10)
+    frequency = 2 * np.pi * random.uniform(6, 10)
     heights = pattern(frequency * u, frequency * v)[oval]
-    inked = heights > np.quantile(heights, 1 - _INK_SHARE)
-    brightness = np.where(inked, _INK_BRIGHTNESS, 1) * random.uniform(0.8, 1.1)
+    # Shading by rank gives every pattern the same histogram.
+    ranks = heights.argsort().argsort() / heights.size
+    ink = np.interp(ranks, [0.45, 0.85], [0, random.uniform(0.4, 0.8)])
+    brightness = (1 - ink) * random.uniform(0.8, 1.05)
 
     pixels = _draw_clutter(side, random).astype(float)
     pixels[oval] = np.outer(brightness, color)
-    softened = cv2.GaussianBlur(pixels, (0, 0), sigmaX=0.7)
-    noisy = softened + random.normal(0, _NOISE_DEVIATION, pixels.shape)
+    noisy = pixels + random.normal(0, _NOISE_DEVIATION, pixels.shape)
     return noisy.clip(0, 255).astype(np.uint8)
 
 
