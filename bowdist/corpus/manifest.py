@@ -101,6 +101,7 @@ def _parse_row(line: int, cells: list[str], header: _Header) -> _Row:
 
     path = path.replace("\\", "/")
     key = path if _is_absolute(path) else posixpath.normpath(path)
+    label = " ".join(label.split())  # Kinds of space that look alike must not make two classes.
     return _Row(line, key, label, SIDE_OF_SPLIT.get(split.lower()))
 
 
