@@ -26,7 +26,7 @@ _TOO_LARGE = f"larger than the limit of {MAX_PIXELS // 1_000_000} megapixels"
 
 
 def decode_image(data: bytes, longest_side: int) -> Bytes:
-    """Decode to a (height, width, 3) RGB array with no side above `longest_side`.
+    """Decode to a read-only (height, width, 3) RGB array with no side above `longest_side`.
 
     Raises UnreadableImageError, whose message is the reason, for bytes that are no whole image.
     """
@@ -40,7 +40,7 @@ def decode_image(data: bytes, longest_side: int) -> Bytes:
     except (UnreadableImageError, MemoryError):
         raise
     except UnidentifiedImageError as error:
-        raise UnreadableImageError("not an image, or its header is damaged") from error
+        raise UnreadableImageError("not an image, or truncated") from error
     except Image.DecompressionBombError as error:
         raise UnreadableImageError(_TOO_LARGE) from error
     except Exception as error:  # Each format's decoder has its own ways to fail.
@@ -49,12 +49,18 @@ def decode_image(data: bytes, longest_side: int) -> Bytes:
 
 
 def limit_size(pixels: Bytes, longest_side: int) -> Bytes:
-    """Scale down by area averaging, never up, until no side is above `longest_side`."""
+    """Scale down by area averaging, never up, until no side is above `longest_side`.
+
+    The result is C-contiguous and read-only. Pillow's arrays are read-only unless copied again,
+    and Numba would compile each kernel twice if other arrays were not.
+    """
     height, width = pixels.shape[:2]
     size = _fitted_size(width, height, longest_side)
-    if size == (width, height):
-        return np.ascontiguousarray(pixels)
-    return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), np.uint8)
+    if size != (width, height):
+        pixels = np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), np.uint8)
+    view = np.ascontiguousarray(pixels).view()
+    view.flags.writeable = False
+    return view
 
 
 def _fitted_size(width: int, height: int, longest_side: int) -> tuple[int, int]:
@@ -93,4 +99,4 @@ def _to_rgb(image: Image.Image) -> Bytes:
         foreground = image.convert("RGBA")
         image = Image.new("RGB", image.size, "white")
         image.paste(foreground, mask=foreground)
-    return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
