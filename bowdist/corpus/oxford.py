@@ -53,6 +53,11 @@ def _exists(path: str) -> bool:
     return bool(filesystem_of(address).exists(address))
 
 
+def _require(path: str) -> None:
+    if not _exists(path):
+        raise InputError(f"{path} is missing: it is part of the published data set")
+
+
 def _read_sides(path: str, *variables: str) -> dict[int, Side]:
     """The side of each image, from the variables that list training, validation and test."""
     training, validation, test = _read_vectors(path, variables)
@@ -64,10 +69,8 @@ def _read_sides(path: str, *variables: str) -> dict[int, Side]:
 def _read_vectors(path: str, variables: Iterable[str]) -> list[list[int]]:
     import scipy.io  # Slow to import, and needed for no other layout.
 
-    address = address_of(path)
-    if not _exists(address):
-        raise InputError(f"{path} is missing: it is published beside the images")
-    data = read_bytes(address)
+    _require(path)
+    data = read_bytes(address_of(path))
     try:
         contents = scipy.io.loadmat(io.BytesIO(data))
         return [contents[name].ravel().astype(int).tolist() for name in variables]
@@ -99,6 +102,7 @@ def _read_names(path: str) -> dict[int, str]:
 def _look_up(
     source: str, key_format: str, labels: Mapping[int, str], sides: Mapping[int, Side]
 ) -> Corpus:
+    _require(posixpath.join(source, "jpg"))
     keys = {number: key_format.format(number) for number in sorted(sides)}
     files = look_up_images({key: posixpath.join(source, key) for key in keys.values()})
     return gather_corpus(

@@ -19,6 +19,8 @@ def read_corpus(source: str, *, split: int | None = None) -> Corpus:
 
     `split` picks one of the three splits of Flowers 17, by default the first.
     """
+    if not source:
+        raise InputError("SOURCE is empty: name a folder or a CSV manifest")
     try:
         corpus = _read_layout(source, split)
     except OSError as error:
