@@ -1,0 +1,151 @@
+import io
+import struct
+
+import numpy as np
+import pillow_heif
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import ExifTags, Image
+
+from bowdist.corpus.decode import decode_image, limit_size
+from bowdist.errors import UnreadableImageError
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+LOSSLESS = ["PNG", "TIFF", "BMP", "GIF", "PPM"]
+FORMATS = [*LOSSLESS, "JPEG", "WEBP", "AVIF", "HEIF"]
+QUARTERS = np.uint8([[[200, 30, 30], [30, 200, 30]], [[30, 30, 200], [220, 220, 40]]])
+PICTURE = QUARTERS.repeat(32, axis=0).repeat(48, axis=1)
+
+
+def encode(image, file_format, **options):
+    image = Image.fromarray(image) if isinstance(image, np.ndarray) else image
+    file = io.BytesIO()
+    if file_format == "HEIF":  # Without registering the plugin, which is the decoder's job.
+        pillow_heif.from_pillow(image).save(file, **options)
+    else:
+        image.save(file, file_format, **options)
+    return file.getvalue()
+
+
+def assert_looks_like(pixels, expected):
+    assert pixels.shape == expected.shape
+    assert np.abs(pixels.astype(int) - expected).mean() < 5
+
+
+@pytest.mark.parametrize("file_format", FORMATS)
+def test_every_format_gives_the_same_kind_of_array(file_format):
+    pixels = decode_image(encode(PICTURE, file_format), 100)
+    assert pixels.dtype == np.uint8
+    assert pixels.flags.c_contiguous
+    assert_looks_like(pixels, PICTURE)
+    if file_format in LOSSLESS:
+        assert_array_equal(pixels, PICTURE)
+
+
+@pytest.mark.parametrize("file_format", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF"])
+def test_a_photograph_is_turned_upright(file_format):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    data = encode(np.rot90(PICTURE), file_format, exif=exif.tobytes())
+    assert_looks_like(decode_image(data, 100), PICTURE)
+
+
+@pytest.mark.parametrize("file_format", ["JPEG", "PNG"])
+@pytest.mark.parametrize("exif", [b"Exif\0\0nonsense", b"Exif\0\0II*\0\x08\0\0\0\x09\0"])
+def test_damaged_exif_is_ignored(file_format, exif):
+    assert_looks_like(decode_image(encode(PICTURE, file_format, exif=exif), 100), PICTURE)
+
+
+@pytest.mark.parametrize("file_format", ["JPEG", "TIFF"])
+def test_cmyk_becomes_rgb(file_format):
+    data = encode(Image.fromarray(PICTURE).convert("CMYK"), file_format)
+    assert_looks_like(decode_image(data, 100), PICTURE)
+
+
+@pytest.mark.parametrize("file_format", ["PNG", "TIFF", "PPM"])
+@pytest.mark.parametrize("white", [np.uint8(255), np.uint16(65535)])
+def test_gray_of_either_depth_keeps_its_shades(file_format, white):
+    shades = np.uint8([[0, 100, 255]])
+    data = encode(shades * (white // 255), file_format)
+    assert_array_equal(decode_image(data, 100), np.dstack([shades] * 3))
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA"])
+def test_transparency_is_laid_on_white(mode):
+    black = Image.fromarray(np.uint8([[[0, 0, 0, 0], [0, 0, 0, 55], [0, 0, 0, 255]]]))
+    pixels = decode_image(encode(black.convert(mode), "PNG"), 100)
+    assert pixels.tolist() == [[[255] * 3, [200] * 3, [0] * 3]]
+
+
+@pytest.mark.parametrize("file_format", ["GIF", "PNG"])
+def test_a_transparent_palette_entry_is_white(file_format):
+    data = encode(Image.new("P", (1, 1), (9, 9, 9)), file_format, transparency=0)
+    assert decode_image(data, 100).tolist() == [[[255] * 3]]
+
+
+def test_a_large_jpeg_is_decoded_at_reduced_size(monkeypatch):
+    data = encode(PICTURE.repeat(10, axis=0).repeat(10, axis=1), "JPEG")
+    assert_looks_like(decode_image(data, 96), PICTURE)
+    monkeypatch.setattr("bowdist.corpus.decode.limit_size", lambda pixels, _: pixels)
+    assert decode_image(data, 96).shape == (80, 120, 3)
+
+
+@pytest.mark.parametrize(
+    ("shape", "limited"),
+    [((1, 1), (1, 1)), ((30, 50), (30, 50)), ((200, 100), (50, 25)), ((1, 5000), (1, 50))],
+)
+def test_size_is_limited_but_never_raised(shape, limited):
+    data = encode(np.zeros(shape, np.uint8), "JPEG")
+    assert decode_image(data, 50).shape == (*limited, 3)
+
+
+def test_scaling_averages_areas():
+    pixels = np.random.default_rng(0).integers(256, size=(12, 12, 3), dtype=np.uint8)
+    assert_allclose(limit_size(pixels, 3), pixels.reshape(3, 4, 3, 4, 3).mean((1, 3)), atol=0.5)
+
+
+@pytest.mark.parametrize("longest_side", [10, 100])
+def test_the_result_is_read_only_but_the_input_is_left_alone(longest_side):
+    assert not limit_size(PICTURE, longest_side).flags.writeable
+    assert PICTURE.flags.writeable
+
+
+def test_a_view_is_made_contiguous():
+    assert limit_size(PICTURE[..., ::-1], 100).flags.c_contiguous
+
+
+@pytest.mark.parametrize("file_format", FORMATS)
+def test_half_a_file_is_refused_quietly(file_format, capfd):
+    noise = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
+    data = encode(noise, file_format)
+    with pytest.raises(UnreadableImageError, match="truncated"):
+        decode_image(data[: len(data) // 2], 100)
+    assert capfd.readouterr().err == ""
+
+
+def test_stray_bytes_in_a_jpeg_pass_quietly(capfd):
+    data = encode(PICTURE, "JPEG")
+    assert_looks_like(decode_image(data[:-2] + b"stray bytes" * 3 + data[-2:], 100), PICTURE)
+    assert capfd.readouterr().err == ""
+
+
+def bitmap_header(side):
+    header = bytearray(encode(PICTURE, "BMP")[:54])
+    struct.pack_into("<ii", header, 18, side, side)
+    return bytes(header)
+
+
+REFUSED = {
+    "empty file": b"",
+    "not an image": b"<html>Not found</html>",
+    "floating-point": encode(np.ones((2, 2), np.float32), "TIFF"),
+    "11000x11000 is larger than the limit": bitmap_header(11_000),
+    "larger than the limit of 120 megapixels": bitmap_header(60_000),
+}
+
+
+@pytest.mark.parametrize("reason", REFUSED)
+def test_a_refusal_gives_its_reason(reason):
+    with pytest.raises(UnreadableImageError, match=reason):
+        decode_image(REFUSED[reason], 100)
