@@ -62,7 +62,7 @@ def _draw_image(color: _Color, pattern: _Pattern, side: int, random: np.random.G
 
     pixels = _draw_clutter(side, random).astype(float)
     pixels[oval] = np.outer(brightness, color)
-    noisy = pixels + random.normal(0, _NOISE_DEVIATION, pixels.shape)
+    noisy: Floats = pixels + random.normal(0, _NOISE_DEVIATION, pixels.shape)
     return noisy.clip(0, 255).astype(np.uint8)
 
 
