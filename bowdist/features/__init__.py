@@ -1,0 +1,1 @@
+"""Pixels to descriptors, on a dense grid of patches."""
