@@ -1,0 +1,1 @@
+"""Vectors to classes: kernels, support vector machines, calibration and metrics."""

@@ -1,0 +1,35 @@
+"""How predictions compare with labels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+
+def measure(
+    labels: Sequence[str | None], predicted: Sequence[str], classes: Sequence[str]
+) -> dict[str, Any]:
+    """Figures from 0 to 1, as JSON. One that no image defines is None."""
+    number: dict[str | None, int] = {label: index for index, label in enumerate(classes)}
+    confusion = np.zeros((len(classes), len(classes)), int)
+    for truth, guess in zip(labels, predicted, strict=True):
+        confusion[number[truth], number[guess]] += 1
+    right, tested, chosen = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+    recalls = right[tested > 0] / tested[tested > 0]
+    return {
+        "accuracy": _share(right.sum(), tested.sum()),
+        "mean_class_accuracy": _share(recalls.sum(), len(recalls)),
+        "classes": list(classes),
+        "by_class": {
+            label: {
+                "images": int(tested[index]),
+                "precision": _share(right[index], chosen[index]),
+                "recall": _share(right[index], tested[index]),
+            }
+            for index, label in enumerate(classes)
+        },
+    }
+
+
+def _share(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None

@@ -1,0 +1,39 @@
+"""The spatial pyramid of Lazebnik, Schmid and Ponce (2006).
+
+Level l cuts the image into 2^l by 2^l cells. The finest level has half of the weight, each coarser
+one half as much again, and the whole image as much as level 1.
+"""
+
+from collections.abc import Mapping
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from bowdist.arrays import Floats, Integers
+from bowdist.codebook.vocabulary import Bag
+from bowdist.encoding.base import Encoding
+from bowdist.settings import Count
+
+
+class Pyramid(Encoding):
+    kind: Literal["pyramid"] = "pyramid"
+    levels: Annotated[Count, Field(le=4)] = 2
+
+    def shape(self, words: Mapping[str, int], classes: int) -> tuple[int, int]:
+        return 4**self.levels, sum(4**level for level in range(self.levels + 1))
+
+    def contexts(self, bag: Bag) -> Integers:
+        x, y = bag.positions[:, :2].T.astype(np.uint16) >> (8 - self.levels)
+        cells: Integers = y << self.levels | x
+        return cells
+
+    def membership(self, class_mass: Floats) -> Floats:
+        y, x = np.divmod(np.arange(4**self.levels), 2**self.levels)
+        columns = []
+        for level in range(self.levels + 1):
+            coarsening = self.levels - level
+            cells = (y >> coarsening << level) + (x >> coarsening)
+            weight = 0.5 ** (self.levels + 1 - max(level, 1))
+            columns.append(weight * np.eye(4**level)[cells])
+        return np.hstack(columns)

@@ -1,0 +1,1 @@
+"""Long vectors to short ones."""

@@ -1,0 +1,15 @@
+"""The reductions that a recipe can name."""
+
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import Field
+
+from bowdist.reduction.ditc import Ditc
+from bowdist.settings import Settings
+
+
+class NoReduction(Settings):
+    kind: Literal["none"] = "none"
+
+
+AnyReduction: TypeAlias = Annotated[NoReduction | Ditc, Field(discriminator="kind")]
