@@ -1,12 +1,11 @@
 """From what the user names on the command line to a corpus."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from bowdist.corpus import oxford
 from bowdist.corpus.addresses import reason_for
 from bowdist.corpus.folders import read_folders
-from bowdist.corpus.images import Corpus, ImageFile, Listed, Skipped
+from bowdist.corpus.images import Corpus, Listed, Skipped
 from bowdist.corpus.listing import is_folder, list_images, look_up_images
 from bowdist.corpus.manifest import read_manifest
 from bowdist.errors import InputError
@@ -31,14 +30,9 @@ def read_corpus(source: str, *, split: int | None = None) -> Corpus:
     return corpus
 
 
-def find_images(paths: Sequence[str]) -> Corpus:
-    """List files, and the images below folders, without labels and in the order given."""
-    files = {file.path: file for path in paths for file in _find_at(path)}.values()
-    images = [file for file in files if isinstance(file, ImageFile)]
-    if len(paths) > 1:
-        # The same relative path may occur below two of the folders.
-        images = [replace(image, key=image.path) for image in images]
-    return Corpus(tuple(images), tuple(file for file in files if isinstance(file, Skipped)))
+def find_images(paths: Sequence[str]) -> list[Listed]:
+    """List files, and the images below folders, once each and in the order given."""
+    return list({file.path: file for path in paths for file in _find_at(path)}.values())
 
 
 def _read_layout(source: str, split: int | None) -> Corpus:

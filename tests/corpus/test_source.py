@@ -34,26 +34,17 @@ def test_an_empty_source_is_not_the_current_folder():
 
 def test_images_are_found_once_each_in_the_order_given(anywhere, make_files):
     make_files(anywhere, "z.txt", "b/1.jpg", "b/deep/2.jpg", "b/notes.txt", "a/1.jpg")
-    corpus = find_images([f"{anywhere}/{name}" for name in ["z.txt", "b", "a", "b/1.jpg"]])
+    files = find_images([f"{anywhere}/{name}" for name in ["z.txt", "b", "a", "b/1.jpg"]])
     expected = [f"{anywhere}/{name}" for name in ["z.txt", "b/1.jpg", "b/deep/2.jpg", "a/1.jpg"]]
-    assert [image.path for image in corpus.images] == expected
-    assert [image.key for image in corpus.images] == expected
-    assert corpus.classes == ()
-
-
-def test_a_lone_folder_has_the_keys_of_a_corpus(anywhere, make_files):
-    make_files(anywhere, "cat/1.jpg", "loose.jpg")
-    assert [image.key for image in find_images([anywhere]).images] == ["cat/1.jpg", "loose.jpg"]
+    assert [file.path for file in files] == expected
 
 
 def test_paths_that_give_no_image_are_skipped(tmp_path, make_files, monkeypatch):
     monkeypatch.chdir(make_files(tmp_path, "data:1.jpg", "docs/notes.txt"))
-    corpus = find_images(["absent.jpg", "data:1.jpg", "docs"])
-    assert [image.address for image in corpus.images] == [str(tmp_path / "data:1.jpg")]
-    assert corpus.skipped == (
-        Skipped("absent.jpg", "no such file or folder"),
-        Skipped("docs", "no images in this folder"),
-    )
+    absent, image, docs = find_images(["absent.jpg", "data:1.jpg", "docs"])
+    assert image.address == str(tmp_path / "data:1.jpg")
+    assert absent == Skipped("absent.jpg", "no such file or folder")
+    assert docs == Skipped("docs", "no images in this folder")
 
 
 def test_libraries_for_rare_input_are_not_imported_at_the_start():

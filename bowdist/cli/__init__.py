@@ -1,0 +1,30 @@
+"""The command line. Commands import what they need when they run, so that help is instant."""
+
+import io
+import sys
+
+import typer
+
+from bowdist.cli import evaluate, predict, status, train
+from bowdist.cli.output import say
+from bowdist.errors import BowdistError, InputError
+
+app = typer.Typer(
+    help="Learn to classify images from bags of visual words, on CPUs.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (train.train, predict.predict, evaluate.evaluate, status.status):
+    app.command()(command)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="surrogateescape")  # File names need not be UTF-8.
+    try:
+        app()
+    except (BowdistError, OSError) as error:
+        say(f"error: {error}", err=True)
+        sys.exit(2 if isinstance(error, InputError) else 1)

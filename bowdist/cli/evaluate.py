@@ -1,0 +1,32 @@
+"""`bowdist evaluate`"""
+
+import json
+
+from bowdist.cli.options import AsJson, ModelPath, Scheduler, Source, Split, Workers
+from bowdist.cli.output import say, say_accuracy
+
+
+def evaluate(
+    model: ModelPath,
+    source: Source,
+    as_json: AsJson = False,
+    split: Split = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Measure a model on the test images of SOURCE, or on all of them if it has no split."""
+    from bowdist.corpus.source import read_corpus
+    from bowdist.pipeline.labelling import Labeller
+
+    labeller = Labeller(model, workers, scheduler)
+    metrics, skipped = labeller.evaluate(read_corpus(source, split=split))
+    for file in skipped:
+        say(f"skipped {file.path}: {file.reason}", err=True)
+    if left_out := metrics["training_images"]["left_out"]:
+        say(f"left out {left_out:,} images that the model was trained on", err=True)
+    if metrics["training_images"]["measured"]:
+        say("the model was trained on all these images: new ones will score lower", err=True)
+    if as_json:
+        print(json.dumps(metrics))
+    else:
+        say_accuracy(metrics)

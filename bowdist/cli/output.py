@@ -1,0 +1,35 @@
+"""Printing for people, where file names and labels must stay plain text."""
+
+import re
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def say(*fields: str, err: bool = False) -> None:
+    """Print one line of tab-separated fields, with any control characters in them spelt out."""
+    spelt = (_CONTROL.sub(lambda match: repr(match[0])[1:-1], field) for field in fields)
+    print(*spelt, sep="\t", file=sys.stderr if err else sys.stdout)
+
+
+def say_accuracy(metrics: Mapping[str, Any]) -> None:
+    if metrics["accuracy"] is None:
+        say("accuracy     not measured: there are no test images")
+    else:
+        mean = metrics["mean_class_accuracy"]
+        say(f"accuracy     {metrics['accuracy']:.1%} (mean class accuracy {mean:.1%})")
+    counts = ", ".join(f"{count:,} {name}" for name, count in metrics["images"].items())
+    say(f"images       {counts}; {len(metrics['classes']):,} classes")
+
+
+def say_summary(metrics: Mapping[str, Any], out: str) -> None:
+    say_accuracy(metrics)
+    if metrics["images"]["skipped"]:
+        say(f"skipped      listed with reasons in {out.rstrip('/')}/skipped.csv")
+    if metrics["test_copies"]:
+        say(f"copies       {metrics['test_copies']:,} of the test images are also training images")
+    say(f"descriptors  {metrics['descriptors']:,}; vectors of {metrics['vector_length']:,} values")
+    say(f"time         {sum(metrics['seconds'].values()):.1f} s")
+    say(f"model        {out.rstrip('/')}/model")

@@ -1,0 +1,48 @@
+"""`bowdist predict`"""
+
+import json
+from pathlib import PurePosixPath
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from bowdist.cli.options import AsJson, ModelPath, Scheduler, Workers
+from bowdist.cli.output import say
+from bowdist.errors import InputError
+
+
+def predict(
+    model: ModelPath,
+    paths: Annotated[list[str], Argument(metavar="PATH...", help="Images, or folders of them.")],
+    top: Annotated[int, Option(metavar="K", min=1, help="How many labels to give.")] = 1,
+    as_json: AsJson = False,
+    out: Annotated[str | None, Option(metavar="FILE.csv", help="Also write a table.")] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Name the class of each image, with its probability."""
+    from bowdist.corpus.images import Skipped
+    from bowdist.corpus.source import find_images
+    from bowdist.model.answers import write_answers
+    from bowdist.pipeline.labelling import Labeller
+
+    # `--out *.jpg` would otherwise replace a photograph.
+    if out is not None and PurePosixPath(out).suffix.lower() != ".csv":
+        raise InputError(f"--out must name a .csv file, not {out}")
+    labeller, files = Labeller(model, workers, scheduler), find_images(paths)
+    answers = []
+    for answer in labeller.label(files, top):
+        answers.append(answer)
+        if isinstance(answer, Skipped):
+            if as_json:
+                print(json.dumps({"path": answer.path, "error": answer.reason}))
+            say(f"error: {answer.path}: {answer.reason}", err=True)
+        elif as_json:
+            ranked = [{"label": label, "score": score} for label, score in answer.top]
+            print(json.dumps({"path": answer.path, **ranked[0], "top": ranked}))
+        else:
+            say(answer.path, *(it for label, score in answer.top for it in (label, f"{score:.3f}")))
+    if out is not None:
+        write_answers(out, answers)
+    if any(isinstance(answer, Skipped) for answer in answers):
+        raise Exit(2)

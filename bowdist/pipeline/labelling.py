@@ -1,0 +1,97 @@
+"""Applying a saved model to image files: in this process if they are few, otherwise on Dask."""
+
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bowdist.arrays import Floats
+from bowdist.classify.metrics import measure
+from bowdist.corpus.images import Corpus, ImageFile, Listed, Skipped
+from bowdist.errors import InputError, UnreadableImageError
+from bowdist.model.answers import Answer, Prediction
+from bowdist.model.files import find_current, read_version
+from bowdist.model.model import Model, marks_of
+from bowdist.pipeline.batches import cut_batches, read_pixels
+from bowdist.pipeline.cluster import Cluster
+from bowdist.pipeline.progress import Reporter
+from bowdist.simd.jit import THREADS
+
+_MOST_IMAGES_FOR_THREADS = 2000  # Past this, Dask's start-up costs less than sharing the GIL.
+
+
+class Labeller:
+    def __init__(
+        self, model: str, workers: int | None = None, scheduler: str | None = None
+    ) -> None:
+        self._version = find_current(model)
+        self.model = read_version(self._version)
+        self._workers, self._scheduler = workers, scheduler
+
+    def label(self, files: Sequence[Listed], top: int = 1) -> Iterator[Answer]:
+        """An answer for each file, in order."""
+        with closing(
+            self._label([it for it in files if isinstance(it, ImageFile)], top)
+        ) as answers:
+            for file in files:
+                yield file if isinstance(file, Skipped) else next(answers)
+
+    def _label(self, images: Sequence[ImageFile], top: int) -> Generator[Answer, None, None]:
+        batches, reporter = list(cut_batches(images)), Reporter()
+        with Cluster(self._workers, self._scheduler, reporter) as cluster:
+            if self._scheduler or len(images) > _MOST_IMAGES_FOR_THREADS:
+                with reporter.stage("predict"):
+                    loaded = cluster.submit(read_version, self._version)
+                    answers = cluster.map(label_batch, batches, loaded, top)
+                for batch in answers:
+                    yield from batch
+                return
+        with ThreadPoolExecutor(self._workers or THREADS) as pool:
+            for batch in pool.map(partial(label_batch, model=self.model, top=top), batches):
+                yield from batch
+
+    def evaluate(self, corpus: Corpus) -> tuple[dict[str, Any], list[Skipped]]:
+        """Measure on the corpus's test images, or on all if it has none.
+
+        Images that the model was trained on are left out, unless there are no others.
+        """
+        images = [image for image in corpus.images if image.side == "test"] or corpus.images
+        if unknown := {str(image.label) for image in images} - set(self.model.classes):
+            raise InputError(f"the model does not know the class {min(unknown)!r}")
+        seen = np.isin(marks_of(images), self.model.training_marks)
+        fresh = [image for image, is_seen in zip(images, seen, strict=True) if not is_seen]
+        answers = list(self.label(fresh or images))
+        predictions = [it for it in answers if isinstance(it, Prediction)]
+        skipped = [*corpus.skipped, *(it for it in answers if isinstance(it, Skipped))]
+        if not predictions:
+            raise InputError(f"no image is readable ({skipped[0].path}: {skipped[0].reason})")
+        label_of = {image.path: image.label for image in images}
+        labels, predicted = zip(
+            *((label_of[it.path], it.top[0][0]) for it in predictions), strict=True
+        )
+        return {
+            **measure(labels, predicted, self.model.classes),
+            "images": {"test": len(predictions), "skipped": len(skipped)},
+            "training_images": {
+                "left_out": int(seen.sum()) if fresh else 0,
+                "measured": 0 if fresh else len(images),
+            },
+        }, skipped
+
+
+def label_batch(images: Sequence[ImageFile], model: Model, top: int) -> list[Answer]:
+    answers: dict[ImageFile, Answer] = {}
+    vectors: dict[ImageFile, Floats] = {}
+    for image in images:
+        try:
+            vectors[image] = model.encode(read_pixels(image, model.recipe.features.longest_side))
+        except UnreadableImageError as error:
+            answers[image] = Skipped(image.path, str(error))
+    if vectors:
+        scores = model.classifier.score(np.stack(list(vectors.values())))
+        for image, row in zip(vectors, scores, strict=True):
+            answers[image] = Prediction.rank(image.path, row, model.classes, top)
+    return [answers[image] for image in images]

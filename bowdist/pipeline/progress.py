@@ -1,0 +1,82 @@
+"""Each stage's progress: a bar on a terminal, and plain lines elsewhere."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+_SECONDS_BETWEEN_REPORTS = 5
+
+
+@dataclass
+class Stage:
+    name: str
+    done: int = 0
+    total: int = 0
+    unit: str = ""
+    seconds: float = 0
+    finished: bool = False
+    started: float = field(default_factory=time.monotonic)
+
+    def describe(self) -> str:
+        if not self.total:
+            return f"{self.seconds:.1f} s"
+        rate = self.done / max(self.seconds, 1e-9)
+        if self.finished:
+            return f"{self.done:,} {self.unit}, {rate:,.1f}/s, {self.seconds:.1f} s"
+        left = timedelta(seconds=round((self.total - self.done) / rate)) if self.done else "?"
+        return f"{self.done:,} of {self.total:,} {self.unit}, {rate:,.1f}/s, {left} left"
+
+
+class Reporter:
+    """`on_report` is called when a stage starts, and every few seconds while it advances."""
+
+    def __init__(self) -> None:
+        self.stages: dict[str, Stage] = {}
+        self.on_report: Callable[[], None] = lambda: None
+        self._current = Stage("")
+        self._last_report = 0.0
+        self._bar: Progress | None = None
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        stage = self._current = self.stages[name] = Stage(name)
+        self._last_report = stage.started
+        self.on_report()
+        with ExitStack() as stack:
+            if sys.stderr.isatty():
+                columns = TextColumn(f"{name:<12}"), BarColumn(), TextColumn("{task.description}")
+                bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
+                self._bar = stack.enter_context(bar)
+                bar.add_task("", total=None)
+            yield
+            stage.total, stage.finished = stage.done, True
+            self.advance(0)
+
+    def expect(self, count: int, unit: str) -> None:
+        """Add to the work that the current stage has to do."""
+        self._current.total += count
+        self._current.unit = unit
+        self.advance(0)
+
+    def advance(self, count: int) -> None:
+        stage, now = self._current, time.monotonic()
+        stage.done += count
+        stage.seconds = now - stage.started
+        if self._bar:
+            done, total = (1, 1) if stage.finished else (stage.done, stage.total or None)
+            task = self._bar.task_ids[0]
+            self._bar.update(task, completed=done, total=total, description=stage.describe())
+        if stage.finished or now - self._last_report > _SECONDS_BETWEEN_REPORTS:
+            self._last_report = now
+            self.on_report()
+            if not self._bar:
+                self.note(f"{stage.name:<12} {stage.describe()}")
+
+    def note(self, text: str) -> None:
+        print(text, file=sys.stderr, flush=True)

@@ -1,0 +1,116 @@
+"""A corpus as shards of stored descriptors.
+
+How images fall into shards depends on the corpus's history. No result may: whatever is random is
+seeded image by image, sums are exact, and gathered rows are put in the order of the images' keys.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bowdist.arrays import Array, Integers
+from bowdist.codebook.vocabulary import Bag
+from bowdist.corpus.images import ImageFile, Side
+from bowdist.store.entry import Entry
+from bowdist.store.fingerprints import fingerprint, identify, lot_of
+from bowdist.store.folder import Folder
+
+POSITIONS, WORDS = "positions", "words"
+
+
+@dataclass(frozen=True)
+class Shard:
+    """Some of the images in one entry of descriptors, each with its span of the entry's rows."""
+
+    entry: Entry
+    images: tuple[ImageFile, ...]
+    spans: tuple[tuple[int, int], ...]
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def entry_in(self, folder: Folder) -> Entry:
+        """For a result with a row for each of the shard's images."""
+        return Entry(folder / fingerprint(self.entry.fingerprint, self.spans))
+
+    def words_in(self, folder: Folder) -> Entry:
+        """For the word of each of the entry's rows, which serves any choice of its images."""
+        return Entry(folder / self.entry.fingerprint)
+
+    def cut(self, arrays: Mapping[str, Array]) -> Iterator[dict[str, Array]]:
+        """Each image's rows of arrays that have a row for each patch."""
+        for start, stop in self.spans:
+            yield {name: array[start:stop] for name, array in arrays.items()}
+
+    def bags(self, words: Mapping[str, Folder]) -> Iterator[Bag]:
+        """`words` names the folder of each codebook's words."""
+        positions = self.entry.read(POSITIONS)
+        stored = {name: self.words_in(folder).read(WORDS) for name, folder in words.items()}
+        for (start, stop), own in zip(self.spans, self.cut(stored), strict=True):
+            yield Bag(positions[start:stop], own)
+
+
+@dataclass(frozen=True)
+class ShardSet:
+    """The training images or the test images."""
+
+    shards: tuple[Shard, ...]
+    classes: tuple[str, ...]
+
+    @cached_property
+    def images(self) -> list[ImageFile]:
+        every = (image for shard in self.shards for image in shard.images)
+        return sorted(every, key=lambda image: image.key)
+
+    @cached_property
+    def labels(self) -> Integers:
+        number: dict[str | None, int] = {label: index for index, label in enumerate(self.classes)}
+        return np.array([number[image.label] for image in self.images], int)
+
+    @cached_property
+    def descriptors(self) -> int:
+        return sum(stop - start for shard in self.shards for start, stop in shard.spans)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of the images, without their labels."""
+        return fingerprint([f"{identify(image)}{image.key}" for image in self.images])
+
+    @cached_property
+    def labelled_fingerprint(self) -> str:
+        return fingerprint(self.fingerprint, self.classes, self.labels.tolist())
+
+    def lots(self, seed: int) -> Integers:
+        return np.array([lot_of(image, seed) for image in self.images], np.uint64)
+
+    def gather(self, rows: Sequence[Array]) -> Array:
+        """Join an array from each shard into one in the order of `images`."""
+        keys = [image.key for shard in self.shards for image in shard.images]
+        joined: Array = np.concatenate(rows)[sorted(range(len(keys)), key=keys.__getitem__)]
+        return joined
+
+
+@dataclass(frozen=True)
+class Group:
+    """Shards that one task works through."""
+
+    shards: Sequence[Shard]
+
+    def __len__(self) -> int:
+        return sum(map(len, self.shards))
+
+
+def only(shards: Sequence[Shard], side: Side) -> tuple[Shard, ...]:
+    chosen = []
+    for shard in shards:
+        pairs = [it for it in zip(shard.images, shard.spans, strict=True) if it[0].side == side]
+        if pairs:
+            images, spans = zip(*pairs, strict=True)
+            chosen.append(Shard(shard.entry, images, spans))
+    return tuple(chosen)
+
+
+def deal(shards: Sequence[Shard], hands: int) -> list[Group]:
+    return [Group(shards[first::hands]) for first in range(min(hands, len(shards)))]

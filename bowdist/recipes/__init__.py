@@ -1,0 +1,1 @@
+"""What to compute: one choice of each part, and the built-in recipes as TOML files."""

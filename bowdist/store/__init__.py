@@ -1,0 +1,1 @@
+"""The run folder: fingerprints, completion records and Zarr arrays, on any fsspec store."""

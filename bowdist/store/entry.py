@@ -1,0 +1,95 @@
+"""One result in the cache: a Zarr group with a completion record, named by its fingerprint."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bowdist.arrays import Array
+from bowdist.corpus.addresses import is_url
+from bowdist.errors import DamagedDataError
+from bowdist.store.folder import Folder
+from bowdist.store.packing import Value, pack, unpack
+from bowdist.store.records import Record, read_checked, read_record, write_record
+
+FORMAT = 1
+
+_RECORD = "record.json"
+_CHUNK_BYTES = 8 * 2**20
+
+
+@dataclass(frozen=True)
+class Entry:
+    folder: Folder
+
+    @property
+    def fingerprint(self) -> str:
+        return self.folder.name
+
+    def record(self) -> Record | None:
+        """None until the entry is complete."""
+        record = read_record(self.folder, _RECORD)
+        fits = record and (record["format"], record["fingerprint"]) == (FORMAT, self.fingerprint)
+        return record if fits else None
+
+    def is_complete(self) -> bool:
+        return self.record() is not None
+
+    def write(self, arrays: Mapping[str, Array], **facts: Any) -> None:
+        if arrays:
+            self._write_arrays(arrays)
+        write_record(
+            self.folder, _RECORD, arrays, format=FORMAT, fingerprint=self.fingerprint, **facts
+        )
+
+    def read(self, name: str) -> Array:
+        """Read an array. Damage withdraws the record, so that the entry is computed again."""
+        try:
+            return read_checked(self._existing_record(), name, self._read_array)
+        except DamagedDataError as error:
+            self.folder.remove(_RECORD)
+            raise DamagedDataError(f"{self.folder.address} is damaged: {error}") from error
+
+    def save(self, value: Any, **facts: Any) -> None:
+        content, arrays = pack(value)
+        self.write(arrays, value=content, **facts)
+
+    def load(self, kind: type[Value]) -> Value:
+        return unpack(kind, self.fact("value"), self.read)
+
+    def fact(self, name: str) -> Any:
+        return self._existing_record()[name]
+
+    def _existing_record(self) -> Record:
+        if (record := self.record()) is None:
+            raise DamagedDataError(f"{self.folder.address} has lost its completion record")
+        return record
+
+    @property
+    def _store(self) -> str | Path:
+        return self.folder.address if is_url(self.folder.address) else Path(self.folder.address)
+
+    def _write_arrays(self, arrays: Mapping[str, Array]) -> None:
+        import zarr  # Slow to import, and a run with nothing to do reads only records.
+
+        group = zarr.create_group(self._store, overwrite=True)
+        for name, array in arrays.items():
+            rows = math.ceil(len(array) / max(1, math.ceil(array.nbytes / _CHUNK_BYTES)))
+            # Descriptors hardly compress, and compressing them costs as much as computing them.
+            stored = group.create_array(
+                name,
+                shape=array.shape,
+                dtype=array.dtype,
+                chunks=(max(1, rows), *array.shape[1:]),
+                compressors=None,
+                config={"write_empty_chunks": True},
+            )
+            stored[...] = array
+
+    def _read_array(self, name: str) -> Array:
+        import zarr
+
+        return np.asarray(zarr.open_array(self._store, path=name, mode="r", zarr_format=3)[...])

@@ -1,0 +1,41 @@
+"""Short names for inputs, and checksums for outputs."""
+
+import json
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from bowdist import __version__
+from bowdist.arrays import Array
+from bowdist.corpus.images import ImageFile
+from bowdist.store.packing import pack
+
+
+def fingerprint(*inputs: Any) -> str:
+    """A name for what this version of bowdist computes from settings and other fingerprints."""
+    return digest([__version__, pack(inputs)[0]])
+
+
+def digest(content: Any) -> str:
+    """Of anything that JSON can hold."""
+    return xxhash.xxh3_128_hexdigest(json.dumps(content, sort_keys=True).encode())
+
+
+def checksum(array: Array) -> str:
+    values = xxhash.xxh3_128_hexdigest(np.ascontiguousarray(array).data)
+    return digest([array.dtype.str, array.shape, values])
+
+
+def identify(image: ImageFile) -> str:
+    """A name for one version of one file."""
+    return _hash(f"{image.address}\0{image.stamp}").hexdigest()
+
+
+def lot_of(image: ImageFile, seed: int) -> int:
+    """A random 64-bit number that depends on nothing but the image's key and the seed."""
+    return _hash(f"{seed}\0{image.key}").intdigest()
+
+
+def _hash(text: str) -> xxhash.xxh3_64:
+    return xxhash.xxh3_64(text.encode(errors="surrogateescape"))
