@@ -22,7 +22,7 @@ _STOP_SECONDS = 20
 
 
 @contextmanager
-def embedded_server() -> Iterator[None]:
+def embedded_server() -> Iterator[str]:
     """Serve on loopback from Prefect's usual database, and send the flows run meanwhile there."""
     with tempfile.TemporaryFile() as log:
         with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -38,7 +38,7 @@ def embedded_server() -> Iterator[None]:
             )
         try:
             with _sending_to(url, log):
-                yield
+                yield url
         finally:
             try:
                 server.communicate(timeout=_STOP_SECONDS)

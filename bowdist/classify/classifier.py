@@ -30,7 +30,7 @@ class Svm(Settings):
     costs: OneOrMore[Annotated[Positive, Field(le=1e4)]] = (0.3, 1.0, 3.0, 10.0, 30.0)
 
     def compare(self, vectors: Floats, widths: Sequence[int]) -> TrainingSet:
-        blocks = prepare_blocks(vectors, widths, self.kernel, self.power)
+        blocks = prepare_blocks(vectors, widths, self.power)
         kernels, grams = zip(*(BlockKernel.fit(self.kernel, it) for it in blocks), strict=True)
         return TrainingSet(blocks, kernels, grams)
 
@@ -57,7 +57,7 @@ class Classifier:
     def score(self, vectors: Floats) -> Floats:
         """The (images, classes) probabilities."""
         widths = [block.shape[1] for block in self.support]
-        queries = prepare_blocks(vectors, widths, self.settings.kernel, self.settings.power)
+        queries = prepare_blocks(vectors, widths, self.settings.power)
         blocks = zip(self.kernels, queries, self.support, strict=True)
         similarities = mix([kernel(*rows) for kernel, *rows in blocks], self.choice.weights)
         return probabilities(self.machines.decide(similarities), self.choice.sharpness)

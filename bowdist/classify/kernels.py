@@ -29,27 +29,19 @@ def _squared_distances(first: Floats, second: Floats, threads: int) -> Floats:
 class _Kind:
     compare: Callable[[Floats, Floats, int], Floats]
     is_distance: bool
-    norm: Literal[1, 2]
 
 
 _KINDS: dict[KernelName, _Kind] = {
-    "intersection": _Kind(intersections, is_distance=False, norm=1),
-    "chi2": _Kind(chi2_distances, is_distance=True, norm=1),
-    "linear": _Kind(_dot_products, is_distance=False, norm=2),
-    "rbf": _Kind(_squared_distances, is_distance=True, norm=2),
+    "intersection": _Kind(intersections, is_distance=False),
+    "chi2": _Kind(chi2_distances, is_distance=True),
+    "linear": _Kind(_dot_products, is_distance=False),
+    "rbf": _Kind(_squared_distances, is_distance=True),
 }
 
 
-def prepare_blocks(
-    vectors: Floats, widths: Sequence[int], kernel: KernelName, power: float
-) -> list[Floats]:
-    """Cut rows into their blocks, each raised to `power` and normalised as the kernel expects."""
-    blocks = []
-    for columns in np.split(vectors, np.cumsum(widths)[:-1], axis=1):
-        block = columns**power
-        lengths = np.linalg.norm(block, _KINDS[kernel].norm, axis=1, keepdims=True)
-        blocks.append(np.divide(block, lengths, out=block, where=lengths > 0))
-    return blocks
+def prepare_blocks(vectors: Floats, widths: Sequence[int], power: float) -> list[Floats]:
+    """Cut rows into their blocks, raised to `power` so that no frequent word outweighs the rest."""
+    return [block**power for block in np.split(vectors, np.cumsum(widths)[:-1], axis=1)]
 
 
 @dataclass(frozen=True)

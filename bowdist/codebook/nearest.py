@@ -28,7 +28,8 @@ BLAS = "blas"
 _NARROW_VALUE = 127
 _NARROW_SQUARED_LENGTH = 255**2
 _NO_WORD = 2**31 - 1
-_BLOCK_ROWS = 64  # with their best words so far, they stay in the first-level cache
+_GROUP_ROWS = 6  # which share each load of centres, and whose sums just fit the registers
+_BLOCK_ROWS = 72  # with their best words so far, they stay in the first-level cache
 _BLAS_BLOCK_VALUES = 2**18
 
 
@@ -118,25 +119,30 @@ def _search_kernel(path: str) -> Callable[[Bytes, Integers, Integers, Integers, 
         depth = tiles.shape[1]
         block = np.zeros((_BLOCK_ROWS, 4 * depth), np.uint8)
         quads = block.view(np.int32)
+        groups = np.empty((_BLOCK_ROWS // _GROUP_ROWS, depth, _GROUP_ROWS), np.int32)
         best = np.empty((_BLOCK_ROWS, lanes), np.int32)
         for start in range(0, len(rows), _BLOCK_ROWS):
             count = min(_BLOCK_ROWS, len(rows) - start)
             if not _copy_narrow(rows[start : start + count], block, norms[start:]):
                 return False
+            for row in range(_BLOCK_ROWS):
+                for quad in range(depth):
+                    groups[row // _GROUP_ROWS, quad, row % _GROUP_ROWS] = quads[row, quad]
             best.fill(_NO_WORD)
             for tile in range(len(tiles)):
-                # Four rows at a time share each load of centres, and their sums stay in registers.
-                for row in range(0, count, 4):
-                    a = b = c = d = splat(np.int32(0), lanes)
+                for group in range(-(-count // _GROUP_ROWS)):
+                    a = b = c = d = e = f = splat(np.int32(0), lanes)
                     for quad in range(depth):
                         centres = load(tiles, (tile, quad, 0), lanes)
-                        a = add_products(path, a, splat(quads[row, quad], lanes), centres)
-                        b = add_products(path, b, splat(quads[row + 1, quad], lanes), centres)
-                        c = add_products(path, c, splat(quads[row + 2, quad], lanes), centres)
-                        d = add_products(path, d, splat(quads[row + 3, quad], lanes), centres)
+                        a = add_products(path, a, splat(groups[group, quad, 0], lanes), centres)
+                        b = add_products(path, b, splat(groups[group, quad, 1], lanes), centres)
+                        c = add_products(path, c, splat(groups[group, quad, 2], lanes), centres)
+                        d = add_products(path, d, splat(groups[group, quad, 3], lanes), centres)
+                        e = add_products(path, e, splat(groups[group, quad, 4], lanes), centres)
+                        f = add_products(path, f, splat(groups[group, quad, 5], lanes), centres)
                     tag = load(tags, tile * lanes, lanes)
-                    for offset, sums in enumerate((a, b, c, d)):
-                        at = (row + offset, 0)
+                    for offset, sums in enumerate((a, b, c, d, e, f)):
+                        at = (group * _GROUP_ROWS + offset, 0)
                         tagged = high_halves(path, sums) + tag
                         store(best, at, minimum(load(best, at, lanes), tagged))
             for row in range(count):

@@ -9,6 +9,8 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from typing import ClassVar
 
+from pydantic import field_validator
+
 from bowdist.arrays import Floats, Integers
 from bowdist.codebook.vocabulary import Bag
 from bowdist.settings import OneOrMore, Settings
@@ -18,6 +20,13 @@ class Encoding(Settings):
     codebooks: OneOrMore[str] = ("feature",)
 
     uses_labels: ClassVar[bool] = False
+
+    @field_validator("codebooks")
+    @classmethod
+    def _check_distinct(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"names {repeated[0]!r} twice")
+        return names
 
     @property
     def context_codebooks(self) -> tuple[str, ...]:

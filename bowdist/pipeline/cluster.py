@@ -6,9 +6,10 @@ import signal
 from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from multiprocessing import resource_tracker
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from bowdist.errors import BowdistError, DamagedDataError, InputError
+from bowdist.errors import BowdistError, InputError
 from bowdist.pipeline.progress import Reporter
 from bowdist.simd.jit import THREADS
 
@@ -76,9 +77,8 @@ class Cluster:
         self._reporter.expect(sum(sizes), unit)
         size_of = dict(zip(futures, sizes, strict=True))
         for future in as_completed(futures, loop=self.client.loop):
-            # After damage the other tasks go on, so that one pass finds all there is.
-            if future.status != "finished" and not isinstance(future.exception(), DamagedDataError):
-                future.result()
+            if future.status != "finished":
+                future.result()  # Raises the worker's error at once.
             self._reporter.advance(size_of[future])
         return list(self.client.gather(futures))
 
@@ -133,6 +133,7 @@ def _restoring_environment() -> Iterator[None]:
 @contextmanager
 def _holding_back_interrupts() -> Iterator[None]:
     """Processes started meanwhile never see Ctrl-C, and leave it to the driver to stop them."""
+    resource_tracker.ensure_running()  # Started later, it would let the signal through again.
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         yield

@@ -39,9 +39,7 @@ def learn_codebooks(run: Run, training: ShardSet) -> dict[str, Entry]:
     entries = {
         name: run.entry("codebooks", it, *inputs) for name, it in recipe.vocabularies.items()
     }
-    wanted = {
-        name: it for name, it in recipe.vocabularies.items() if not entries[name].is_complete()
-    }
+    wanted = {name: recipe.vocabularies[name] for name in run.pending(entries)}
     if not wanted:
         return entries
     if (words := max(it.words for it in wanted.values())) > training.descriptors:

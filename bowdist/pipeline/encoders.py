@@ -65,7 +65,7 @@ def fit_encoders(
 
     fits = [None, *range(len(masks))]
     entries = {(name, fit): entry(name, fit) for name in encoding.codebooks for fit in fits}
-    pending = {key: entry for key, entry in entries.items() if not entry.is_complete()}
+    pending = run.pending(entries)
     if not masks:
         for (name, _), stored in pending.items():
             stored.save(_fixed_pooling(recipe, name))

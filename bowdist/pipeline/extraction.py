@@ -40,6 +40,8 @@ def extract(run: Run, corpus: Corpus) -> Described:
     features, cues = run.recipe.features, run.recipe.cues
     folder = run.place("descriptors", features)
     shards, skipped, missing = _look_up(folder, corpus.images, cues)
+    while run.verifies and run.pending({shard: shard.entry for shard in shards}):
+        shards, skipped, missing = _look_up(folder, corpus.images, cues)
     if missing:
         # Sides get shards of their own, so that training reads no more than it uses.
         sides = ([image for image in missing if image.side == side] for side in ("train", "test"))

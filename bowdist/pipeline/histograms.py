@@ -20,7 +20,7 @@ def store_histograms(
 ) -> Folder:
     """Returns the folder of the shards' vectors."""
     folder = run.place("histograms", encoder.fingerprints)
-    if pending := [shard for shard in shards if not shard.entry_in(folder).is_complete()]:
+    if pending := list(run.pending({shard: shard.entry_in(folder) for shard in shards})):
         run.cluster.map(store_shard, pending, words, run.cluster.submit(encoder.load), folder)
     return folder
 

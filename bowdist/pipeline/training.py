@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
@@ -31,8 +32,6 @@ Result = TypeVar("Result")
 # Runs one stage, given its name and its work, and returns what the work does.
 Runner = Callable[[str, Callable[[], Any]], Any]
 
-_MOST_REPAIRS = 8  # Damage can come to light once in each stage.
-
 
 def train(job: Job, runner: Runner = lambda name, work: work()) -> dict[str, Any]:
     """Bring the run folder up to date with the job, and return its metrics."""
@@ -45,12 +44,11 @@ def train(job: Job, runner: Runner = lambda name, work: work()) -> dict[str, Any
         with out.claim(), _recording_status(out, reporter):
             if plan.made_sides:
                 out.record_sides(plan.made_sides, job.seed, job.test_share)
-            for _ in range(_MOST_REPAIRS):
-                try:
-                    return _compute(run, out, plan.corpus, stage)
-                except DamagedDataError as error:
-                    reporter.note(f"{error}; computing it again")
-            return _compute(run, out, plan.corpus, stage)
+            try:
+                return _compute(run, out, plan.corpus, stage)
+            except DamagedDataError as error:
+                reporter.note(f"{error}; checking all stored data, and computing what is lost")
+            return _compute(replace(run, verifies=True), out, plan.corpus, stage)
 
 
 def _compute(run: Run, out: RunFolder, corpus: Corpus, stage: "_Stages") -> dict[str, Any]:

@@ -28,10 +28,11 @@ def assign_words(
 ) -> dict[str, Folder]:
     """Returns the folder of each codebook's words."""
     folders = {name: run.cache / "words" / entry.fingerprint for name, entry in codebooks.items()}
+    by_entry = {shard.entry: shard for shard in shards}
     pending = {
-        shard.entry: shard
-        for shard in shards
-        if not all(shard.words_in(folder).is_complete() for folder in folders.values())
+        entry: by_entry[entry]
+        for folder in folders.values()
+        for entry in run.pending({it: shard.words_in(folder) for it, shard in by_entry.items()})
     }
     if pending:
         loaded = run.cluster.submit(load_quantisers, run.recipe.vocabularies, codebooks, folders)

@@ -21,7 +21,7 @@ class Instruction:
     cpu_feature: str
     llvm_name: str
     register_lanes: int
-    registers: int  # in one vector: as many as leave room for four such vectors of sums
+    registers: int  # in one vector: as many as leave room for six such vectors of sums
     short_sums: bool = False
 
     @property

@@ -31,7 +31,8 @@ class Vector(types.Type):
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
         lane = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
+        vector_type = ir.VectorType(lane, vector.lanes)
+        super().__init__(manager, vector, vector_type)  # type: ignore[no-untyped-call]
 
 
 def operation(typer: Callable[..., Any]) -> Callable[..., Any]:

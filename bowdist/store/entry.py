@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -52,6 +53,12 @@ class Entry:
         except DamagedDataError as error:
             self.folder.remove(_RECORD)
             raise DamagedDataError(f"{self.folder.address} is damaged: {error}") from error
+
+    def verify(self) -> None:
+        """Read every array, so that a damaged entry is no longer complete."""
+        with suppress(DamagedDataError):
+            for name in self.fact("arrays"):
+                self.read(name)
 
     def save(self, value: Any, **facts: Any) -> None:
         content, arrays = pack(value)

@@ -1,0 +1,38 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/installed
+SYNTHETIC := runs/synthetic
+DATA ?= $(SYNTHETIC)
+
+.PHONY: demo test lint bench constraints
+
+demo: $(READY)
+ifeq ($(DATA),$(SYNTHETIC))
+	$(BIN)/python -m bowdist.corpus.synthetic $(SYNTHETIC)
+endif
+	$(BIN)/bowdist train "$$DATA" --out "runs/demo-$$(basename "$$DATA")" --prefect
+
+demo: export DATA := $(DATA)
+
+test: $(READY)
+	$(BIN)/pytest
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Set to work round old BLAS builds, these variables would slow the peers.
+bench: $(READY)
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.speed "$(DATA)"
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev,bench]"
+	touch $@
+
+# Pins what the environment now holds.
+constraints:
+	$(BIN)/pip freeze --exclude-editable > constraints.txt

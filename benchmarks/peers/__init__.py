@@ -1,0 +1,1 @@
+"""The public code that bowdist is measured against."""

@@ -1,0 +1,89 @@
+"""A bag of words from the best public parts, with the settings of the `bow` recipe.
+
+VLFeat's dense SIFT, scikit-learn's mini-batch k-means on 250,000 descriptors and its `predict`, a
+compiled intersection kernel and one-vs-rest `SVC`, with a process for each core. It stores nothing.
+Prints the mean class accuracy. Usage: python -m benchmarks.peers.public_pipeline SOURCE [SEED]
+"""
+
+import math
+import os
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from functools import lru_cache, partial
+from multiprocessing import get_context
+
+import cv2
+import numba
+import numpy as np
+from sklearn.cluster import MiniBatchKMeans
+from sklearn.metrics import balanced_accuracy_score
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
+
+from benchmarks.peers.vlfeat import DenseSift
+from bowdist.arrays import Array
+from bowdist.corpus.source import read_corpus
+from bowdist.corpus.split import assign_sides
+from bowdist.pipeline.job import DEFAULT_TEST_SHARE
+
+WORDS = 1000
+SAMPLE = 250_000
+COST = 10
+
+_sift_for = lru_cache(maxsize=4)(DenseSift)
+
+
+def use_one_thread() -> None:
+    threadpool_limits(1)
+    cv2.setNumThreads(1)
+
+
+def describe(path: str) -> Array:
+    gray = np.asarray(cv2.imread(path, cv2.IMREAD_GRAYSCALE))
+    return _sift_for(*gray.shape)(gray)
+
+
+def sample(count: int, seed: int, path: str) -> Array:
+    descriptors = describe(path)
+    return descriptors[np.random.default_rng(seed).permutation(len(descriptors))[:count]]
+
+
+def histogram(kmeans: MiniBatchKMeans, path: str) -> Array:
+    words = kmeans.predict(describe(path))
+    return np.bincount(words, minlength=WORDS).astype(np.float32) / len(words)
+
+
+@numba.njit(parallel=True, fastmath=True, cache=True)
+def intersection_kernel(first: Array, second: Array) -> Array:
+    sums = np.empty((len(first), len(second)), np.float32)
+    for i in numba.prange(len(first)):  # type: ignore[attr-defined]
+        for j in range(len(second)):
+            total = np.float32(0)
+            for k in range(first.shape[1]):
+                total += min(first[i, k], second[j, k])
+            sums[i, j] = total
+    return sums
+
+
+def main(source: str, seed: int) -> None:
+    corpus = assign_sides(read_corpus(source), test_share=DEFAULT_TEST_SHARE, seed=seed, earlier={})
+    paths = np.array([image.address for image in corpus.images])
+    labels = np.array([image.label for image in corpus.images])
+    training = np.array([image.side == "train" for image in corpus.images])
+
+    with ProcessPoolExecutor(os.cpu_count(), get_context("spawn"), use_one_thread) as pool:
+        draw = partial(sample, math.ceil(SAMPLE / training.sum()), seed)
+        descriptors = np.concatenate(list(pool.map(draw, paths[training], chunksize=32)))
+        kmeans = MiniBatchKMeans(WORDS, batch_size=4096, compute_labels=False, random_state=seed)
+        kmeans.fit(descriptors)
+        vectors = np.array(list(pool.map(partial(histogram, kmeans), paths, chunksize=32)))
+
+    gram = intersection_kernel(vectors, vectors[training])
+    svm = OneVsRestClassifier(SVC(C=COST, kernel="precomputed"))
+    svm.fit(gram[training], labels[training])
+    print(balanced_accuracy_score(labels[~training], svm.predict(gram[~training])))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 0)

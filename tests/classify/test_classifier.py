@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from sklearn.metrics import balanced_accuracy_score
+from sklearn.svm import SVC
+
+from bowdist.classify.calibration import calibrate, probabilities
+from bowdist.classify.classifier import Svm
+from bowdist.classify.metrics import measure
+from bowdist.classify.svm import fit_machines
+from bowdist.classify.validation import Fold, choose, hold_out
+
+
+def draw(random, images, classes=3, signal=1.0):
+    """Histograms in which each class favours its own words."""
+    labels = np.arange(images) % classes
+    rates = 1 + signal * (np.arange(30) % classes == labels[:, None])
+    return random.poisson(rates).astype(np.float32), labels
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_the_machines_are_those_of_libsvm(random, classes):
+    vectors, labels = draw(random, 150, classes)
+    (gram,) = Svm().compare(vectors, [30]).grams
+    fitted, costs = np.arange(150) < 110, (0.1, 1, 30)
+    for cost, machines in zip(costs, fit_machines(gram, labels, costs, fitted), strict=True):
+        assert not machines.coefficients[:, ~fitted].any()
+        for label in range(classes):
+            reference = SVC(C=cost, kernel="precomputed", tol=1e-6)
+            reference.fit(gram[fitted][:, fitted], labels[fitted] == label)
+            expected = reference.decision_function(gram[:, fitted])
+            np.testing.assert_allclose(machines.decide(gram)[:, label], expected, atol=0.01)
+
+
+def test_calibration_recovers_the_true_sharpness(random):
+    decisions = random.normal(size=(4000, 4))
+    labels = random.multinomial(1, probabilities(decisions, 2.5)).argmax(axis=1)
+    assert calibrate(decisions, labels)[0] == pytest.approx(2.5, rel=0.06)
+
+
+def test_a_few_right_answers_do_not_make_scores_certain():
+    decisions, labels = 2 * np.eye(2)[[0, 1] * 4] - 1, np.array([0, 1] * 4)
+    sharpness, _ = calibrate(decisions, labels)
+    assert probabilities(decisions, sharpness).max() == pytest.approx(0.9, abs=0.01)
+
+
+def test_scores_on_new_images_are_as_often_right_as_they_say(random):
+    vectors, labels = draw(random, 2400, signal=0.6)
+    svm = Svm()
+    training = svm.compare(vectors[:600], [30])
+    folds = [Fold(mask, training.grams) for mask in hold_out(labels[:600], np.arange(600))]
+    classifier = svm.fit(training, labels[:600], choose(folds, labels[:600], svm.costs))
+    scores = classifier.score(vectors[600:])
+    accuracy = (scores.argmax(axis=1) == labels[600:]).mean()
+    assert 0.6 < accuracy < 0.9
+    assert scores.max(axis=1).mean() == pytest.approx(accuracy, abs=0.05)
+
+
+@pytest.mark.parametrize("telling", [0, 1, 2])
+def test_the_telling_block_gets_the_weight(random, telling):
+    blocks, labels = zip(*(draw(random, 240, signal=n == telling) for n in range(3)), strict=True)
+    grams = Svm().compare(np.hstack(blocks), [30] * 3).grams
+    folds = [Fold(mask, grams) for mask in hold_out(labels[0], np.arange(240))]
+    assert choose(folds, labels[0], Svm().costs).weights[telling] > 0.6
+
+
+@pytest.mark.parametrize(("sizes", "count"), [([2, 2], 4), ([2, 3, 50], 4), ([20] * 102, 1)])
+def test_folds_are_disjoint_and_leave_every_class_something_to_fit(random, sizes, count):
+    labels = random.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    masks = hold_out(labels, random.permutation(len(labels)))
+    assert len(masks) == count
+    assert np.sum(masks, axis=0).max() == 1
+    assert all(mask.any() and len(set(labels[~mask])) == len(sizes) for mask in masks)
+
+
+def test_metrics_count_only_the_classes_that_were_tested():
+    labels, predicted = list("aaab"), list("aabb")
+    metrics = measure(labels, predicted, "abc")
+    assert metrics["accuracy"] == 0.75
+    assert metrics["mean_class_accuracy"] == balanced_accuracy_score(labels, predicted)
+    assert metrics["by_class"]["b"] == {"images": 1, "precision": 0.5, "recall": 1}
+    assert metrics["by_class"]["c"] == {"images": 0, "precision": None, "recall": None}

@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+from matplotlib.colors import XKCD_COLORS, to_rgb
+from scipy.ndimage import gaussian_filter1d
+
+from bowdist.features import color_names, hue
+from bowdist.features.cues import CUES
+
+
+def patches_of(rgb):
+    corners = [(y, x) for y in range(0, len(rgb) - 15, 8) for x in range(0, rgb.shape[1] - 15, 8)]
+    return [rgb[y : y + 16, x : x + 16].reshape(-1, 3).astype(int) for y, x in corners]
+
+
+def test_color_names_are_the_patch_mean_of_the_table(picture):
+    table = color_names.stored_probabilities() / 255
+    means = [table[(patch // 8) @ [1, 32, 1024]].mean(axis=0) for patch in patches_of(picture)]
+    fast = CUES["color-names"].describe(picture, 2)
+    assert np.abs(fast - np.sqrt(means) * color_names.LENGTH).max() < 0.6
+
+
+def test_hue_agrees_with_the_definition(picture):
+    expected = []
+    for patch in patches_of(picture):
+        r, g, b = (patch // 8 * 8 + 3.5).T
+        angle = np.arctan2(r + g - 2 * b, np.sqrt(3) * (r - g))
+        saturation = np.sqrt(2 / 3 * (r * r + g * g + b * b - r * g - r * b - g * b))
+        fine = np.bincount(np.rint(angle / (2 * np.pi) * 3600).astype(int) % 3600, saturation, 3600)
+        votes = gaussian_filter1d(fine, 100 * hue.SMOOTHING, mode="wrap", truncate=8)[::100] * 100
+        expected.append(np.sqrt(votes / (votes.sum() + (r + g + b).sum() / 3)))
+    cue = CUES["hue"]
+    assert np.abs(cue.describe(picture, 2) - np.array(expected) * cue.length).max() < 3
+
+
+@pytest.mark.parametrize(
+    ("rgb", "name"),
+    [((0, 0, 0), "black"), ((255, 0, 0), "red"), ((0, 0, 255), "blue"), ((255, 255, 0), "yellow")],
+)
+def test_a_plain_color_gets_its_name(rgb, name):
+    (descriptor,) = CUES["color-names"].describe(np.full((16, 16, 3), rgb, np.uint8), 2)
+    assert color_names.NAMES[descriptor.argmax()] == name
+
+
+def test_gray_has_no_hue():
+    assert not CUES["hue"].describe(np.full((16, 16, 3), 99, np.uint8), 2).any()
+
+
+def test_the_stored_table_is_the_one_derived_from_the_survey():
+    survey = {name.removeprefix("xkcd:"): to_rgb(code) for name, code in XKCD_COLORS.items()}
+    derived = color_names.derive_probabilities(survey).astype(int)
+    assert np.abs(derived - color_names.stored_probabilities()).max() <= 2

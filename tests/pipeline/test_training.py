@@ -1,0 +1,230 @@
+import csv
+import json
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from bowdist.corpus.source import find_images, read_corpus
+from bowdist.errors import InputError
+from bowdist.model.files import find_current, read_version
+from bowdist.pipeline import planning
+from bowdist.pipeline.labelling import Labeller
+from bowdist.store.packing import pack
+
+
+def read_rows(path):
+    with path.open(newline="", errors="surrogateescape") as file:
+        return list(csv.DictReader(file))
+
+
+def learned(run_folder):
+    """Everything in a model, bit for bit, but the marks of the files' places."""
+    content, arrays = pack(read_version(find_current(str(run_folder))))
+    return content, {name: it.tobytes() for name, it in arrays.items() if "marks" not in name}
+
+
+def records(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("record.json")}
+
+
+def redone(before, folder):
+    """The kinds of entry that have been written since."""
+    written = dict(records(folder).items() - before.items())
+    return {path.relative_to(folder / "cache").parts[0] for path in written}
+
+
+def sides(run_folder):
+    return json.loads((run_folder / "split.json").read_text())["sides"]
+
+
+def test_shape_and_color_together_tell_classes_that_shape_alone_cannot(run):
+    assert run()["mean_class_accuracy"] > 0.85
+    assert 0.3 < run(recipe="bow", out="gray")["mean_class_accuracy"] < 0.75
+
+
+@pytest.mark.parametrize(
+    ("recipe", "kernel", "changes"),
+    [
+        ("cl-ditc", "intersection", []),
+        ("cl-ditc", "chi2", ["reduction={kind='none'}"]),
+        ("pyramid", "rbf", ["reduction.kind=ditc", "reduction.size=50"]),
+        ("bow", "linear", []),
+    ],
+)
+def test_the_model_alone_repeats_the_run(run, tmp_path, recipe, kernel, changes):
+    metrics = run(*changes, recipe=recipe, kernel=kernel)
+    rows = read_rows(tmp_path / "run/predictions.csv")
+    assert metrics == json.loads((tmp_path / "run/metrics.json").read_text())
+    assert metrics["images"] == {"train": 54, "test": 18, "skipped": 0}
+    assert metrics["accuracy"] == np.mean([row["label"] == row["predicted"] for row in rows])
+
+    shutil.move(tmp_path / "run/model", tmp_path / "kept")
+    shutil.rmtree(tmp_path / "run")
+    answers = Labeller(str(tmp_path / "kept")).label(find_images([row["path"] for row in rows]))
+    assert [answer.top[0] for answer in answers] == [
+        (row["predicted"], pytest.approx(float(row["score"]), abs=1e-4)) for row in rows
+    ]
+
+
+def test_one_and_three_workers_give_the_same_model_and_predictions(run, tmp_path):
+    for workers in (1, 3):
+        run(out=str(workers), scheduler=None, workers=workers)
+    assert learned(tmp_path / "1") == learned(tmp_path / "3")
+    assert read_rows(tmp_path / "1/predictions.csv") == read_rows(tmp_path / "3/predictions.csv")
+
+
+def test_nothing_learned_depends_on_the_test_images(run, corpus, tmp_path, random):
+    run()
+    before = learned(tmp_path / "run")
+    for key, side in sides(tmp_path / "run").items():
+        if side == "test":
+            Image.fromarray(random.integers(0, 256, (70, 50, 3), np.uint8)).save(corpus / key)
+    assert run(out="other")["accuracy"] < 0.5
+    assert learned(tmp_path / "other") == before
+
+
+def test_the_same_job_again_computes_nothing(run, tmp_path):
+    first = run()
+    before = records(tmp_path / "run")
+    again = run(scheduler="a cluster that would be an error to use")
+    assert records(tmp_path / "run") == before
+    assert {**again, "seconds": None} == {**first, "seconds": None}
+
+
+@pytest.mark.parametrize(
+    ("change", "kinds"),
+    [
+        ("classifier.kernel=rbf", "predictions"),
+        ("reduction.size=40", "encoders histograms predictions"),
+        ("codebooks.color.words=12", "codebooks words encoders histograms predictions"),
+    ],
+)
+def test_a_changed_setting_redoes_only_what_depends_on_it(run, tmp_path, change, kinds):
+    run()
+    before = records(tmp_path / "run")
+    run(change)
+    assert redone(before, tmp_path / "run") == set(kinds.split())
+    run(change, out="fresh")
+    assert learned(tmp_path / "run") == learned(tmp_path / "fresh")
+
+
+def test_a_changed_test_image_leaves_the_model_alone(run, corpus, tmp_path):
+    run()
+    before = records(tmp_path / "run")
+    key = next(key for key, side in sides(tmp_path / "run").items() if side == "test")
+    Image.new("RGB", (40, 40)).save(corpus / key)
+    run()
+    assert redone(before, tmp_path / "run") == {"descriptors", "words", "histograms", "predictions"}
+    assert len(list((tmp_path / "run/model").iterdir())) == 2, "one version and the pointer"
+
+
+def test_a_corpus_that_changes_gives_the_model_of_a_fresh_run(run, corpus, tmp_path):
+    run(test_share=0)
+    before = records(tmp_path / "run")
+    removed, changed, copied, *_ = sorted(corpus.glob("*/*.jpg"))
+    removed.unlink()
+    Image.open(copied).rotate(90).save(changed)
+    Image.open(copied).rotate(180).save(copied.with_name("added.jpg"))
+    run(test_share=0)
+    new = records(tmp_path / "run/cache/descriptors").keys() - before.keys()
+    assert [len(json.loads(path.read_text())["spans"]) for path in new] == [2]
+    assert run(out="fresh", test_share=0)["accuracy"] is None
+    assert learned(tmp_path / "run") == learned(tmp_path / "fresh")
+
+
+def test_images_keep_their_side_as_the_corpus_grows(run, corpus, tmp_path):
+    run(recipe="bow")
+    before = sides(tmp_path / "run")
+    for path in sorted(corpus.glob("*/*.jpg"))[::2]:
+        Image.open(path).rotate(90).save(path.with_stem(f"{path.stem}-turned"))
+    run(recipe="bow")
+    assert before.items() < sides(tmp_path / "run").items()
+
+
+def test_runs_share_a_cache(run, tmp_path):
+    run(recipe="bow", cache=str(tmp_path / "shared/cache"))
+    before = records(tmp_path / "shared")
+    run("encoding.kind=pyramid", recipe="bow", out="other", cache=str(tmp_path / "shared/cache"))
+    assert redone(before, tmp_path / "shared") == {"encoders", "histograms", "predictions"}
+
+
+def test_lost_chunks_are_computed_again_and_never_read_as_zeros(run, tmp_path):
+    run()
+    before = learned(tmp_path / "run"), read_rows(tmp_path / "run/predictions.csv")
+    for chunks in list((tmp_path / "run/cache").rglob("c")):
+        shutil.rmtree(chunks)
+    shutil.rmtree(tmp_path / "run/cache/predictions")
+    shutil.rmtree(tmp_path / "run/model")
+    run()
+    assert (learned(tmp_path / "run"), read_rows(tmp_path / "run/predictions.csv")) == before
+
+
+def test_a_damaged_model_is_refused_until_it_is_trained_again(run, tmp_path):
+    run(recipe="bow")
+    before = learned(tmp_path / "run")
+    for path in sorted((tmp_path / "run/model").glob("*/*"))[::3]:
+        path.write_bytes(path.read_bytes()[:-9] + b"different")
+        with pytest.raises(InputError, match="is damaged"):
+            Labeller(str(tmp_path / "run"))
+        run(recipe="bow")
+        assert learned(tmp_path / "run") == before
+
+
+def test_unreadable_images_are_listed_and_odd_ones_used(run, corpus, tmp_path):
+    first = min(corpus.glob("*/*.jpg"))
+    first.with_name("half.jpg").write_bytes(first.read_bytes()[:1500])
+    first.with_name("empty\udcff.png").write_bytes(b"")
+    for size in [(1, 1), (900, 3), (64, 64)]:
+        Image.new("RGB", size).save(first.with_name(f"flat{size}.png"))
+    counts = run()["images"]
+    assert (counts["train"] + counts["test"], counts["skipped"]) == (75, 2)
+    assert read_rows(tmp_path / "run/skipped.csv") == [
+        {"path": str(first.with_name("empty\udcff.png")), "reason": "empty file"},
+        {"path": str(first.with_name("half.jpg")), "reason": "truncated or damaged image"},
+    ]
+
+
+@pytest.mark.parametrize(("lost", "cause"), [(12, "no readable image"), (40, "40 of 72 images")])
+def test_losing_a_class_or_most_images_stops_the_run(run, corpus, lost, cause):
+    for number, path in enumerate(sorted(corpus.glob("*/*.jpg"))[:lost]):
+        path.write_text(f"not found: {number}")
+    with pytest.raises(InputError, match=cause):
+        run(recipe="bow")
+
+
+def test_fewer_descriptors_than_words_is_refused_and_as_many_is_not(run):
+    with pytest.raises(InputError, match=r"6,534 descriptors, fewer than the 6,535 words"):
+        run(recipe="bow", words=6535)
+    assert run(recipe="bow", words=6534)["vector_length"] == 6534
+
+
+@pytest.mark.parametrize(
+    ("limit", "recipe", "cause"),
+    [
+        ("MOST_TRAINING_IMAGES", "bow", "54 training images"),
+        ("MOST_VALUES", "bow", "vectors of 32 values"),
+        ("MOST_VALUES", "cl-ditc", "1,344 bins by 6 classes"),
+    ],
+)
+def test_a_job_past_a_limit_is_refused_at_the_start(
+    run, tmp_path, monkeypatch, limit, recipe, cause
+):
+    monkeypatch.setattr(planning, limit, 50)
+    with pytest.raises(InputError, match=cause):
+        run(recipe=recipe)
+    assert not (tmp_path / "run").exists()
+
+
+def test_evaluating_leaves_out_the_images_that_the_model_trained_on(
+    run, corpus, tmp_path, scheduler
+):
+    trained = run(recipe="bow")
+    for labeller in (
+        Labeller(str(tmp_path / "run")),
+        Labeller(str(tmp_path / "run"), None, scheduler),
+    ):
+        measured, _ = labeller.evaluate(read_corpus(str(corpus)))
+        assert measured["by_class"] == trained["by_class"]
+        assert measured["training_images"] == {"left_out": 54, "measured": 0}

@@ -1,0 +1,82 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bowdist.errors import InputError
+from bowdist.recipes.loading import built_in_recipes, load_recipe
+
+
+@pytest.mark.parametrize("name", built_in_recipes())
+def test_a_built_in_recipe_saved_as_windows_does_is_the_same(name, tmp_path):
+    copy = tmp_path / "Mine.TOML"
+    copy.write_text(built_in_recipes()[name], encoding="utf-8-sig", newline="\r\n")
+    assert load_recipe(str(copy)) == load_recipe(name)
+
+
+def test_bow_is_the_classic_setting():
+    recipe = load_recipe("bow")
+    assert (recipe.features.patch_sizes, recipe.features.step) == ((16,), 8)
+    assert (recipe.cues, recipe.words) == (["sift"], {"feature": 1000})
+    assert (recipe.classifier.kernel, recipe.features.longest_side) == ("intersection", 1024)
+
+
+def test_words_sizes_every_codebook_but_the_colors():
+    words = load_recipe("cl-ditc", words=64).words
+    assert words.pop("color") == 500
+    assert set(words.values()) == {64}
+
+
+def test_changes_take_toml_values_bare_strings_and_one_value_for_a_list():
+    changes = ["features.patch_sizes=[16, 24]", " classifier.kernel = rbf", "classifier.costs=2"]
+    recipe = load_recipe("bow", changes, kernel="chi2")
+    assert recipe.features.patch_sizes == (16, 24)
+    assert (recipe.classifier.kernel, recipe.classifier.costs) == ("rbf", (2,))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("features.stepp=4", "unknown key 'features.stepp'"),
+        ("codebook.words=4", "unknown key 'codebook.words'"),
+        ("codebooks.shape.wrds=4", "unknown key 'codebooks.shape.wrds'"),
+        ("codebooks.shape.words=4", "'codebooks.shape.cues' is missing"),
+        ("reduction.size=9", "unknown key 'reduction.size' where reduction.kind is 'none'"),
+        ("features.step.x=1", "step is no table"),
+        ("features.step=6", "features.step = 6: .*multiple of 4"),
+        ("features.patch_sizes=[]", "needs at least one value"),
+        ("codebooks.feature.words=true", "words = True: .*integer"),
+        ("codebooks.feature.cues.sfit=1", "unknown cue 'sfit'"),
+        ("classifier.power=nan", "classifier.power = nan"),
+        ("encoding.kind=vlda", "'vlda'.*'pyramid'"),
+        ("encoding.kind=color-level", r"needs a table \[codebooks.color\]"),
+        ("encoding.codebooks=['feature', 'feature']", "'feature' twice"),
+        ("features", "KEY=VALUE"),
+    ],
+)
+def test_a_fault_is_named_in_one_line(change, cause):
+    with pytest.raises(InputError, match=cause) as caught:
+        load_recipe("bow", [change])
+    assert "\n" not in str(caught.value)
+
+
+def test_a_recipe_that_cannot_be_read_is_named(tmp_path):
+    (tmp_path / "bad.toml").write_text("[features]\nstep 8\n")
+    with pytest.raises(InputError, match=r"bad\.toml is not valid TOML.*line 2"):
+        load_recipe(str(tmp_path / "bad.toml"))
+    with pytest.raises(InputError, match=r"absent\.toml: no such file"):
+        load_recipe(str(tmp_path / "absent.toml"))
+    with pytest.raises(InputError, match=r"unknown recipe 'bwo'.*bow"):
+        load_recipe("bwo")
+
+
+NAMES = ["features", "codebooks", "feature", "encoding", "reduction", "kind", "cues", "step", ""]
+VALUES = st.sampled_from(["4", "-1", "1e99", "[]", "{}", "[[1]]", "{a=1}", "ditc", "1979-05-27"])
+
+
+@given(st.lists(st.tuples(st.lists(st.sampled_from(NAMES), max_size=3), VALUES | st.text())))
+def test_any_changes_give_a_recipe_or_a_message(pairs):
+    try:
+        recipe = load_recipe("cl-ditc", [f"{'.'.join(keys)}={value}" for keys, value in pairs])
+    except InputError:
+        return
+    assert recipe == recipe.model_validate(recipe.model_dump())
