@@ -30,6 +30,7 @@ def compare_kernels(source: Path) -> Iterator[list[str]]:
     descriptors = [dense_sift(gray, 2, root=False) for gray in grays]
     floats = [rows.astype(np.float32) for rows in descriptors]
     kmeans = MiniBatchKMeans(WORDS, random_state=0).fit(np.concatenate(floats))
+    kmeans._n_threads = 1  # `predict` keeps the count from `fit`, whatever the limit is then.
     codebook = Codebook(np.rint(kmeans.cluster_centers_).astype(np.uint8))
 
     contests = {

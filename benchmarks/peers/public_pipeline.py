@@ -57,7 +57,7 @@ def histogram(kmeans: MiniBatchKMeans, path: str) -> Array:
 @numba.njit(parallel=True, fastmath=True, cache=True)
 def intersection_kernel(first: Array, second: Array) -> Array:
     sums = np.empty((len(first), len(second)), np.float32)
-    for i in numba.prange(len(first)):  # type: ignore[attr-defined]
+    for i in numba.prange(len(first)):
         for j in range(len(second)):
             total = np.float32(0)
             for k in range(first.shape[1]):
@@ -77,6 +77,7 @@ def main(source: str, seed: int) -> None:
         descriptors = np.concatenate(list(pool.map(draw, paths[training], chunksize=32)))
         kmeans = MiniBatchKMeans(WORDS, batch_size=4096, compute_labels=False, random_state=seed)
         kmeans.fit(descriptors)
+        kmeans._n_threads = 1  # `predict` keeps the count from `fit`, and each worker has one core.
         vectors = np.array(list(pool.map(partial(histogram, kmeans), paths, chunksize=32)))
 
     gram = intersection_kernel(vectors, vectors[training])

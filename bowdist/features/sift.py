@@ -33,7 +33,7 @@ from bowdist.simd.vectors import (
 ORIENTATIONS = 8
 WIDTH = CELLS_ACROSS**2 * ORIENTATIONS
 CLAMP = 0.2
-CONTRAST_FLOOR = 1.0  # the length of the window's mean gradients, in gray levels per pixel
+CONTRAST_FLOOR = 5.0  # the length of the window's mean gradients, in gray levels per pixel
 
 _WINDOW_ROW = CELLS_ACROSS * ORIENTATIONS
 _LANES = 16
