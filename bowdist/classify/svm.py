@@ -27,6 +27,13 @@ class Machines:
     coefficients: Floats  # (classes, images)
     intercepts: Floats  # (classes,)
 
+    @property
+    def support(self) -> Integers:
+        return np.flatnonzero(self.coefficients.any(axis=0))
+
+    def keep(self, rows: Integers) -> "Machines":
+        return Machines(self.coefficients[:, rows], self.intercepts)
+
     def decide(self, similarities: Floats) -> Floats:
         """Decision values (queries, classes) from kernel values (queries, images)."""
         # In float64 the order in which BLAS adds, which depends on the batch, does not show.

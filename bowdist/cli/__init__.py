@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from bowdist.cli import evaluate, predict, status, train
+from bowdist.cli import compare, evaluate, predict, recipes, status, train
 from bowdist.cli.output import say
 from bowdist.errors import BowdistError, InputError
 
@@ -16,7 +16,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (train.train, predict.predict, evaluate.evaluate, status.status):
+for command in (
+    train.train,
+    predict.predict,
+    evaluate.evaluate,
+    compare.compare,
+    recipes.recipes,
+    status.status,
+):
     app.command()(command)
 
 

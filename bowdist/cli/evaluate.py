@@ -2,7 +2,7 @@
 
 import json
 
-from bowdist.cli.options import AsJson, ModelPath, Scheduler, Source, Split, Workers
+from bowdist.cli.options import AsJson, Masks, ModelPath, Scheduler, Source, Split, Workers
 from bowdist.cli.output import say, say_accuracy
 
 
@@ -11,6 +11,7 @@ def evaluate(
     source: Source,
     as_json: AsJson = False,
     split: Split = None,
+    masks: Masks = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -18,7 +19,7 @@ def evaluate(
     from bowdist.corpus.source import read_corpus
     from bowdist.pipeline.labelling import Labeller
 
-    labeller = Labeller(model, workers, scheduler)
+    labeller = Labeller(model, workers, scheduler, masks)
     metrics, skipped = labeller.evaluate(read_corpus(source, split=split))
     for file in skipped:
         say(f"skipped {file.path}: {file.reason}", err=True)

@@ -1,6 +1,6 @@
 """Arguments that several commands take."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -18,3 +18,16 @@ Workers = Annotated[
 ]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Use a running Dask scheduler.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Masks = Annotated[str | None, Option(metavar="DIR", help="Masks of the images' foreground.")]
+Words = Annotated[int | None, Option(metavar="N", help="Size of the feature codebooks.")]
+Kernel = Annotated[
+    Literal["intersection", "rbf", "chi2", "linear"] | None, Option(help="The SVM's kernel.")
+]
+Changes = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a key of the recipe.")
+]
+Seed = Annotated[int, Option(metavar="N", min=0, help="Seeds all that is random.")]
+Cache = Annotated[
+    str | None, Option(metavar="DIR", help="A cache that runs share. [default: inside --out]")
+]
+TestShare = Annotated[float, Option(metavar="X", help="Share to test on, if SOURCE has no split.")]

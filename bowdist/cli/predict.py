@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from bowdist.cli.options import AsJson, ModelPath, Scheduler, Workers
+from bowdist.cli.options import AsJson, Masks, ModelPath, Scheduler, Workers
 from bowdist.cli.output import say
 from bowdist.errors import InputError
 
@@ -17,6 +17,7 @@ def predict(
     top: Annotated[int, Option(metavar="K", min=1, help="How many labels to give.")] = 1,
     as_json: AsJson = False,
     out: Annotated[str | None, Option(metavar="FILE.csv", help="Also write a table.")] = None,
+    masks: Masks = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -29,7 +30,7 @@ def predict(
     # `--out *.jpg` would otherwise replace a photograph.
     if out is not None and PurePosixPath(out).suffix.lower() != ".csv":
         raise InputError(f"--out must name a .csv file, not {out}")
-    labeller, files = Labeller(model, workers, scheduler), find_images(paths)
+    labeller, files = Labeller(model, workers, scheduler, masks), find_images(paths)
     answers = []
     for answer in labeller.label(files, top):
         answers.append(answer)

@@ -6,8 +6,10 @@ form of Neal and Hinton, which needs no learning rate and ends where Lloyd's alg
 Totals are integers, so they add up to the same codebook however a batch is divided.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
 import numpy as np
 
@@ -36,12 +38,6 @@ class Totals:
         )
 
 
-@dataclass(frozen=True)
-class Pass:
-    centres: Bytes
-    distortion: float  # the sample's mean squared distance from its words
-
-
 def total_by_word(centres: Bytes, descriptors: Bytes) -> Totals:
     words, distances = Codebook(centres).nearest(descriptors)
     counts, errors = np.zeros((2, len(centres)), np.int64)
@@ -63,24 +59,29 @@ def seed_centres(candidates: Bytes, words: int, random: np.random.Generator) -> 
     return np.concatenate(chosen)
 
 
-def refine_centres(
-    centres: Bytes, total_batch: Callable[[Bytes, int], Totals], random: np.random.Generator
-) -> Iterator[Pass]:
-    """Yield each pass until convergence. `total_batch` gets centres and a batch's number."""
-    latest: dict[int, Totals] = {}
-    previous = np.inf
-    for _ in range(MOST_PASSES):
-        for batch in range(BATCHES):
-            latest[batch] = total_batch(centres, batch)
-            first, *others = latest.values()
-            totals = sum(others, first)
-            centres = _means(totals, centres)
-        distortion = float(totals.errors.sum() / totals.counts.sum())
-        yield Pass(centres, distortion)
-        if distortion >= previous * (1 - TOLERANCE):
-            return
-        previous = distortion
-        centres = _refill_empty(centres, totals, random)
+class Refinement:
+    """Until `has_converged`: total the batch numbered `batch` by `centres`, and `step`."""
+
+    def __init__(self, centres: Bytes, random: np.random.Generator) -> None:
+        self.centres = centres
+        self.batch = 0
+        self.distortions: list[float] = []  # each pass's mean squared distance from the words
+        self.has_converged = False
+        self._latest: dict[int, Totals] = {}
+        self._random = random
+
+    def step(self, parts: Iterable[Totals]) -> None:
+        self._latest[self.batch] = reduce(add, parts)
+        totals = reduce(add, self._latest.values())
+        self.centres = _means(totals, self.centres)
+        self.batch = (self.batch + 1) % BATCHES
+        if self.batch == 0:
+            previous = self.distortions[-1] if self.distortions else np.inf
+            self.distortions.append(float(totals.errors.sum() / totals.counts.sum()))
+            has_stalled = self.distortions[-1] >= previous * (1 - TOLERANCE)
+            self.has_converged = has_stalled or len(self.distortions) == MOST_PASSES
+            if not self.has_converged:
+                self.centres = _refill_empty(self.centres, totals, self._random)
 
 
 def _means(totals: Totals, otherwise: Bytes) -> Bytes:

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated
+from functools import cached_property
+from typing import Annotated, Self, TypeAlias
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from bowdist.arrays import Bytes, Integers
+from bowdist.codebook.forest import Forest
 from bowdist.codebook.nearest import MOST_WORDS, Codebook
 from bowdist.features.cues import CUES, join_cues
 from bowdist.settings import Count, Positive, Settings
@@ -21,11 +23,26 @@ def _known_cues(cues: dict[str, float]) -> dict[str, float]:
 
 
 class Vocabulary(Settings):
-    """What one codebook is made from."""
+    """What one codebook is made from: k-means, or so many `trees` of `words` leaves each."""
 
     cues: Annotated[dict[str, Positive], Field(min_length=1), AfterValidator(_known_cues)]
     words: Annotated[Count, Field(ge=2, le=MOST_WORDS)] = 1000
+    trees: Count | None = None
     samples_per_word: Annotated[Count, Field(ge=10)] = 250
+
+    @model_validator(mode="after")
+    def _check_size(self) -> Self:
+        if self.size > MOST_WORDS:
+            raise ValueError(f"words times trees must not be above {MOST_WORDS:,}")
+        return self
+
+    @property
+    def size(self) -> int:
+        return self.words * (self.trees or 1)
+
+    @property
+    def uses_labels(self) -> bool:
+        return self.trees is not None
 
     @property
     def width(self) -> int:
@@ -38,13 +55,37 @@ class Vocabulary(Settings):
     def join(self, descriptors: Mapping[str, Bytes]) -> Bytes:
         return join_cues(descriptors, self.cues)
 
-    def quantise(self, descriptors: Mapping[str, Bytes], codebook: Codebook) -> Integers:
-        return codebook.nearest(self.join(descriptors))[0]
+
+@dataclass(frozen=True)
+class Centres:
+    centres: Bytes
+
+    def words(self, descriptors: Bytes) -> Integers:
+        return self._codebook.nearest(descriptors)[0][:, None]
+
+    @cached_property
+    def _codebook(self) -> Codebook:
+        return Codebook(self.centres)
+
+
+Rule: TypeAlias = Centres | Forest
+
+
+@dataclass(frozen=True)
+class Quantiser:
+    """A codebook that has been learned."""
+
+    vocabulary: Vocabulary
+    rule: Rule
+
+    def words(self, descriptors: Mapping[str, Bytes]) -> Integers:
+        """(patches, votes) uint16."""
+        return self.rule.words(self.vocabulary.join(descriptors))
 
 
 @dataclass(frozen=True)
 class Bag:
-    """An image's patches: their positions, and their words in each codebook."""
+    """An image's patches: their positions, and their (patches, votes) words in each codebook."""
 
     positions: Bytes
     words: dict[str, Integers]

@@ -32,6 +32,7 @@ class ImageFile:
         key: The POSIX path below SOURCE, which stays the same when the corpus is moved.
         stamp: Changes when the file does: its size with its ETag or modification time.
         size: In bytes.
+        mask: The user's picture of the image's foreground.
     """
 
     path: str
@@ -41,6 +42,7 @@ class ImageFile:
     size: int
     label: str | None = None
     side: Side | None = None
+    mask: "ImageFile | None" = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""The weight of training patches by class, word and context: all that an encoder learns from."""
+"""The weight of training patches by class, word and context: all that DITC needs of them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -43,12 +43,6 @@ class ClassSums:
 
     def __add__(self, other: "ClassSums") -> "ClassSums":
         return ClassSums(self.mass + other.mass, self.classes)
-
-    def by_context(self) -> Floats:
-        """The (classes, contexts) mass."""
-        every_word = sparse.hstack([sparse.eye_array(self.classes)] * self.words, format="csr")
-        mass: Floats = (every_word @ self.mass).toarray()
-        return mass
 
     def by_bin(self, membership: Floats) -> Floats:
         """The (words * parts, classes) float32 mass of the bins of an encoding."""

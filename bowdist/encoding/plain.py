@@ -7,7 +7,7 @@ import numpy as np
 
 from bowdist.arrays import Floats, Integers
 from bowdist.codebook.vocabulary import Bag
-from bowdist.encoding.base import Encoding
+from bowdist.encoding.base import Encoding, Evidence
 
 
 class Plain(Encoding):
@@ -19,5 +19,5 @@ class Plain(Encoding):
     def contexts(self, bag: Bag) -> Integers:
         return np.zeros(len(bag.positions), np.uint16)
 
-    def membership(self, class_mass: Floats) -> Floats:
+    def membership(self, evidence: Evidence | None) -> Floats:
         return np.ones((1, 1))

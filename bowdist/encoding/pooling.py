@@ -1,17 +1,22 @@
-"""Pooling an image's words straight into its vector, compressed or not."""
+"""Pooling images' votes in one codebook into a block of their vectors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import TypeAlias
 
 import numpy as np
 
 from bowdist.arrays import Floats, Integers
+from bowdist.blocks import Block, Factored, stack
+from bowdist.encoding.base import Votes
 from bowdist.simd.jit import kernel
+
+WIDEST_BUILT = 50_000
 
 
 @dataclass(frozen=True)
 class Pooling:
-    """How one codebook's words become one block of the vector.
+    """Straight into the block, compressed or not.
 
     Attributes:
         membership: (contexts, parts) float32.
@@ -23,16 +28,39 @@ class Pooling:
     targets: Integers
     width: int
 
-    @classmethod
-    def uncompressed(cls, membership: Floats, words: int) -> Self:
-        """Each part's histogram in turn."""
-        bins = np.arange(membership.shape[1] * words, dtype=np.uint32)
-        return cls(membership, bins.reshape(-1, words).T.copy(), len(bins))
+    def __call__(self, images: Sequence[Votes]) -> Block:
+        block = np.zeros((len(images), self.width + 1), np.float32)
+        for votes, row in zip(images, block, strict=True):
+            _pool(*votes, self.membership, self.targets, row)
+        return block[:, :-1]
 
-    def __call__(self, words: Integers, contexts: Integers, weights: Floats) -> Floats:
-        block = np.zeros(self.width + 1, np.float32)
-        _pool(words, contexts, weights, self.membership, self.targets, block)
-        return block[:-1]
+
+@dataclass(frozen=True)
+class Factoring:
+    """Into counts by word and context, for a block that is too wide to build."""
+
+    membership: Floats
+    words: int
+
+    def __call__(self, images: Sequence[Votes]) -> Block:
+        rows = []
+        for words, contexts, weights in images:
+            cells, places = np.unique(words.astype(np.uint32) << 16 | contexts, return_inverse=True)
+            counts = np.bincount(places, weights).astype(np.float32)
+            rows.append(Factored(cells[None], counts[None], self.membership, self.words))
+        return stack(rows)
+
+
+AnyPooling: TypeAlias = Pooling | Factoring
+
+
+def uncompressed(membership: Floats, words: int) -> AnyPooling:
+    """Each word's parts in turn."""
+    membership = np.ascontiguousarray(membership, np.float32)
+    width = words * membership.shape[1]
+    if width > WIDEST_BUILT:
+        return Factoring(membership, words)
+    return Pooling(membership, np.arange(width, dtype=np.uint32).reshape(words, -1), width)
 
 
 @kernel

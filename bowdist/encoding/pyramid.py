@@ -12,7 +12,8 @@ from pydantic import Field
 
 from bowdist.arrays import Floats, Integers
 from bowdist.codebook.vocabulary import Bag
-from bowdist.encoding.base import Encoding
+from bowdist.encoding.base import Encoding, Evidence
+from bowdist.features.patches import X, Y
 from bowdist.settings import Count
 
 
@@ -24,11 +25,11 @@ class Pyramid(Encoding):
         return 4**self.levels, sum(4**level for level in range(self.levels + 1))
 
     def contexts(self, bag: Bag) -> Integers:
-        x, y = bag.positions[:, :2].T.astype(np.uint16) >> (8 - self.levels)
+        x, y = bag.positions.T[[X, Y]].astype(np.uint16) >> (8 - self.levels)
         cells: Integers = y << self.levels | x
         return cells
 
-    def membership(self, class_mass: Floats) -> Floats:
+    def membership(self, evidence: Evidence | None) -> Floats:
         y, x = np.divmod(np.arange(4**self.levels), 2**self.levels)
         columns = []
         for level in range(self.levels + 1):

@@ -1,6 +1,5 @@
 """How much each patch counts in its image's histograms."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -8,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from bowdist.arrays import Bytes, Floats
+from bowdist.features.extractor import Features
 from bowdist.settings import NonNegative, OneOrMore, Settings
 
 _QUANTUM = 2.0**-24
@@ -16,9 +16,12 @@ _SQUARED_OFFSETS = ((np.arange(256) + 0.5) / 256 - 0.5) ** 2
 
 @dataclass(frozen=True)
 class PatchWeights:
-    """A patch counts `exp(-centre r^2)` times its scale's weight; r is in widths and heights."""
+    """A patch counts `exp(-centre r^2)`, with r its distance from the middle in widths and heights,
+    times its scale's weight, times `background` for the share of it that is not foreground.
+    """
 
     centre: float
+    background: float
     scales: tuple[float, ...]
 
     def __call__(self, positions: Bytes) -> Floats:
@@ -26,9 +29,11 @@ class PatchWeights:
 
         They are multiples of 2^-24, so float64 adds those of many images exactly, in any order.
         """
-        x, y, scale = positions.T
+        x, y, scale, foreground = positions.T
         along = np.exp(-self.centre * _SQUARED_OFFSETS)
         weights = along.take(x) * along.take(y) * np.take(self.scales, scale)
+        # The floor leaves an image that is all background its patches.
+        weights *= np.linspace(max(self.background, 1e-12), 1, 256).take(foreground)
         quanta = np.rint(weights * (1 / (_QUANTUM * weights.sum())))
         rounded: Floats = (quanta * _QUANTUM).astype(np.float32)
         return rounded
@@ -36,9 +41,12 @@ class PatchWeights:
 
 class Weighting(Settings):
     centre: OneOrMore[Annotated[NonNegative, Field(le=100)]] = (0.0,)
+    background: OneOrMore[Annotated[NonNegative, Field(le=1)]] = (0.05,)
     size_power: Annotated[NonNegative, Field(le=4)] = 0.0
 
-    def candidates(self, patch_sizes: Sequence[int]) -> list[PatchWeights]:
+    def candidates(self, features: Features) -> list[PatchWeights]:
         """The weights that training chooses among."""
-        scales = tuple((size / min(patch_sizes)) ** self.size_power for size in sorted(patch_sizes))
-        return [PatchWeights(centre, scales) for centre in self.centre]
+        sizes = sorted(features.patch_sizes)
+        scales = tuple((size / sizes[0]) ** self.size_power for size in sizes)
+        backgrounds = self.background if features.finds_foreground else (1.0,)
+        return [PatchWeights(centre, it, scales) for centre in self.centre for it in backgrounds]

@@ -27,9 +27,13 @@ _BANDWIDTH = 12  # in CIELAB
 _COUNT_EXPONENT = 0.7  # the survey has many more greens than whites
 
 
+def color_name_table(probabilities: Bytes) -> ColorTable:
+    return ColorTable(probabilities / 255, np.ones(COLORS), LENGTH)
+
+
 @cache
-def color_name_table() -> ColorTable:
-    return ColorTable(stored_probabilities() / 255, np.ones(COLORS), LENGTH)
+def default_table() -> ColorTable:
+    return color_name_table(stored_probabilities())
 
 
 def stored_probabilities() -> Bytes:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from bowdist.arrays import Array, Bytes
-from bowdist.features import color_names, hue, sift
+from bowdist.features import color_names, hue, opponent, sift
 from bowdist.features.lattice import LENGTH
 
 
@@ -31,9 +31,11 @@ CUES = {
         color_names.WIDTH,
         color_names.LENGTH,
         True,
-        lambda rgb, stride: color_names.color_name_table().describe(rgb, stride),
+        lambda rgb, stride: color_names.default_table().describe(rgb, stride),
     ),
     "hue": Cue(hue.WIDTH, LENGTH, True, lambda rgb, stride: hue.hue_table().describe(rgb, stride)),
+    "chroma-sift": Cue(opponent.CHROMA_SIFT_WIDTH, LENGTH, True, opponent.chroma_sift),
+    "color-moments": Cue(opponent.MOMENTS_WIDTH, LENGTH, True, opponent.color_moments),
 }
 
 
@@ -49,5 +51,6 @@ def join_cues(descriptors: Mapping[str, Bytes], weights: Mapping[str, float]) ->
     parts: list[Array] = []
     for name in names:
         scaled = np.rint(np.arange(256) * unit * weights[name] / CUES[name].length)
-        parts.append(cv2.LUT(descriptors[name], scaled.astype(np.uint8)))
+        rows = descriptors[name]
+        parts.append(cv2.LUT(rows, scaled.astype(np.uint8)) if len(rows) else rows)
     return np.concatenate(parts, axis=1)

@@ -41,8 +41,8 @@ _MARGIN = CELL // 2 + 1  # the pooling reaches half a cell outwards, and the gra
 _QUADRANT = 128  # steps in the table of directions
 
 
-def dense_sift(gray: Bytes, stride: int, *, root: bool) -> Bytes:
-    """The (patches, 128) descriptors of a (height, width) image."""
+def dense_sift(gray: Bytes, stride: int, *, root: bool, length: float = 1.0) -> Bytes:
+    """The (patches, 128) descriptors of a (height, width) image, `length` long at most."""
     height, width = gray.shape
     shape = patches_along(height, stride), patches_along(width, stride), WIDTH
     descriptors = np.empty(shape, np.uint8)
@@ -53,7 +53,7 @@ def dense_sift(gray: Bytes, stride: int, *, root: bool) -> Bytes:
         # One more cell on each side takes the votes that fall outside.
         cells = np.zeros((height // CELL + 2, width // CELL + 2, ORIENTATIONS), np.float32)
         _pool_gradients(padded, _VOTES, cells)
-        _describe_windows(cells, _WINDOW, stride, root, descriptors)
+        _describe_windows(cells, _WINDOW, stride, root, length * LENGTH, descriptors)
     return descriptors.reshape(-1, WIDTH)
 
 
@@ -125,7 +125,9 @@ def _pool_gradients(padded: Bytes, votes: Floats, cells: Floats) -> None:
 
 
 @kernel
-def _describe_windows(cells: Floats, window: Floats, stride: int, root: bool, out: Bytes) -> None:
+def _describe_windows(
+    cells: Floats, window: Floats, stride: int, root: bool, length: float, out: Bytes
+) -> None:
     # Each pass covers a row of patches, so that one patch's sums need not wait for the last's.
     values = np.empty((out.shape[1], CELLS_ACROSS, _WINDOW_ROW), np.float32)
     lengths = np.empty(out.shape[1], np.float32)
@@ -150,7 +152,7 @@ def _describe_windows(cells: Floats, window: Floats, stride: int, root: bool, ou
                 store(values, (j, row, 0), sqrt(value) if root else value)
                 squares += value if root else value * value
             contrast = min(lengths[j] / np.float32(CONTRAST_FLOOR), np.float32(1))
-            scales[j] = LENGTH * contrast / np.sqrt(total(squares) + np.float32(1e-12))
+            scales[j] = length * contrast / np.sqrt(total(squares) + np.float32(1e-12))
 
         for j in range(out.shape[1]):
             for row in range(CELLS_ACROSS):

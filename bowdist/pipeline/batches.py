@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from bowdist.arrays import Bytes
 from bowdist.corpus.decode import decode_image
 from bowdist.corpus.images import ImageFile, read_bytes
+from bowdist.errors import UnreadableImageError
 
 _FEWEST_IMAGES, _MOST_IMAGES = 8, 512
 _FILE_BYTES = 3 * 2**20
@@ -23,5 +24,10 @@ def cut_batches(images: Sequence[ImageFile]) -> Iterator[tuple[ImageFile, ...]]:
             start, size = stop, 0
 
 
-def read_pixels(image: ImageFile, longest_side: int) -> Bytes:
-    return decode_image(read_bytes(image.address), longest_side)
+def read_pixels(image: ImageFile, longest_side: int) -> tuple[Bytes, Bytes | None]:
+    """The image, and its mask if it has one."""
+    pixels = decode_image(read_bytes(image.address), longest_side)
+    try:
+        return pixels, read_pixels(image.mask, longest_side)[0] if image.mask else None
+    except UnreadableImageError as error:
+        raise UnreadableImageError(f"its mask: {error}") from error

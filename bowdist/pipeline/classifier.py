@@ -1,17 +1,21 @@
-"""Stage: the SVM, on the gathered training vectors, and with it a version of the model."""
+"""Stage: all that is fitted on the gathered training vectors, and so a version of the model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from bowdist.classify.validation import Fold, choose, hold_out
+import numpy as np
+
+from bowdist.arrays import Array, Integers
+from bowdist.blocks import Block
 from bowdist.errors import InputError
 from bowdist.model.files import read_version, write_version
-from bowdist.model.model import Model, marks_of
-from bowdist.pipeline.codebooks import CENTRES
-from bowdist.pipeline.encoders import Encoders
-from bowdist.pipeline.histograms import VECTORS, encode_training
+from bowdist.model.model import Model, Step, marks_of
+from bowdist.pipeline.codebooks import load_quantisers
+from bowdist.pipeline.encoders import StoredEncoder
+from bowdist.pipeline.histograms import encode_training, read_histograms
 from bowdist.pipeline.run import Run
 from bowdist.pipeline.shards import ShardSet
+from bowdist.reduction.pca import Pca
 from bowdist.store.entry import Entry
 from bowdist.store.fingerprints import fingerprint
 from bowdist.store.folder import Folder
@@ -21,31 +25,48 @@ def fit_model(
     run: Run,
     training: ShardSet,
     codebooks: Mapping[str, Entry],
-    words: Mapping[str, Folder],
-    encoders: Encoders,
+    encoders: Sequence[StoredEncoder],
     histograms: Folder,
     models: Folder,
 ) -> tuple[Folder, Model]:
     """Returns the model and its version's folder, which is not yet the current one."""
-    version = models / fingerprint(training.labelled_fingerprint, run.recipe, run.seed)
+    recipe, labels = run.recipe, training.labels
+    version = models / fingerprint(training.labelled_fingerprint, recipe, run.extractor, run.seed)
     with suppress(InputError):  # A version that is unfinished or damaged is written again.
         return version, read_version(version)
 
-    svm, labels, encoder = run.recipe.classifier, training.labels, encoders.final.load()
-    stored = [shard.entry_in(histograms).read(VECTORS) for shard in training.shards]
-    whole = svm.compare(training.gather(stored), encoder.widths)
-    masks = hold_out(labels, training.lots(run.seed))
-    folds = [Fold(mask, whole.grams) for mask in masks]
-    if encoders.by_fold:
-        loading = [run.cluster.submit(it.load) for it in encoders.by_fold]
-        blind = zip(masks, encode_training(run, training, words, loading), loading, strict=True)
-        folds = [
-            Fold(mask, svm.compare(rows, it.result().widths).grams) for mask, rows, it in blind
-        ]
+    final, *by_fold = encoders
+    encoded = training.gather([read_histograms(shard, histograms) for shard in training.shards])
+    steps, blocks = _fit_steps(run, encoded, labels, np.ones(len(labels), bool))
 
-    classifier = svm.fit(whole, labels, choose(folds, labels, svm.costs))
-    centres = {name: entry.read(CENTRES) for name, entry in codebooks.items()}
-    marks = marks_of(training.images)
-    model = Model(run.recipe, training.classes, centres, encoder, classifier, marks)
+    def held_out() -> Iterator[tuple[Array, Sequence[Block]]]:
+        for fold, mask in enumerate(training.held_out(run.seed)):
+            blind = encode_training(run, training, by_fold[fold]) if by_fold else encoded
+            yield mask, _fit_steps(run, blind, labels, ~mask)[1]
+
+    model = Model(
+        recipe=recipe,
+        classes=training.classes,
+        extractor=run.extractor,
+        quantisers=load_quantisers(codebooks),
+        encoder=final.load(),
+        steps=steps,
+        classifier=recipe.classifier.fit(blocks, labels, held_out()),
+        vector_length=sum(block.shape[1] for block in blocks),
+        training_marks=marks_of(training.images),
+    )
     write_version(version, model)
     return version, model
+
+
+def _fit_steps(
+    run: Run, blocks: Sequence[Block], labels: Integers, fitted: Array
+) -> tuple[tuple[Step, ...], Sequence[Block]]:
+    recipe, steps = run.recipe, list[Step]()
+    if isinstance(recipe.reduction, Pca):
+        projections, blocks = recipe.reduction.fit(blocks, len(recipe.encoding.codebooks), fitted)
+        steps.append(projections)
+    if recipe.mining:
+        patterns, blocks = recipe.mining.fit(blocks, labels, fitted, run.seed)
+        steps.append(patterns)
+    return tuple(steps), blocks

@@ -38,7 +38,7 @@ class Cluster:
             raise InputError("give --workers or --scheduler, not both")
         self._workers = workers or THREADS
         self._scheduler = scheduler
-        self._reporter = reporter
+        self.reporter = reporter
         self._resources = ExitStack()
 
     def __enter__(self) -> Self:
@@ -74,12 +74,12 @@ class Cluster:
             return []
         from distributed import as_completed
 
-        self._reporter.expect(sum(sizes), unit)
+        self.reporter.expect(sum(sizes), unit)
         size_of = dict(zip(futures, sizes, strict=True))
         for future in as_completed(futures, loop=self.client.loop):
             if future.status != "finished":
                 future.result()  # Raises the worker's error at once.
-            self._reporter.advance(size_of[future])
+            self.reporter.advance(size_of[future])
         return list(self.client.gather(futures))
 
     def _connect(self, address: str) -> "Client":
@@ -115,7 +115,7 @@ class Cluster:
             )
             self._resources.enter_context(cluster)
         client: Client = self._resources.enter_context(Client(cluster, set_as_default=False))
-        self._reporter.note(f"Dask dashboard: {cluster.dashboard_link}")
+        self.reporter.note(f"Dask dashboard: {cluster.dashboard_link}")
         return client
 
 

@@ -1,142 +1,125 @@
-"""Stage: k-means on a sample of the training descriptors, which stays on the workers."""
+"""Stage: codebooks, from a sample of the training descriptors that stays on the workers."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from bowdist.arrays import Bytes, Floats
+from bowdist.arrays import Bytes
 from bowdist.codebook import kmeans
-from bowdist.codebook.vocabulary import Vocabulary
-from bowdist.encoding.weighting import PatchWeights
+from bowdist.codebook.forest import Forest
+from bowdist.codebook.vocabulary import Centres, Quantiser, Vocabulary
 from bowdist.errors import InputError
 from bowdist.pipeline.run import Run
-from bowdist.pipeline.shards import POSITIONS, Group, ShardSet, deal
+from bowdist.pipeline.sampling import Sample, draw_samples
+from bowdist.pipeline.shards import ShardSet, deal
 from bowdist.store.entry import Entry
-from bowdist.store.fingerprints import lot_of
-
-CENTRES = "centres"
 
 _CANDIDATES_PER_WORD = 20
-_USUAL_PASSES = 12  # for the estimate of the time left
+_USUAL_PASSES = 8  # for the estimate of the time left
+
+Samples = Mapping[str, Sample]
 
 
-@dataclass(frozen=True)
-class Sample:
-    """One worker's descriptors for one codebook, in the order of their lots, from 0 to 1."""
-
-    descriptors: Bytes
-    lots: Floats
-
-    def between(self, low: float, high: float) -> slice:
-        return slice(*np.searchsorted(self.lots, (low, high)))
-
-
-def learn_codebooks(run: Run, training: ShardSet) -> dict[str, Entry]:
-    recipe = run.recipe
-    inputs = training.fingerprint, recipe.features, recipe.weighting, run.seed
-    entries = {
-        name: run.entry("codebooks", it, *inputs) for name, it in recipe.vocabularies.items()
-    }
-    wanted = {name: recipe.vocabularies[name] for name in run.pending(entries)}
-    if not wanted:
-        return entries
-    if (words := max(it.words for it in wanted.values())) > training.descriptors:
+def learn_codebooks(run: Run, fits: Sequence[ShardSet]) -> list[dict[str, Entry]]:
+    """The codebooks for each of `fits`. One that uses no labels is the first's, and serves all."""
+    training, vocabularies = fits[0], run.recipe.vocabularies
+    if (words := max(it.words for it in vocabularies.values())) > training.descriptors:
         raise InputError(
             f"the training images have {training.descriptors:,} descriptors, "
             f"fewer than the {words:,} words of the codebook: use fewer words or more images"
         )
+    forests = {name: it for name, it in vocabularies.items() if it.uses_labels}
+    shared = _learn(run, training, {k: it for k, it in vocabularies.items() if k not in forests})
+    return [shared | _learn(run, images, forests) for images in fits]
 
-    slots = run.cluster.slots()
-    arguments = wanted, recipe.patch_weights, training.descriptors, run.seed
+
+def load_quantisers(codebooks: Mapping[str, Entry]) -> dict[str, Quantiser]:
+    return {name: entry.load(Quantiser) for name, entry in codebooks.items()}
+
+
+def _learn(run: Run, images: ShardSet, vocabularies: Mapping[str, Vocabulary]) -> dict[str, Entry]:
+    """They are either all forests or all k-means."""
+    cluster, weights = run.cluster, run.recipe.patch_weights
+    entries = {}
+    for name, vocabulary in vocabularies.items():
+        source = images.labelled_fingerprint if vocabulary.uses_labels else images.fingerprint
+        inputs = source, run.extractor.inputs, weights, run.seed
+        entries[name] = run.entry("codebooks", vocabulary, inputs)
+    wanted = {name: vocabularies[name] for name in run.pending(entries)}
+    if not wanted:
+        return entries
+
+    slots = cluster.slots()
+    arguments = images.classes, wanted, weights, images.descriptors, run.seed
     parts = [
-        run.cluster.submit(draw_samples, group, *arguments, near=slot)
-        for group, slot in zip(deal(training.shards, len(slots)), slots, strict=False)
+        cluster.submit(draw_samples, group, *arguments, near=slot)
+        for group, slot in zip(deal(images.shards, len(slots)), slots, strict=False)
     ]
-    run.reporter.expect(_USUAL_PASSES * len(wanted), "passes")
-    for name, vocabulary in wanted.items():
-        share = (
-            _CANDIDATES_PER_WORD * vocabulary.words / _sample_size(vocabulary, training.descriptors)
-        )
-        passes = _cluster(run, parts, name, vocabulary.words, share)
-        entries[name].write(
-            {CENTRES: passes[-1].centres}, distortions=[it.distortion for it in passes]
-        )
+    if any(vocabulary.uses_labels for vocabulary in wanted.values()):
+        forests = [
+            cluster.submit(grow_forest, _take(run, parts, name, 1), it, run.seed, entries[name])
+            for name, it in wanted.items()
+        ]
+        cluster.collect(forests, [1] * len(forests), "forests")
+        return entries
+    for name, result in _refine(run, parts, wanted, images.descriptors):
+        quantiser = Quantiser(wanted[name], Centres(result.centres))
+        entries[name].save(quantiser, distortions=result.distortions)
     return entries
 
 
-def _cluster(run: Run, parts: list[Any], name: str, words: int, share: float) -> list[kmeans.Pass]:
-    cluster = run.cluster
-
-    def total_batch(centres: Bytes, batch: int) -> kmeans.Totals:
-        futures = [cluster.submit(total_part, part, name, centres, batch) for part in parts]
-        first, *others = cluster.client.gather(futures)
-        totals: kmeans.Totals = sum(others, first)
-        return totals
-
-    candidates = [cluster.submit(take_candidates, part, name, share) for part in parts]
-    seeds = cluster.submit(seed_from, candidates, words, run.seed).result()
-    passes = []
-    for latest in kmeans.refine_centres(seeds, total_batch, np.random.default_rng(run.seed)):
-        passes.append(latest)
-        run.reporter.expect(int(len(passes) >= _USUAL_PASSES), "passes")
+def _refine(
+    run: Run, parts: list[Any], vocabularies: Mapping[str, Vocabulary], descriptors: int
+) -> Iterator[tuple[str, kmeans.Refinement]]:
+    """Yield each codebook as it converges. They step together, to share the round trips."""
+    cluster, seeds = run.cluster, {}
+    for name, it in vocabularies.items():
+        share = _CANDIDATES_PER_WORD * it.words / min(it.sample_size, descriptors)
+        seeds[name] = cluster.submit(seed_from, _take(run, parts, name, share), it.words, run.seed)
+    run.reporter.expect(_USUAL_PASSES, "passes")
+    active = {
+        name: kmeans.Refinement(centres, np.random.default_rng(run.seed))
+        for name, centres in cluster.client.gather(seeds).items()
+    }
+    passes = 0
+    while active:
+        for batch in range(kmeans.BATCHES):
+            centres = {name: it.centres for name, it in active.items()}
+            futures = [cluster.submit(total_part, part, centres, batch) for part in parts]
+            totals = cluster.client.gather(futures)
+            for name, it in active.items():
+                it.step(part[name] for part in totals)
+        yield from ((name, it) for name, it in active.items() if it.has_converged)
+        active = {name: it for name, it in active.items() if not it.has_converged}
+        passes += 1
+        run.reporter.expect(int(bool(active) and passes >= _USUAL_PASSES), "passes")
         run.reporter.advance(1)
-    return passes
 
 
-def _sample_size(vocabulary: Vocabulary, descriptors: int) -> int:
-    return min(vocabulary.sample_size, descriptors)
+def _take(run: Run, parts: list[Any], name: str, share: float) -> list[Any]:
+    return [run.cluster.submit(take, part, name, share) for part in parts]
 
 
-def draw_samples(
-    group: Group,
-    vocabularies: Mapping[str, Vocabulary],
-    weights: Sequence[PatchWeights],
-    descriptors: int,
-    seed: int,
-) -> dict[str, Sample]:
-    """From each image its share of the sample, favouring the patches that will count most."""
-    cues = {cue for vocabulary in vocabularies.values() for cue in vocabulary.cues}
-    drawn: dict[str, list[tuple[Bytes, Floats]]] = {name: [] for name in vocabularies}
-    for shard in group.shards:
-        arrays = {name: shard.entry.read(name) for name in (POSITIONS, *cues)}
-        for image, own in zip(shard.images, shard.cut(arrays), strict=True):
-            random = np.random.default_rng(lot_of(image, seed))
-            patches, rounding = len(own[POSITIONS]), random.random()
-            # The winners of an exponential race are a weighted draw without replacement.
-            speeds = sum(weigh(own[POSITIONS]) for weigh in weights) / random.exponential(
-                size=patches
-            )
-            lots = random.random(patches)
-            for name, vocabulary in vocabularies.items():
-                count = int(
-                    patches * _sample_size(vocabulary, descriptors) / descriptors + rounding
-                )
-                if count:
-                    rows = np.argpartition(-speeds, count - 1)[:count]
-                    joined = vocabulary.join({cue: own[cue][rows] for cue in vocabulary.cues})
-                    drawn[name].append((joined, lots[rows]))
-    return {name: _merge(drawn[name], it.width) for name, it in vocabularies.items()}
+def take(samples: Samples, name: str, share: float) -> Sample:
+    return samples[name].between(0, share)
 
 
-def _merge(pieces: Sequence[tuple[Bytes, Floats]], width: int) -> Sample:
-    descriptors = np.concatenate([np.empty((0, width), np.uint8), *(rows for rows, _ in pieces)])
-    lots = np.concatenate([[], *(lots for _, lots in pieces)])
-    order = np.argsort(lots)
-    return Sample(descriptors[order], lots[order])
+def seed_from(parts: Sequence[Sample], words: int, seed: int) -> Bytes:
+    return kmeans.seed_centres(Sample.merge(parts).descriptors, words, np.random.default_rng(seed))
 
 
-def take_candidates(samples: dict[str, Sample], name: str, share: float) -> tuple[Bytes, Floats]:
-    rows = samples[name].between(0, share)
-    return samples[name].descriptors[rows], samples[name].lots[rows]
+def total_part(
+    samples: Samples, centres: Mapping[str, Bytes], batch: int
+) -> dict[str, kmeans.Totals]:
+    lots = batch / kmeans.BATCHES, (batch + 1) / kmeans.BATCHES
+    return {
+        name: kmeans.total_by_word(it, samples[name].between(*lots).descriptors)
+        for name, it in centres.items()
+    }
 
 
-def seed_from(candidates: list[tuple[Bytes, Floats]], words: int, seed: int) -> Bytes:
-    merged = _merge(candidates, candidates[0][0].shape[1])
-    return kmeans.seed_centres(merged.descriptors, words, np.random.default_rng(seed))
-
-
-def total_part(samples: dict[str, Sample], name: str, centres: Bytes, batch: int) -> kmeans.Totals:
-    rows = samples[name].between(batch / kmeans.BATCHES, (batch + 1) / kmeans.BATCHES)
-    return kmeans.total_by_word(centres, samples[name].descriptors[rows])
+def grow_forest(parts: Sequence[Sample], vocabulary: Vocabulary, seed: int, entry: Entry) -> None:
+    sample, trees = Sample.merge(parts), vocabulary.trees or 1
+    forest = Forest.grow(sample.descriptors, sample.labels, trees, vocabulary.words, seed)
+    entry.save(Quantiser(vocabulary, forest))

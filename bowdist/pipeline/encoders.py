@@ -1,159 +1,139 @@
-"""Stage: discriminative colors and DITC, from class sums reduced across the workers.
+"""Stage: discriminative colors and DITC, from sums reduced across the workers."""
 
-Both learn from labels, so an image that took part scores far better than a new one. Each fold that
-the classifier holds out therefore gets an encoder of its own, fitted without it.
-"""
-
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
+from typing import Any
 
 import numpy as np
 
-from bowdist.classify.validation import hold_out
+from bowdist.arrays import Floats
+from bowdist.encoding.base import Evidence
 from bowdist.encoding.class_sums import ClassSums
 from bowdist.encoding.encoder import Encoder
 from bowdist.encoding.kinds import AnyEncoding
-from bowdist.encoding.pooling import Pooling
+from bowdist.encoding.plain import Plain
+from bowdist.encoding.pooling import AnyPooling, Pooling, uncompressed
 from bowdist.encoding.weighting import PatchWeights
 from bowdist.pipeline.run import Run
-from bowdist.pipeline.shards import Group, ShardSet, deal
+from bowdist.pipeline.shards import Group, ShardSet, Words, deal
 from bowdist.recipes.recipe import Recipe
 from bowdist.reduction.ditc import Ditc
 from bowdist.store.entry import Entry
-from bowdist.store.folder import Folder
 
-_NO_FOLD = -1
 _SHARDS_PER_TASK = 8
-
-# The sums of the images in each held-out fold, and of those in none.
-FoldSums = dict[int, ClassSums]
+_SUMS_PER_MERGE = 4
 
 
 @dataclass(frozen=True)
 class StoredEncoder:
+    """An encoder that a worker can load, and the words that it reads."""
+
     encoding: AnyEncoding
     weights: PatchWeights
-    poolings: tuple[Entry, ...]
+    words: Words
+    poolings: tuple[Entry | AnyPooling, ...]
 
     @property
-    def fingerprints(self) -> list[str]:
-        return [entry.fingerprint for entry in self.poolings]
+    def inputs(self) -> list[Any]:
+        """All that its vectors depend on."""
+        entries = [it.fingerprint for it in self.poolings if isinstance(it, Entry)]
+        return [self.encoding, self.weights, _sources(self.words), entries]
 
     def load(self) -> Encoder:
-        return Encoder(self.encoding, self.weights, tuple(it.load(Pooling) for it in self.poolings))
+        poolings = (it.load(AnyPooling) if isinstance(it, Entry) else it for it in self.poolings)
+        return Encoder(self.encoding, self.weights, tuple(poolings))
 
 
 @dataclass(frozen=True)
-class Encoders:
-    final: StoredEncoder
-    by_fold: tuple[StoredEncoder, ...]  # none, if the encoder does not use labels
+class Summary:
+    """What some images teach: their mass by context, by their keys, and sums for DITC."""
+
+    masses: dict[str, Floats]
+    sums: ClassSums | None
 
 
 def fit_encoders(
-    run: Run, training: ShardSet, words: Mapping[str, Folder], weights: PatchWeights
-) -> Encoders:
+    run: Run, fits: Sequence[ShardSet], words: Sequence[Words], weights: PatchWeights
+) -> list[StoredEncoder]:
+    """An encoder for each of `fits`, which learns from those images alone."""
     recipe, encoding = run.recipe, run.recipe.encoding
-    masks = hold_out(training.labels, training.lots(run.seed)) if recipe.encoder_uses_labels else []
+    plain = tuple(fixed_pooling(Plain(), recipe.words[name]) for name in encoding.plain)
+    if not encoding.uses_labels and not isinstance(recipe.reduction, Ditc):
+        fixed = tuple(fixed_pooling(encoding, recipe.words[name]) for name in encoding.codebooks)
+        return [StoredEncoder(encoding, weights, it, fixed + plain) for it in words]
 
-    def entry(name: str, left_out: int | None) -> Entry:
-        sources = {it: words[it].name for it in {name, *encoding.context_codebooks}}
-        settings = encoding.model_dump(exclude={"codebooks"}), recipe.reduction, weights
-        learned = (training.labelled_fingerprint, run.seed, left_out) if masks else None
-        return run.entry("encoders", name, sources, settings, learned)
-
-    fits = [None, *range(len(masks))]
-    entries = {(name, fit): entry(name, fit) for name in encoding.codebooks for fit in fits}
-    pending = run.pending(entries)
-    if not masks:
-        for (name, _), stored in pending.items():
-            stored.save(_fixed_pooling(recipe, name))
-    elif pending:
-        folds = np.select(masks, range(len(masks)), _NO_FOLD)
-        _fit_on_workers(run, training, words, weights, folds.tolist(), pending)
-    final, *by_fold = (
-        StoredEncoder(encoding, weights, tuple(entries[name, fit] for name in encoding.codebooks))
-        for fit in fits
-    )
-    return Encoders(final, tuple(by_fold))
+    settings = encoding.model_dump(exclude={"codebooks", "plain", "power"}), recipe.compression
+    encoders, futures = [], []
+    for images, own_words in zip(fits, words, strict=True):
+        entries = {}
+        for name in encoding.codebooks:
+            read = {it: own_words[it] for it in (name, *encoding.context_codebooks)}
+            inputs = images.labelled_fingerprint, name, _sources(read), settings, weights
+            entries[name] = run.entry("encoders", *inputs)
+            if run.pending({name: entries[name]}):
+                futures.append(_start_fit(run, images, read, weights, name, entries[name]))
+        encoders.append(StoredEncoder(encoding, weights, own_words, (*entries.values(), *plain)))
+    run.cluster.collect(futures, [1] * len(futures), "fits")
+    return encoders
 
 
-def _fixed_pooling(recipe: Recipe, name: str) -> Pooling:
-    contexts, _ = recipe.encoding.shape(recipe.words, 0)
-    membership = recipe.encoding.membership(np.empty((0, contexts)))
-    return Pooling.uncompressed(membership.astype(np.float32), recipe.words[name])
+def fixed_pooling(encoding: AnyEncoding, words: int) -> AnyPooling:
+    return uncompressed(encoding.membership(None), words)
 
 
-def _fit_on_workers(
-    run: Run,
-    training: ShardSet,
-    words: Mapping[str, Folder],
-    weights: PatchWeights,
-    folds: Sequence[int],
-    pending: Mapping[tuple[str, int | None], Entry],
-) -> None:
-    cluster, classes = run.cluster, len(training.classes)
-    keys = (image.key for image in training.images)
-    roles = dict(zip(keys, zip(folds, training.labels.tolist(), strict=True), strict=True))
-    hands = max(len(cluster.slots()), len(training.shards) // _SHARDS_PER_TASK)
-    fitted = []
-    for name in dict.fromkeys(name for name, _ in pending):
-        sums = []
-        for group in deal(training.shards, hands):
-            own = [roles[image.key] for shard in group.shards for image in shard.images]
-            arguments = own, words, run.recipe, weights, name, classes
-            sums.append(cluster.submit(sum_group, group, *arguments))
-        while len(sums) > 1:
-            sums = [cluster.submit(merge_sums, sums[at : at + 4]) for at in range(0, len(sums), 4)]
-        fitted += [
-            cluster.submit(fit_pooling, sums[0], left_out, run.recipe, entry)
-            for (codebook, left_out), entry in pending.items()
-            if codebook == name
-        ]
-    cluster.collect(fitted, [1] * len(fitted), "fits")
+def _sources(words: Words) -> dict[str, str]:
+    return {name: folder.name for name, folder in words.items()}
 
 
-def sum_group(
+def _start_fit(
+    run: Run, images: ShardSet, words: Words, weights: PatchWeights, name: str, entry: Entry
+) -> Any:
+    cluster = run.cluster
+    hands = max(len(cluster.slots()), len(images.shards) // _SHARDS_PER_TASK)
+    arguments = images.classes, words, run.recipe, weights, name
+    parts = [cluster.submit(summarise, group, *arguments) for group in deal(images.shards, hands)]
+    while len(parts) > 1:
+        starts = range(0, len(parts), _SUMS_PER_MERGE)
+        parts = [cluster.submit(merge, parts[at : at + _SUMS_PER_MERGE]) for at in starts]
+    return cluster.submit(fit_pooling, parts[0], images.labels, run.recipe, name, entry)
+
+
+def summarise(
     group: Group,
-    roles: Sequence[tuple[int, int]],
-    words: Mapping[str, Folder],
+    classes: Sequence[str],
+    words: Words,
     recipe: Recipe,
     weights: PatchWeights,
     name: str,
-    classes: int,
-) -> FoldSums:
-    """`roles` holds each image's fold and class."""
+) -> Summary:
     encoding = recipe.encoding
-    needed = {it: words[it] for it in {name, *encoding.context_codebooks}}
-    bags = [bag for shard in group.shards for bag in shard.bags(needed)]
-    contexts, _ = encoding.shape(recipe.words, classes)
-    return {
-        fold: ClassSums.of_images(
-            (
-                (label, bag.words[name], encoding.contexts(bag), weights(bag.positions))
-                for bag, (own_fold, label) in zip(bags, roles, strict=True)
-                if own_fold == fold
-            ),
-            classes=classes,
-            words=recipe.words[name],
-            contexts=contexts,
-        )
-        for fold in {fold for fold, _ in roles}
-    }
+    contexts, _ = encoding.shape(recipe.words, len(classes))
+    masses, labelled = {}, []
+    for shard in group.shards:
+        for image, bag in zip(shard.images, shard.bags(words), strict=True):
+            votes = encoding.votes(bag, name, weights(bag.positions))
+            masses[image.key] = np.bincount(votes.contexts, votes.weights, contexts).astype("f4")
+            labelled.append((classes.index(str(image.label)), *votes))
+    if recipe.compression is None:
+        return Summary(masses, None)
+    shape = {"classes": len(classes), "words": recipe.words[name], "contexts": contexts}
+    return Summary(masses, ClassSums.of_images(labelled, **shape))
 
 
-def merge_sums(parts: Sequence[FoldSums]) -> FoldSums:
-    folds = {fold for part in parts for fold in part}
-    return {fold: reduce(add, (part[fold] for part in parts if fold in part)) for fold in folds}
+def merge(parts: Sequence[Summary]) -> Summary:
+    masses = {key: mass for part in parts for key, mass in part.masses.items()}
+    sums = [part.sums for part in parts if part.sums is not None]
+    return Summary(masses, reduce(add, sums) if sums else None)
 
 
-def fit_pooling(by_fold: FoldSums, left_out: int | None, recipe: Recipe, entry: Entry) -> None:
-    sums = reduce(add, (sums for fold, sums in by_fold.items() if fold != left_out))
-    membership = recipe.encoding.membership(sums.by_context()).astype(np.float32)
-    if isinstance(recipe.reduction, Ditc):
-        clustering = recipe.reduction.cluster(sums.by_bin(membership))
-        targets = clustering.clusters.reshape(sums.words, -1)
-        entry.save(Pooling(membership, targets, clustering.size), losses=clustering.losses)
-    else:
-        entry.save(Pooling.uncompressed(membership, sums.words))
+def fit_pooling(summary: Summary, labels: Any, recipe: Recipe, name: str, entry: Entry) -> None:
+    evidence = Evidence(np.stack([summary.masses[key] for key in sorted(summary.masses)]), labels)
+    membership = np.ascontiguousarray(recipe.encoding.membership(evidence), np.float32)
+    if recipe.compression is None or summary.sums is None:
+        entry.save(uncompressed(membership, recipe.words[name]))
+        return
+    clustering = recipe.compression.cluster(summary.sums.by_bin(membership))
+    targets = clustering.clusters.reshape(recipe.words[name], -1)
+    entry.save(Pooling(membership, targets, clustering.size), losses=clustering.losses)

@@ -1,12 +1,15 @@
 """Stage: the model's answers for the test images."""
 
+from bowdist.blocks import stack_each
 from bowdist.model.answers import Prediction
 from bowdist.model.files import read_version
 from bowdist.model.model import Model
-from bowdist.pipeline.histograms import VECTORS
+from bowdist.pipeline.histograms import read_histograms
 from bowdist.pipeline.run import Run
-from bowdist.pipeline.shards import Shard, ShardSet
+from bowdist.pipeline.shards import Group, ShardSet, deal
 from bowdist.store.folder import Folder
+
+_IMAGES_PER_TASK = 400  # Each task passes over all the support vectors.
 
 # The likeliest label of each image, by its key, with its score.
 Answers = dict[str, tuple[str, float]]
@@ -18,14 +21,16 @@ def predict_test(run: Run, test: ShardSet, histograms: Folder, version: Folder) 
     entry = run.entry("predictions", version.name, test.fingerprint)
     if not entry.is_complete():
         model = run.cluster.submit(read_version, version)
-        by_shard = run.cluster.map(predict_shard, test.shards, histograms, model)
-        entry.write({}, answers={key: it for answers in by_shard for key, it in answers.items()})
+        groups = deal(test.shards, 2 + len(test.images) // _IMAGES_PER_TASK)
+        by_group = run.cluster.map(predict_group, groups, histograms, model)
+        entry.write({}, answers={key: it for answers in by_group for key, it in answers.items()})
     return {key: (label, score) for key, (label, score) in entry.fact("answers").items()}
 
 
-def predict_shard(shard: Shard, histograms: Folder, model: Model) -> Answers:
-    scores = model.classifier.score(shard.entry_in(histograms).read(VECTORS))
+def predict_group(group: Group, histograms: Folder, model: Model) -> Answers:
+    scores = model.score(stack_each([read_histograms(it, histograms) for it in group.shards]))
+    images = (image for shard in group.shards for image in shard.images)
     return {
         image.key: Prediction.rank(image.path, row, model.classes, 1).top[0]
-        for image, row in zip(shard.images, scores, strict=True)
+        for image, row in zip(images, scores, strict=True)
     }

@@ -4,18 +4,19 @@ A shard never changes. Its record lists the version of each file in it, so that 
 images go into new shards, and any run that shares the cache finds the rest where they are.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bowdist.corpus.images import Corpus, ImageFile, Skipped
 from bowdist.corpus.split import check_trainable
 from bowdist.errors import BowdistError, InputError, UnreadableImageError
-from bowdist.features.grid import Features, Patches
+from bowdist.features.extractor import Extractor
+from bowdist.features.patches import Patches
 from bowdist.pipeline.batches import cut_batches, read_pixels
 from bowdist.pipeline.run import Run
-from bowdist.pipeline.shards import POSITIONS, Shard, ShardSet, only
+from bowdist.pipeline.shards import POSITIONS, Shard, ShardSet
 from bowdist.store.entry import Entry
 from bowdist.store.fingerprints import fingerprint, identify
 from bowdist.store.folder import Folder
@@ -36,9 +37,10 @@ class Described:
         return self.training.shards + self.test.shards
 
 
-def extract(run: Run, corpus: Corpus) -> Described:
-    features, cues = run.recipe.features, run.recipe.cues
-    folder = run.place("descriptors", features)
+def extract(run: Run, corpus: Corpus, more_cues: Collection[str] = ()) -> Described:
+    """`more_cues` go into any new shards too, for runs that are to follow."""
+    cues = run.recipe.cues
+    folder = run.place("descriptors", run.extractor.inputs)
     shards, skipped, missing = _look_up(folder, corpus.images, cues)
     while run.verifies and run.pending({shard: shard.entry for shard in shards}):
         shards, skipped, missing = _look_up(folder, corpus.images, cues)
@@ -46,7 +48,8 @@ def extract(run: Run, corpus: Corpus) -> Described:
         # Sides get shards of their own, so that training reads no more than it uses.
         sides = ([image for image in missing if image.side == side] for side in ("train", "test"))
         batches = [batch for images in sides for batch in cut_batches(images)]
-        run.cluster.map(extract_batch, batches, features, cues, folder)
+        extractor = replace(run.extractor, cues=tuple(sorted({*cues, *more_cues})))
+        run.cluster.map(extract_batch, batches, extractor, folder)
         shards, skipped, missing = _look_up(folder, corpus.images, cues)
     if missing:
         raise BowdistError(f"the workers and this process do not share {run.cache.address}")
@@ -56,25 +59,24 @@ def extract(run: Run, corpus: Corpus) -> Described:
         tuple(sorted((*corpus.skipped, *skipped), key=lambda file: file.path)),
     )
     _check_losses(corpus, usable)
-    training, test = (ShardSet(only(shards, side), corpus.classes) for side in ("train", "test"))
-    return Described(training, test, usable.skipped)
+    every = ShardSet(tuple(shards), corpus.classes)
+    training = every.only(lambda image: image.side == "train")
+    return Described(training, every.only(lambda image: image.side == "test"), usable.skipped)
 
 
-def extract_batch(
-    images: Sequence[ImageFile], features: Features, cues: list[str], folder: Folder
-) -> None:
+def extract_batch(images: Sequence[ImageFile], extractor: Extractor, folder: Folder) -> None:
     """Write the images as one shard, or as several if their descriptors are many."""
     outcomes: dict[str, Patches | str] = {}
     size = 0
     for image in images:
         try:
-            patches = features.describe(read_pixels(image, features.longest_side), cues)
+            patches = extractor.describe(*read_pixels(image, extractor.settings.longest_side))
             outcomes[identify(image)] = patches
             size += sum(rows.nbytes for rows in patches.descriptors.values())
         except UnreadableImageError as error:
             outcomes[identify(image)] = str(error)
         if size >= _SHARD_BYTES or image is images[-1]:
-            _write_shard(folder, outcomes, cues)
+            _write_shard(folder, outcomes, list(extractor.cues))
             outcomes, size = {}, 0
 
 

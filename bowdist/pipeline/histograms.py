@@ -1,47 +1,39 @@
 """Stage: one vector for every image of the corpus."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-import numpy as np
-
-from bowdist.arrays import Floats
+from bowdist.blocks import Block
 from bowdist.encoding.encoder import Encoder
 from bowdist.pipeline.encoders import StoredEncoder
 from bowdist.pipeline.run import Run
-from bowdist.pipeline.shards import Shard, ShardSet
+from bowdist.pipeline.shards import Shard, ShardSet, Words
 from bowdist.store.folder import Folder
 
-VECTORS = "vectors"
 
-
-def store_histograms(
-    run: Run, shards: Sequence[Shard], words: Mapping[str, Folder], encoder: StoredEncoder
-) -> Folder:
+def store_histograms(run: Run, shards: Sequence[Shard], encoder: StoredEncoder) -> Folder:
     """Returns the folder of the shards' vectors."""
-    folder = run.place("histograms", encoder.fingerprints)
+    folder = run.place("histograms", encoder.inputs)
     if pending := list(run.pending({shard: shard.entry_in(folder) for shard in shards})):
-        run.cluster.map(store_shard, pending, words, run.cluster.submit(encoder.load), folder)
+        loaded = run.cluster.submit(encoder.load)
+        run.cluster.map(store_shard, pending, encoder.words, loaded, folder)
     return folder
 
 
-def encode_training(
-    run: Run, training: ShardSet, words: Mapping[str, Folder], encoders: Sequence[Any]
-) -> list[Floats]:
-    """Vectors that serve only to make a choice, from each of some encoders or their futures."""
-    by_shard = run.cluster.map(encode_shard, training.shards, words, encoders)
-    return [training.gather(rows) for rows in zip(*by_shard, strict=True)]
+def read_histograms(shard: Shard, folder: Folder) -> list[Block]:
+    blocks: list[Block] = shard.entry_in(folder).load(list[Block])
+    return blocks
 
 
-def store_shard(
-    shard: Shard, words: Mapping[str, Folder], encoder: Encoder, folder: Folder
-) -> None:
-    (vectors,) = encode_shard(shard, words, [encoder])
-    shard.entry_in(folder).write({VECTORS: vectors})
+def encode_training(run: Run, training: ShardSet, encoder: StoredEncoder) -> list[Block]:
+    """Vectors that serve only to make a choice, and so are not stored."""
+    loaded = run.cluster.submit(encoder.load)
+    return training.gather(run.cluster.map(encode_shard, training.shards, encoder.words, loaded))
 
 
-def encode_shard(
-    shard: Shard, words: Mapping[str, Folder], encoders: Sequence[Encoder]
-) -> list[Floats]:
-    bags = list(shard.bags({name: words[name] for name in encoders[0].encoding.needed_codebooks}))
-    return [np.stack([encoder.encode(bag) for bag in bags]) for encoder in encoders]
+def store_shard(shard: Shard, words: Words, encoder: Encoder, folder: Folder) -> None:
+    shard.entry_in(folder).save(encode_shard(shard, words, encoder))
+
+
+def encode_shard(shard: Shard, words: Words, encoder: Encoder) -> list[Block]:
+    needed = {name: words[name] for name in encoder.encoding.needed_codebooks}
+    return encoder.encode(list(shard.bags(needed)))

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from bowdist.arrays import Floats
 from bowdist.classify.metrics import measure
+from bowdist.codebook.vocabulary import Bag
 from bowdist.corpus.images import Corpus, ImageFile, Listed, Skipped
+from bowdist.corpus.masks import attach_masks
 from bowdist.errors import InputError, UnreadableImageError
 from bowdist.model.answers import Answer, Prediction
 from bowdist.model.files import find_current, read_version
@@ -25,14 +26,24 @@ _MOST_IMAGES_FOR_THREADS = 2000  # Past this, Dask's start-up costs less than sh
 
 class Labeller:
     def __init__(
-        self, model: str, workers: int | None = None, scheduler: str | None = None
+        self,
+        model: str,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        masks: str | None = None,
     ) -> None:
         self._version = find_current(model)
         self.model = read_version(self._version)
-        self._workers, self._scheduler = workers, scheduler
+        self._workers, self._scheduler, self._masks = workers, scheduler, masks
+        if masks is not None and not self.model.recipe.features.finds_foreground:
+            raise InputError(
+                "--masks is of no use to a model trained without masks or segmentation"
+            )
 
     def label(self, files: Sequence[Listed], top: int = 1) -> Iterator[Answer]:
         """An answer for each file, in order."""
+        if self._masks is not None:
+            files = attach_masks(files, self._masks)
         with closing(
             self._label([it for it in files if isinstance(it, ImageFile)], top)
         ) as answers:
@@ -84,14 +95,14 @@ class Labeller:
 
 def label_batch(images: Sequence[ImageFile], model: Model, top: int) -> list[Answer]:
     answers: dict[ImageFile, Answer] = {}
-    vectors: dict[ImageFile, Floats] = {}
+    bags: dict[ImageFile, Bag] = {}
     for image in images:
         try:
-            vectors[image] = model.encode(read_pixels(image, model.recipe.features.longest_side))
+            bags[image] = model.bag(*read_pixels(image, model.recipe.features.longest_side))
         except UnreadableImageError as error:
             answers[image] = Skipped(image.path, str(error))
-    if vectors:
-        scores = model.classifier.score(np.stack(list(vectors.values())))
-        for image, row in zip(vectors, scores, strict=True):
+    if bags:
+        scores = model.score(model.encoder.encode(list(bags.values())))
+        for image, row in zip(bags, scores, strict=True):
             answers[image] = Prediction.rank(image.path, row, model.classes, top)
     return [answers[image] for image in images]

@@ -1,15 +1,18 @@
 """All that can be settled, and refused, before an image is read or a file is written."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bowdist.corpus.images import Corpus, Side
+from bowdist.corpus.masks import attach_masks
 from bowdist.corpus.source import read_corpus
 from bowdist.corpus.split import assign_sides, check_trainable
+from bowdist.encoding.pooling import WIDEST_BUILT
 from bowdist.errors import InputError
+from bowdist.features.extractor import Extractor
 from bowdist.pipeline.job import Job
+from bowdist.recipes.color_names import read_color_names
 from bowdist.recipes.loading import load_recipe
 from bowdist.recipes.recipe import Recipe
-from bowdist.reduction.ditc import Ditc
 from bowdist.store.run_folder import RunFolder
 
 MOST_TRAINING_IMAGES = 20_000
@@ -19,13 +22,18 @@ MOST_VALUES = 2**29  # in one float32 matrix: 2 GB
 @dataclass(frozen=True)
 class Plan:
     recipe: Recipe
+    extractor: Extractor
     corpus: Corpus
     made_sides: dict[str, Side]  # of the images to which SOURCE gives none
 
 
 def plan_run(job: Job) -> Plan:
     recipe = load_recipe(job.recipe, job.changes, words=job.words, kernel=job.kernel)
+    features = recipe.features
+    color_names = read_color_names(features.color_names) if features.color_names else None
     listed = read_corpus(job.source, split=job.split)
+    if features.masks is not None:
+        listed = replace(listed, images=tuple(attach_masks(listed.images, features.masks)))
     out = RunFolder(job.out)
     out.check_usable()
     earlier = out.recorded_sides(job.seed, job.test_share)
@@ -34,7 +42,9 @@ def plan_run(job: Job) -> Plan:
     _check_size(recipe, corpus)
     pairs = zip(listed.images, corpus.images, strict=True)
     made = {new.key: new.side for old, new in pairs if new.side and not old.side}
-    return Plan(recipe, corpus, earlier | made)
+    return Plan(
+        recipe, Extractor(features, tuple(recipe.cues), color_names), corpus, earlier | made
+    )
 
 
 def _check_size(recipe: Recipe, corpus: Corpus) -> None:
@@ -47,15 +57,17 @@ def _check_size(recipe: Recipe, corpus: Corpus) -> None:
     classes = len(corpus.classes)
     _, parts = recipe.encoding.shape(recipe.words, classes)
     widths = [parts * recipe.words[name] for name in recipe.encoding.codebooks]
-    if isinstance(recipe.reduction, Ditc):
+    if recipe.compression:
         if max(widths) * classes > MOST_VALUES:
             raise InputError(
                 f"DITC's table of {max(widths):,} bins by {classes:,} classes is over the limit "
-                f"of {MOST_VALUES:,} values: use fewer words, or --recipe bow"
+                f"of {MOST_VALUES:,} values: use fewer words, or --recipe late-fusion"
             )
-        widths = [min(width, recipe.reduction.size) for width in widths]
-    if sum(widths) * images > MOST_VALUES:
+        widths = [min(width, recipe.compression.size) for width in widths]
+    widths += [recipe.words[name] for name in recipe.encoding.plain]
+    built = sum(it for it in widths if it <= WIDEST_BUILT or recipe.classifier.fusion == "lrff")
+    if built * images > MOST_VALUES:
         raise InputError(
-            f"{images:,} training vectors of {sum(widths):,} values are over the limit "
+            f"{images:,} training vectors of {built:,} values are over the limit "
             f"of {MOST_VALUES:,} values: use fewer words, or --set reduction.kind=ditc"
         )

@@ -37,11 +37,14 @@ class Reporter:
     """`on_report` is called when a stage starts, and every few seconds while it advances."""
 
     def __init__(self) -> None:
-        self.stages: dict[str, Stage] = {}
-        self.on_report: Callable[[], None] = lambda: None
+        self.start_run()
         self._current = Stage("")
         self._last_report = 0.0
         self._bar: Progress | None = None
+
+    def start_run(self) -> None:
+        self.stages: dict[str, Stage] = {}
+        self.on_report: Callable[[], None] = lambda: None
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:

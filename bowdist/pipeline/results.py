@@ -36,10 +36,11 @@ def write_results(
         },
         "test_copies": count_test_copies(Corpus((*training.images, *test.images))),
         "descriptors": training.descriptors + test.descriptors,
-        "vector_length": sum(model.encoder.widths),
+        "vector_length": model.vector_length,
         "chosen": {
             "centre": model.encoder.weights.centre,
-            "weights": dict(zip(run.recipe.encoding.codebooks, choice["weights"], strict=True)),
+            "background": model.encoder.weights.background,
+            "weights": dict(zip(run.recipe.block_names, choice["weights"], strict=True)),
             "cost": choice["cost"],
         },
         "validation": {"accuracy": choice["accuracy"], "log_loss": choice["log_loss"]},
@@ -47,6 +48,9 @@ def write_results(
         "seed": run.seed,
         "recipe": run.recipe.model_dump(mode="json"),
     }
+    earlier = out.folder.read_json(METRICS) or {}
+    if {**earlier, "seconds": None} == {**metrics, "seconds": None}:
+        metrics = earlier  # What it took to compute says more than what it took to look up.
     skipped = [(file.path, file.reason) for file in described.skipped]
     out.folder.write(SKIPPED, csv_bytes(("path", "reason"), skipped))
     out.folder.write(PREDICTIONS, csv_bytes(("path", "label", "predicted", "score"), rows))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from bowdist.features.extractor import Extractor
 from bowdist.pipeline.cluster import Cluster
 from bowdist.pipeline.progress import Reporter
 from bowdist.recipes.recipe import Recipe
@@ -17,6 +18,7 @@ Key = TypeVar("Key")
 @dataclass(frozen=True)
 class Run:
     recipe: Recipe
+    extractor: Extractor
     seed: int
     cache: Folder
     cluster: Cluster

@@ -4,20 +4,26 @@ How images fall into shards depends on the corpus's history. No result may: what
 seeded image by image, sums are exact, and gathered rows are put in the order of the images' keys.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from bowdist.arrays import Array, Integers
+from bowdist.blocks import Block, stack_each
+from bowdist.classify.validation import hold_out
 from bowdist.codebook.vocabulary import Bag
-from bowdist.corpus.images import ImageFile, Side
+from bowdist.corpus.images import ImageFile
 from bowdist.store.entry import Entry
 from bowdist.store.fingerprints import fingerprint, identify, lot_of
 from bowdist.store.folder import Folder
 
 POSITIONS, WORDS = "positions", "words"
+
+# The folder of each codebook's words.
+Words = Mapping[str, Folder]
 
 
 @dataclass(frozen=True)
@@ -44,8 +50,7 @@ class Shard:
         for start, stop in self.spans:
             yield {name: array[start:stop] for name, array in arrays.items()}
 
-    def bags(self, words: Mapping[str, Folder]) -> Iterator[Bag]:
-        """`words` names the folder of each codebook's words."""
+    def bags(self, words: Words) -> Iterator[Bag]:
         positions = self.entry.read(POSITIONS)
         stored = {name: self.words_in(folder).read(WORDS) for name, folder in words.items()}
         for (start, stop), own in zip(self.spans, self.cut(stored), strict=True):
@@ -54,7 +59,7 @@ class Shard:
 
 @dataclass(frozen=True)
 class ShardSet:
-    """The training images or the test images."""
+    """Images of a corpus, such as those to train on."""
 
     shards: tuple[Shard, ...]
     classes: tuple[str, ...]
@@ -82,14 +87,29 @@ class ShardSet:
     def labelled_fingerprint(self) -> str:
         return fingerprint(self.fingerprint, self.classes, self.labels.tolist())
 
-    def lots(self, seed: int) -> Integers:
-        return np.array([lot_of(image, seed) for image in self.images], np.uint64)
+    def held_out(self, seed: int) -> list[Array]:
+        """A mask of `images` for each fold of validation."""
+        return hold_out(self.labels, np.array([lot_of(it, seed) for it in self.images], np.uint64))
 
-    def gather(self, rows: Sequence[Array]) -> Array:
-        """Join an array from each shard into one in the order of `images`."""
+    def only(self, is_wanted: Callable[[ImageFile], bool]) -> "ShardSet":
+        shards = []
+        for shard in self.shards:
+            if pairs := [
+                it for it in zip(shard.images, shard.spans, strict=True) if is_wanted(it[0])
+            ]:
+                images, spans = zip(*pairs, strict=True)
+                shards.append(Shard(shard.entry, images, spans))
+        return ShardSet(tuple(shards), self.classes)
+
+    def without(self, mask: Array) -> "ShardSet":
+        dropped = {image.key for image in compress(self.images, mask)}
+        return self.only(lambda image: image.key not in dropped)
+
+    def gather(self, vectors: Sequence[Sequence[Block]]) -> list[Block]:
+        """Join each shard's vectors, in the order of `images`."""
         keys = [image.key for shard in self.shards for image in shard.images]
-        joined: Array = np.concatenate(rows)[sorted(range(len(keys)), key=keys.__getitem__)]
-        return joined
+        order = np.array(sorted(range(len(keys)), key=keys.__getitem__))
+        return [block[order] for block in stack_each(vectors)]
 
 
 @dataclass(frozen=True)
@@ -100,16 +120,6 @@ class Group:
 
     def __len__(self) -> int:
         return sum(map(len, self.shards))
-
-
-def only(shards: Sequence[Shard], side: Side) -> tuple[Shard, ...]:
-    chosen = []
-    for shard in shards:
-        pairs = [it for it in zip(shard.images, shard.spans, strict=True) if it[0].side == side]
-        if pairs:
-            images, spans = zip(*pairs, strict=True)
-            chosen.append(Shard(shard.entry, images, spans))
-    return tuple(chosen)
 
 
 def deal(shards: Sequence[Shard], hands: int) -> list[Group]:

@@ -1,6 +1,6 @@
 """The order of a training run's stages, which the direct run and the Prefect flow both follow."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -21,6 +21,7 @@ from bowdist.pipeline.planning import plan_run
 from bowdist.pipeline.progress import Reporter
 from bowdist.pipeline.results import write_results
 from bowdist.pipeline.run import Run
+from bowdist.pipeline.shards import ShardSet
 from bowdist.pipeline.weighting import choose_weights
 from bowdist.pipeline.words import assign_words
 from bowdist.store.folder import Folder
@@ -33,40 +34,64 @@ Result = TypeVar("Result")
 Runner = Callable[[str, Callable[[], Any]], Any]
 
 
-def train(job: Job, runner: Runner = lambda name, work: work()) -> dict[str, Any]:
+def run_directly(name: str, work: Callable[[], Any]) -> Any:
+    return work()
+
+
+def train(job: Job, runner: Runner = run_directly) -> dict[str, Any]:
     """Bring the run folder up to date with the job, and return its metrics."""
-    reporter, out = Reporter(), RunFolder(job.out)
+    with Cluster(job.workers, job.scheduler, Reporter()) as cluster:
+        return train_on(cluster, job, runner)
+
+
+def train_on(
+    cluster: Cluster, job: Job, runner: Runner = run_directly, more_cues: Collection[str] = ()
+) -> dict[str, Any]:
+    """Train on a cluster that may serve other runs too, which will need `more_cues`."""
+    reporter, out = cluster.reporter, RunFolder(job.out)
+    reporter.start_run()
     stage = _Stages(runner, reporter)
-    with Cluster(job.workers, job.scheduler, reporter) as cluster:
-        plan = stage("corpus", plan_run, job)
-        cache = Folder.at(job.cache) if job.cache else out.default_cache
-        run = Run(plan.recipe, job.seed, cache, cluster, reporter)
-        with out.claim(), _recording_status(out, reporter):
-            if plan.made_sides:
-                out.record_sides(plan.made_sides, job.seed, job.test_share)
-            try:
-                return _compute(run, out, plan.corpus, stage)
-            except DamagedDataError as error:
-                reporter.note(f"{error}; checking all stored data, and computing what is lost")
-            return _compute(replace(run, verifies=True), out, plan.corpus, stage)
+    plan = stage("corpus", plan_run, job)
+    cache = Folder.at(job.cache) if job.cache else out.default_cache
+    run = Run(plan.recipe, plan.extractor, job.seed, cache, cluster, reporter)
+    with out.claim(), _recording_status(out, reporter):
+        if plan.made_sides:
+            out.record_sides(plan.made_sides, job.seed, job.test_share)
+        try:
+            return _compute(run, out, plan.corpus, more_cues, stage)
+        except DamagedDataError as error:
+            reporter.note(f"{error}; checking all stored data, and computing what is lost")
+        return _compute(replace(run, verifies=True), out, plan.corpus, more_cues, stage)
 
 
-def _compute(run: Run, out: RunFolder, corpus: Corpus, stage: "_Stages") -> dict[str, Any]:
-    described = stage("descriptors", extract, run, corpus)
-    training, shards = described.training, described.shards
-    codebooks = stage("codebooks", learn_codebooks, run, training)
-    words = stage("words", assign_words, run, shards, codebooks)
-    weights = stage("weighting", choose_weights, run, training, words)
-    encoders = stage("encoders", fit_encoders, run, training, words, weights)
-    histograms = stage("histograms", store_histograms, run, shards, words, encoders.final)
+def _compute(
+    run: Run, out: RunFolder, corpus: Corpus, more_cues: Collection[str], stage: "_Stages"
+) -> dict[str, Any]:
+    described = stage("descriptors", extract, run, corpus, more_cues)
+    training, fits = described.training, _fits(run, described.training)
+    codebooks = stage("codebooks", learn_codebooks, run, fits)
+    words = stage("words", assign_words, run, described, codebooks)
+    weights = stage("weighting", choose_weights, run, training, words[0])
+    encoders = stage("encoders", fit_encoders, run, fits, words, weights)
+    histograms = stage("histograms", store_histograms, run, described.shards, encoders[0])
     version, model = stage(
-        "classifier", fit_model, run, training, codebooks, words, encoders, histograms, out.models
+        "classifier", fit_model, run, training, codebooks[0], encoders, histograms, out.models
     )
     answers = stage("evaluation", predict_test, run, described.test, histograms, version)
     seconds = {name: it.seconds for name, it in run.reporter.stages.items()}
     metrics = write_results(run, out, described, model, answers, seconds)
     make_current(out.models, version)
     return metrics
+
+
+def _fits(run: Run, training: ShardSet) -> list[ShardSet]:
+    """The images that the final encoder learns from, and then those for each fold's.
+
+    An encoder that uses labels makes the images it learned from look easy. Each fold that the
+    classifier holds out then needs one of its own, which has not seen that fold.
+    """
+    masks = training.held_out(run.seed) if run.recipe.encoder_uses_labels else []
+    return [training, *map(training.without, masks)]
 
 
 class _Stages:

@@ -1,42 +1,32 @@
-"""Stage: how much the middle of an image should count, chosen on plain histograms."""
-
-from collections.abc import Mapping
+"""Stage: how much the middle and the background should count, chosen on plain histograms."""
 
 import numpy as np
 
-from bowdist.classify.classifier import Svm
-from bowdist.classify.validation import Fold, hold_out, try_costs
-from bowdist.encoding.encoder import Encoder
+from bowdist.classify.classifier import Classification
 from bowdist.encoding.plain import Plain
-from bowdist.encoding.pooling import Pooling
 from bowdist.encoding.weighting import PatchWeights
+from bowdist.pipeline.encoders import StoredEncoder, fixed_pooling
 from bowdist.pipeline.histograms import encode_training
 from bowdist.pipeline.run import Run
-from bowdist.pipeline.shards import ShardSet
-from bowdist.store.folder import Folder
+from bowdist.pipeline.shards import ShardSet, Words
 
-_JUDGE = Svm(costs=(3.0,))
+_JUDGE = Classification(fusion="equal", costs=(3.0,))
 
 
-def choose_weights(run: Run, training: ShardSet, words: Mapping[str, Folder]) -> PatchWeights:
-    candidates = run.recipe.patch_weights
+def choose_weights(run: Run, training: ShardSet, words: Words) -> PatchWeights:
+    recipe, candidates = run.recipe, run.recipe.patch_weights
     if len(candidates) == 1:
         return candidates[0]
-    plain = Plain(codebooks=run.recipe.encoding.codebooks)
-    sources = [words[name].name for name in plain.codebooks]
+    names = tuple(sorted({*recipe.encoding.codebooks, *recipe.encoding.plain}))
+    sources = [words[name].name for name in names]
     entry = run.entry("weights", training.labelled_fingerprint, sources, candidates, run.seed)
     if not entry.is_complete():
-        whole = np.ones((1, 1), np.float32)
-        poolings = tuple(
-            Pooling.uncompressed(whole, run.recipe.words[it]) for it in plain.codebooks
-        )
-        encoders = [Encoder(plain, weights, poolings) for weights in candidates]
-        masks = hold_out(training.labels, training.lots(run.seed))
+        plain = Plain(codebooks=names)
+        poolings = tuple(fixed_pooling(plain, recipe.words[name]) for name in names)
         losses = []
-        for vectors in encode_training(run, training, words, encoders):
-            grams = _JUDGE.compare(vectors, encoders[0].widths).grams
-            folds = [Fold(mask, grams) for mask in masks]
-            choice = try_costs(folds, training.labels, np.ones(len(grams)), _JUDGE.costs)
-            losses.append(choice.log_loss)
+        for weights in candidates:
+            blocks = encode_training(run, training, StoredEncoder(plain, weights, words, poolings))
+            held_out = [(mask, blocks) for mask in training.held_out(run.seed)]
+            losses.append(_JUDGE.fit(blocks, training.labels, held_out).choice.log_loss)
         entry.write({}, losses=losses)
     return candidates[int(np.argmin(entry.fact("losses")))]

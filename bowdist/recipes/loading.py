@@ -1,16 +1,22 @@
 """Reading a recipe by name or from a file, with the command line's changes."""
 
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.resources import files
+from itertools import takewhile
 from typing import Any
 
+import tomli_w
 from pydantic import ValidationError
 
 from bowdist.corpus.addresses import reason_for
 from bowdist.corpus.text import read_text
+from bowdist.encoding.base import Encoding
 from bowdist.errors import InputError
+from bowdist.recipes.faults import explain
 from bowdist.recipes.recipe import Recipe
+
+Tables = dict[str, Any]
 
 # A codebook of this name describes color alone, and `--words` leaves it as it is.
 _COLOR_CODEBOOK = "color"
@@ -30,10 +36,7 @@ def load_recipe(
     name: str, changes: Sequence[str] = (), *, words: int | None = None, kernel: str | None = None
 ) -> Recipe:
     """Load a built-in recipe or a TOML file. Each change is `KEY=VALUE`, with a dotted key."""
-    try:
-        tables = tomllib.loads(recipe_text(name))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{name} is not valid TOML: {error}") from error
+    tables = _read_tables(name)
     if words is not None:
         for codebook in _validate(tables, name).codebooks.keys() - {_COLOR_CODEBOOK}:
             _assign(tables, ["codebooks", codebook, "words"], words)
@@ -47,7 +50,19 @@ def load_recipe(
     return _validate(tables, name)
 
 
-def recipe_text(name: str) -> str:
+def heading_of(name: str) -> list[str]:
+    """The comment lines that open a recipe, of which the first says what it is."""
+    return list(takewhile(lambda line: line.startswith("#"), _read_text(name).splitlines()))
+
+
+def spell_out(name: str) -> str:
+    """A recipe as TOML that extends nothing and states every default."""
+    text = tomli_w.dumps(load_recipe(name).model_dump(mode="json", exclude_none=True), indent=0)
+    compact = text.replace("[\n", "[").replace(",\n]", "]").replace(",\n", ", ")
+    return "\n".join([*heading_of(name), "", compact])
+
+
+def _read_text(name: str) -> str:
     built_in = built_in_recipes()
     if name in built_in:
         return built_in[name]
@@ -59,6 +74,30 @@ def recipe_text(name: str) -> str:
         raise InputError(f"cannot read the recipe {name}: {reason_for(error)}") from error
 
 
+def _read_tables(name: str) -> Tables:
+    try:
+        own = tomllib.loads(_read_text(name))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{name} is not valid TOML: {error}") from error
+    base = own.pop("extends", None)
+    if base is not None and base not in list(built_in_recipes()):
+        raise InputError(f"recipe {name} extends {base!r}, which is no built-in recipe")
+    tables = _read_tables(base) if base else {}
+    for keys, value in _leaves(own):
+        _assign(tables, keys, value)
+    return tables
+
+
+def _leaves(tables: Tables) -> Iterator[tuple[list[str], Any]]:
+    """Each value with its keys, kinds first. A codebook's cues are one value."""
+    for key, value in sorted(tables.items(), key=lambda item: item[0] != "kind"):
+        if isinstance(value, dict) and key != "cues":
+            yield [key], {}
+            yield from (([key, *keys], leaf) for keys, leaf in _leaves(value))
+        else:
+            yield [key], value
+
+
 def _parse_value(text: str) -> Any:
     try:
         return tomllib.loads(f"value = {text}")["value"]
@@ -66,15 +105,19 @@ def _parse_value(text: str) -> Any:
         return text.strip()  # The shell has taken a string's quotation marks.
 
 
-def _assign(tables: dict[str, Any], keys: list[str], value: Any) -> None:
+def _assign(tables: Tables, keys: list[str], value: Any) -> None:
     for key in keys[:-1]:
         tables = tables.setdefault(key, {})
         if not isinstance(tables, dict):
             raise InputError(f"unknown recipe key {'.'.join(keys)!r}: {key} is no table")
-    tables[keys[-1]] = value
+    if keys[-1] == "kind" and tables.get("kind", value) != value:
+        for key in tables.keys() - Encoding.model_fields.keys():  # They were the old kind's.
+            del tables[key]
+    if value != {} or not isinstance(tables.get(keys[-1]), dict):
+        tables[keys[-1]] = value
 
 
-def _validate(tables: dict[str, Any], name: str) -> Recipe:
+def _validate(tables: Tables, name: str) -> Recipe:
     # A part's table that names no kind is of the default kind.
     for part, field in Recipe.model_fields.items():
         if field.discriminator and isinstance(tables.get(part), dict):
@@ -82,25 +125,4 @@ def _validate(tables: dict[str, Any], name: str) -> Recipe:
     try:
         return Recipe.model_validate(tables)
     except ValidationError as error:
-        # A misspelt key is the cause of any key that is then missing.
-        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        raise InputError(f"recipe {name}: {_explain(dict(fault))}") from error
-
-
-def _explain(fault: dict[str, Any]) -> str:
-    keys, kind = [key for key in fault["loc"] if isinstance(key, str)], ""
-    part = Recipe.model_fields.get(keys[0]) if len(keys) > 1 else None
-    if part and part.discriminator:
-        kind = f" where {keys[0]}.kind is {keys.pop(1)!r}"
-    key = ".".join(keys)
-    if fault["type"] == "extra_forbidden":
-        while isinstance(fault["input"], dict) and fault["input"]:
-            inner, fault["input"] = next(iter(fault["input"].items()))
-            key += f".{inner}"
-        return f"unknown key {key!r}{kind}"
-    if fault["type"] == "missing":
-        return f"the key {key!r} is missing"
-    message: str = fault["msg"].removeprefix("Value error, ")
-    if not isinstance(fault["input"], dict):
-        key += f" = {fault['input']!r}"
-    return f"{key}: {message[0].lower()}{message[1:]}" if keys else message
+        raise InputError(f"recipe {name}: {explain(error)}") from error

@@ -4,13 +4,16 @@ from typing import Self
 
 from pydantic import model_validator
 
-from bowdist.classify.classifier import Svm
+from bowdist.classify.classifier import Classification
 from bowdist.codebook.vocabulary import Vocabulary
 from bowdist.encoding.kinds import AnyEncoding
 from bowdist.encoding.plain import Plain
 from bowdist.encoding.weighting import PatchWeights, Weighting
-from bowdist.features.grid import Features
+from bowdist.features.extractor import Features
+from bowdist.reduction.ditc import Ditc
 from bowdist.reduction.kinds import AnyReduction, NoReduction
+from bowdist.reduction.mining import Mining
+from bowdist.reduction.pca import Pca
 from bowdist.settings import Settings
 
 
@@ -20,12 +23,17 @@ class Recipe(Settings):
     weighting: Weighting = Weighting()
     encoding: AnyEncoding = Plain()
     reduction: AnyReduction = NoReduction()
-    classifier: Svm = Svm()
+    mining: Mining | None = None
+    classifier: Classification = Classification()
 
     @model_validator(mode="after")
-    def _check_codebooks(self) -> Self:
+    def _check_parts_fit(self) -> Self:
         if missing := self.encoding.needed_codebooks - self.codebooks.keys():
             raise ValueError(f"the encoding needs a table [codebooks.{min(missing)}]")
+        if isinstance(self.reduction, Pca) and self.classifier.kernel not in ("rbf", "linear"):
+            raise ValueError("PCA gives negative values, which need the rbf or the linear kernel")
+        if self.mining and isinstance(self.reduction, NoReduction) and self.encoding.uses_labels:
+            raise ValueError(f"mining needs a reduction of the {self.encoding.kind} vector")
         return self
 
     @property
@@ -35,7 +43,7 @@ class Recipe(Settings):
 
     @property
     def words(self) -> dict[str, int]:
-        return {name: vocabulary.words for name, vocabulary in self.vocabularies.items()}
+        return {name: vocabulary.size for name, vocabulary in self.vocabularies.items()}
 
     @property
     def cues(self) -> list[str]:
@@ -43,8 +51,22 @@ class Recipe(Settings):
 
     @property
     def patch_weights(self) -> list[PatchWeights]:
-        return self.weighting.candidates(self.features.patch_sizes)
+        return self.weighting.candidates(self.features)
+
+    @property
+    def compression(self) -> Ditc | None:
+        """The reduction, if it is one that images are pooled straight into."""
+        return self.reduction if isinstance(self.reduction, Ditc) else None
 
     @property
     def encoder_uses_labels(self) -> bool:
-        return self.encoding.uses_labels or not isinstance(self.reduction, NoReduction)
+        forest = any(vocabulary.uses_labels for vocabulary in self.vocabularies.values())
+        return forest or self.encoding.uses_labels or self.compression is not None
+
+    @property
+    def block_names(self) -> list[str]:
+        """Of the blocks that the classifier weighs."""
+        if self.classifier.fusion == "lrff":
+            return ["all"]
+        plain = [f"plain {name}" for name in self.encoding.plain]
+        return [*self.encoding.codebooks, *plain, *["patterns"] * bool(self.mining)]

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import Field
 
 from bowdist.reduction.ditc import Ditc
+from bowdist.reduction.pca import Pca
 from bowdist.settings import Settings
 
 
@@ -12,4 +13,4 @@ class NoReduction(Settings):
     kind: Literal["none"] = "none"
 
 
-AnyReduction: TypeAlias = Annotated[NoReduction | Ditc, Field(discriminator="kind")]
+AnyReduction: TypeAlias = Annotated[NoReduction | Ditc | Pca, Field(discriminator="kind")]

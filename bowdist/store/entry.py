@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from typing_extensions import TypeForm
 
 from bowdist.arrays import Array
 from bowdist.corpus.addresses import is_url
@@ -64,7 +65,7 @@ class Entry:
         content, arrays = pack(value)
         self.write(arrays, value=content, **facts)
 
-    def load(self, kind: type[Value]) -> Value:
+    def load(self, kind: TypeForm[Value]) -> Value:
         return unpack(kind, self.fact("value"), self.read)
 
     def fact(self, name: str) -> Any:
@@ -90,7 +91,7 @@ class Entry:
                 name,
                 shape=array.shape,
                 dtype=array.dtype,
-                chunks=(max(1, rows), *array.shape[1:]),
+                chunks=tuple(max(1, side) for side in (rows, *array.shape[1:])),
                 compressors=None,
                 config={"write_empty_chunks": True},
             )

@@ -14,7 +14,8 @@ from bowdist.store.packing import pack
 
 def fingerprint(*inputs: Any) -> str:
     """A name for what this version of bowdist computes from settings and other fingerprints."""
-    return digest([__version__, pack(inputs)[0]])
+    content, arrays = pack(inputs)
+    return digest([__version__, content, [checksum(array) for array in arrays.values()]])
 
 
 def digest(content: Any) -> str:
@@ -28,8 +29,9 @@ def checksum(array: Array) -> str:
 
 
 def identify(image: ImageFile) -> str:
-    """A name for one version of one file."""
-    return _hash(f"{image.address}\0{image.stamp}").hexdigest()
+    """A name for one version of one file, with its mask."""
+    mask = identify(image.mask) if image.mask else ""
+    return _hash(f"{image.address}\0{image.stamp}\0{mask}").hexdigest()
 
 
 def lot_of(image: ImageFile, seed: int) -> int:

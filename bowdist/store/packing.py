@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, TypeAdapter
+from typing_extensions import TypeForm
 
 from bowdist.arrays import Array
 
@@ -36,7 +37,7 @@ def pack(value: Any) -> tuple[Any, dict[str, Array]]:
     return visit(value, "values"), arrays
 
 
-def unpack(kind: type[Value], content: Any, read_array: Callable[[str], Array]) -> Value:
+def unpack(kind: TypeForm[Value], content: Any, read_array: Callable[[str], Array]) -> Value:
     """Rebuild a packed value. Only `kind`, never the content, says what classes are made."""
 
     def visit(part: Any) -> Any:

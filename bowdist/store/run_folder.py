@@ -2,31 +2,21 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
-from bowdist.corpus.addresses import filesystem_of
 from bowdist.corpus.images import Side
 from bowdist.errors import InputError
 from bowdist.store.folder import Folder
 from bowdist.store.lease import find_holder, hold_lease
+from bowdist.store.owned import OwnedFolder
 
-FORMAT = 1
 METRICS, PREDICTIONS, SKIPPED = "metrics.json", "predictions.csv", "skipped.csv"
 
-_MARK, _SPLIT, _STATUS = "run.json", "split.json", "status.json"
-_KIND = "bowdist run"
+_SPLIT, _STATUS = "split.json", "status.json"
 
 
-@dataclass(frozen=True)
-class RunFolder:
-    """`path` is as the user gave it."""
-
-    path: str
-
-    @property
-    def folder(self) -> Folder:
-        return Folder.at(self.path)
+class RunFolder(OwnedFolder):
+    kind = "run"
 
     @property
     def models(self) -> Folder:
@@ -36,31 +26,10 @@ class RunFolder:
     def default_cache(self) -> Folder:
         return self.folder / "cache"
 
-    def exists(self) -> bool:
-        mark = self.folder.read_json(_MARK) or {}
-        if mark.get("kind") == _KIND and mark["format"] > FORMAT:
-            raise InputError(f"{self.path} was written by a newer bowdist")
-        return mark.get("kind") == _KIND
-
-    def check_usable(self) -> None:
-        """Refuse a place that holds anything but a run."""
-        address = self.folder.address
-        if filesystem_of(address).isfile(address):
-            raise InputError(f"{self.path} is a file, not a run folder")
-        if not self.exists() and (names := set(self.folder.names()) - {".DS_Store", "lost+found"}):
-            raise InputError(
-                f"{self.path} is no bowdist run, and holds other files ({min(names)}): "
-                "choose a new or empty folder"
-            )
-
     @contextmanager
     def claim(self) -> Iterator[None]:
         """Mark the folder as a run, and keep other runs out of it."""
-        self.check_usable()
-        try:
-            self.folder.write_json(_MARK, {"kind": _KIND, "format": FORMAT})
-        except (PermissionError, NotADirectoryError, FileExistsError) as error:
-            raise InputError(f"cannot write to {self.path}: {error.strerror or error}") from error
+        self.mark()
         with hold_lease(self.folder / "leases", self.path):
             yield
 

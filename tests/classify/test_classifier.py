@@ -4,10 +4,11 @@ from sklearn.metrics import balanced_accuracy_score
 from sklearn.svm import SVC
 
 from bowdist.classify.calibration import calibrate, probabilities
-from bowdist.classify.classifier import Svm
+from bowdist.classify.classifier import Classification
+from bowdist.classify.kernels import BlockKernel
 from bowdist.classify.metrics import measure
 from bowdist.classify.svm import fit_machines
-from bowdist.classify.validation import Fold, choose, hold_out
+from bowdist.classify.validation import hold_out
 
 
 def draw(random, images, classes=3, signal=1.0):
@@ -17,10 +18,22 @@ def draw(random, images, classes=3, signal=1.0):
     return random.poisson(rates).astype(np.float32), labels
 
 
+def fit(blocks, labels, **settings):
+    held_out = [(mask, blocks) for mask in hold_out(labels, np.arange(len(labels)))]
+    return Classification(**settings).fit(blocks, labels, held_out)
+
+
+def test_nearest_gives_the_class_of_the_nearest_training_row(random):
+    vectors, labels = random.random((90, 5), "f4"), np.arange(60) % 4
+    scores = fit([vectors[:60]], labels, rule="nearest").score([vectors[60:]])
+    distances = np.abs(vectors[60:, None] - vectors[:60]).sum(axis=2)
+    assert np.array_equal(scores.argmax(axis=1), labels[distances.argmin(axis=1)])
+
+
 @pytest.mark.parametrize("classes", [2, 5])
 def test_the_machines_are_those_of_libsvm(random, classes):
     vectors, labels = draw(random, 150, classes)
-    (gram,) = Svm().compare(vectors, [30]).grams
+    _, gram = BlockKernel.fit("intersection", vectors)
     fitted, costs = np.arange(150) < 110, (0.1, 1, 30)
     for cost, machines in zip(costs, fit_machines(gram, labels, costs, fitted), strict=True):
         assert not machines.coefficients[:, ~fitted].any()
@@ -45,11 +58,7 @@ def test_a_few_right_answers_do_not_make_scores_certain():
 
 def test_scores_on_new_images_are_as_often_right_as_they_say(random):
     vectors, labels = draw(random, 2400, signal=0.6)
-    svm = Svm()
-    training = svm.compare(vectors[:600], [30])
-    folds = [Fold(mask, training.grams) for mask in hold_out(labels[:600], np.arange(600))]
-    classifier = svm.fit(training, labels[:600], choose(folds, labels[:600], svm.costs))
-    scores = classifier.score(vectors[600:])
+    scores = fit([vectors[:600]], labels[:600]).score([vectors[600:]])
     accuracy = (scores.argmax(axis=1) == labels[600:]).mean()
     assert 0.6 < accuracy < 0.9
     assert scores.max(axis=1).mean() == pytest.approx(accuracy, abs=0.05)
@@ -58,9 +67,7 @@ def test_scores_on_new_images_are_as_often_right_as_they_say(random):
 @pytest.mark.parametrize("telling", [0, 1, 2])
 def test_the_telling_block_gets_the_weight(random, telling):
     blocks, labels = zip(*(draw(random, 240, signal=n == telling) for n in range(3)), strict=True)
-    grams = Svm().compare(np.hstack(blocks), [30] * 3).grams
-    folds = [Fold(mask, grams) for mask in hold_out(labels[0], np.arange(240))]
-    assert choose(folds, labels[0], Svm().costs).weights[telling] > 0.6
+    assert fit(blocks, labels[0]).choice.weights[telling] > 0.6
 
 
 @pytest.mark.parametrize(("sizes", "count"), [([2, 2], 4), ([2, 3, 50], 4), ([20] * 102, 1)])

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from sklearn.metrics import pairwise
 
-from bowdist.classify.kernels import BlockKernel, prepare_blocks
-from bowdist.classify.pairwise import chi2_distances, intersections
+from bowdist.blocks import Factored, side_by_side
+from bowdist.classify.kernels import BlockKernel
+from bowdist.pairwise import chi2_distances, intersections
 
 REFERENCES = {
     "intersection": lambda x, y, gamma: np.minimum(x[:, None], y).sum(axis=2),
@@ -22,9 +23,9 @@ def test_pairwise_sums_equal_numpy(random, rows, width):
     x = histograms(random, rows, width)
     for y in (x, histograms(random, 7, width)):
         expected = np.minimum(x[:, None], y).sum(axis=2)
-        np.testing.assert_allclose(intersections(x, y, 2), expected, rtol=1e-5)
+        np.testing.assert_allclose(intersections(x, y), expected, rtol=1e-5)
         expected = -pairwise.additive_chi2_kernel(x, y)
-        np.testing.assert_allclose(chi2_distances(x, y, 2), expected, rtol=1e-4)
+        np.testing.assert_allclose(chi2_distances(x, y), expected, rtol=1e-4)
 
 
 @pytest.mark.parametrize("name", REFERENCES)
@@ -35,7 +36,7 @@ def test_a_kernel_is_its_reference_centred_and_scaled(random, name):
     raw = REFERENCES[name](training, training, kernel.gamma)
     centred = REFERENCES[name](rows, training, kernel.gamma) - raw.mean()
     expected = centred / centred.diagonal().mean()
-    np.testing.assert_allclose(np.vstack([gram, kernel(queries, training)]), expected, atol=1e-4)
+    np.testing.assert_allclose(np.vstack([gram, kernel(queries)]), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", REFERENCES)
@@ -44,6 +45,11 @@ def test_images_that_are_all_alike_give_a_kernel_of_zeros(name, value):
     assert not BlockKernel.fit(name, np.full((6, 9), value, "f4"))[1].any()
 
 
-def test_blocks_are_cut_and_raised_to_the_power():
-    first, second = prepare_blocks(np.array([[1, 9, 4, 0, 36]], "f4"), [2, 3], 0.5)
-    assert (first.tolist(), second.tolist()) == ([[1, 3]], [[2, 0, 6]])
+@pytest.mark.parametrize("name", REFERENCES)
+def test_a_factored_block_gives_the_kernel_of_the_built_one(random, name):
+    words, contexts = np.divmod([np.sort(random.choice(50 * 6, 99, False)) for _ in range(9)], 6)
+    cells, counts = (words << 16 | contexts).astype("u4"), random.random((9, 99), "f4")
+    factored = Factored(cells, counts, histograms(random, 6, 700), 50) ** 0.5
+    kernel, gram = BlockKernel.fit(name, factored)
+    np.testing.assert_allclose(gram, BlockKernel.fit(name, side_by_side([factored]))[1], atol=1e-3)
+    np.testing.assert_allclose(kernel(factored[np.array([4, 2])]), gram[[4, 2]], atol=1e-3)

@@ -6,12 +6,11 @@ from bowdist.codebook.nearest import Codebook
 
 
 def refine(seeds, rows, parts=1):
-    def total_batch(centres, batch):
-        pieces = np.array_split(rows[batch :: kmeans.BATCHES], parts)
-        first, *others = (kmeans.total_by_word(centres, piece.copy()) for piece in pieces)
-        return sum(others, first)
-
-    return list(kmeans.refine_centres(seeds, total_batch, np.random.default_rng(0)))
+    state = kmeans.Refinement(seeds, np.random.default_rng(0))
+    while not state.has_converged:
+        pieces = np.array_split(rows[state.batch :: kmeans.BATCHES], parts)
+        state.step([kmeans.total_by_word(state.centres, piece.copy()) for piece in pieces])
+    return state
 
 
 def blobs(random, count=30, rows=6000):
@@ -34,15 +33,15 @@ def test_totals_are_the_sums_counts_and_errors_of_each_word(random):
 def test_the_codebook_is_the_same_however_the_sample_is_divided(random):
     rows = blobs(random)
     seeds = kmeans.seed_centres(rows, 40, random)
-    assert np.array_equal(refine(seeds, rows)[-1].centres, refine(seeds, rows, 7)[-1].centres)
+    assert np.array_equal(refine(seeds, rows).centres, refine(seeds, rows, 7).centres)
 
 
 def test_it_converges_to_the_distortion_of_scikit_learn(random):
     rows = blobs(random)
-    passes = refine(kmeans.seed_centres(rows, 100, random), rows)
+    result = refine(kmeans.seed_centres(rows, 100, random), rows)
     reference = KMeans(100, n_init=1, random_state=0).fit(rows).inertia_ / len(rows)
-    assert 2 < len(passes) < kmeans.MOST_PASSES
-    assert Codebook(passes[-1].centres).nearest(rows)[1].mean() < 1.03 * reference
+    assert 2 < len(result.distortions) < kmeans.MOST_PASSES
+    assert Codebook(result.centres).nearest(rows)[1].mean() < 1.03 * reference
 
 
 def test_seeding_takes_every_distinct_row_before_any_twice():
@@ -55,10 +54,10 @@ def test_empty_words_are_refilled(random):
     rows = blobs(random)
     seeds = rows[:20].copy()
     seeds[10:] = 0
-    words, _ = Codebook(refine(seeds, rows)[-1].centres).nearest(rows)
+    words, _ = Codebook(refine(seeds, rows).centres).nearest(rows)
     assert len(set(words)) == 20
 
 
 def test_fewer_distinct_rows_than_words_end_with_no_distortion(random):
     rows = np.tile(np.array([[0, 0], [9, 9], [9, 0]], np.uint8), (40, 1))
-    assert refine(kmeans.seed_centres(rows, 8, random), rows)[-1].distortion == 0
+    assert refine(kmeans.seed_centres(rows, 8, random), rows).distortions[-1] == 0

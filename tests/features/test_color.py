@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from matplotlib.colors import XKCD_COLORS, to_rgb
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import gaussian_filter1d
 
 from bowdist.features import color_names, hue
@@ -49,3 +50,27 @@ def test_the_stored_table_is_the_one_derived_from_the_survey():
     survey = {name.removeprefix("xkcd:"): to_rgb(code) for name, code in XKCD_COLORS.items()}
     derived = color_names.derive_probabilities(survey).astype(int)
     assert np.abs(derived - color_names.stored_probabilities()).max() <= 2
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_color_moments_agree_with_the_definition(picture, stride):
+    r, g, b = picture.astype(float).transpose(2, 0, 1)
+    channels = np.rint(np.dstack([(r + g + b) / 3 - 128, (r - g) / 2, (r + g - 2 * b) / 4]))
+    windows = sliding_window_view(channels * [0.4, 1, 1], (16, 16), axis=(0, 1))
+    quarters = windows[:: 4 * stride, :: 4 * stride].reshape(-1, 3, 2, 8, 2, 8)
+    means, deviations = quarters.mean(axis=(3, 5)), quarters.std(axis=(3, 5))
+    moments = np.hstack([28 + 2.4 * np.sign(means) * np.sqrt(abs(means)), 6 * np.sqrt(deviations)])
+    expected = moments.transpose(0, 2, 3, 1).reshape(-1, 24)
+    errors = np.abs(CUES["color-moments"].describe(picture, stride) - expected)
+    assert np.quantile(errors, 0.99) < 0.6
+    assert errors.max() < 2.5  # A channel's half may round either way, and the root is steep at 0.
+
+
+def test_chroma_sift_sees_an_edge_of_color_and_none_of_intensity():
+    edge = np.zeros((16, 16, 3), np.uint8)
+    edge[:, 8:] = 200
+    assert not CUES["chroma-sift"].describe(edge, 2).any()
+    edge[:, :8], edge[:, 8:] = (50, 150, 100), (150, 50, 100)
+    red_green, yellow_blue = CUES["chroma-sift"].describe(edge, 2).reshape(2, 16, 8)
+    assert np.flatnonzero(red_green.any(axis=0)).tolist() == [0], "red rises to the right"
+    assert not yellow_blue.any()

@@ -5,8 +5,7 @@ from distributed import LocalCluster
 
 from bowdist.pipeline.job import Job
 from bowdist.pipeline.training import train
-
-SMALL = ("codebooks.color.words=16", "reduction.size=64")
+from bowdist.recipes.loading import load_recipe
 
 
 @pytest.fixture(scope="session")
@@ -33,7 +32,10 @@ def run(corpus, scheduler, tmp_path):
 
     def run_job(*changes, out="run", recipe="cl-ditc", **options):
         options = {"source": str(corpus), "words": 32, "scheduler": scheduler, **options}
-        changes = (*(SMALL if recipe == "cl-ditc" else ()), *changes)
+        full_size = load_recipe(recipe)
+        small = ["codebooks.color.words=16"] * ("color" in full_size.codebooks)
+        small += ["reduction.size=64"] * (full_size.reduction.kind != "none")
+        changes = (*small, *changes)
         return train(Job(out=str(tmp_path / out), recipe=recipe, changes=changes, **options))
 
     return run_job

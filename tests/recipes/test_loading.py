@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bowdist.errors import InputError
-from bowdist.recipes.loading import built_in_recipes, load_recipe
+from bowdist.recipes.loading import built_in_recipes, load_recipe, spell_out
 
 
 @pytest.mark.parametrize("name", built_in_recipes())
@@ -11,6 +11,20 @@ def test_a_built_in_recipe_saved_as_windows_does_is_the_same(name, tmp_path):
     copy = tmp_path / "Mine.TOML"
     copy.write_text(built_in_recipes()[name], encoding="utf-8-sig", newline="\r\n")
     assert load_recipe(str(copy)) == load_recipe(name)
+
+
+@pytest.mark.parametrize("name", built_in_recipes())
+def test_a_recipe_spelt_out_is_the_same(name, tmp_path):
+    (tmp_path / "full.toml").write_text(spell_out(name))
+    assert load_recipe(str(tmp_path / "full.toml")) == load_recipe(name)
+
+
+def test_extending_replaces_cues_whole_and_drops_the_keys_of_another_kind(tmp_path):
+    text = 'extends = "cl-ditc"\n[codebooks.opponent.cues]\nhue = 1\n[encoding]\nkind = "pyramid"'
+    (tmp_path / "mine.toml").write_text(text)
+    recipe = load_recipe(str(tmp_path / "mine.toml"), ["reduction.kind=none"])
+    assert recipe.codebooks["opponent"].cues == {"hue": 1}
+    assert (recipe.encoding.levels, recipe.features) == (2, load_recipe("cl-ditc").features)
 
 
 def test_bow_is_the_classic_setting():
@@ -46,7 +60,7 @@ def test_changes_take_toml_values_bare_strings_and_one_value_for_a_list():
         ("features.patch_sizes=[]", "needs at least one value"),
         ("codebooks.feature.words=true", "words = True: .*integer"),
         ("codebooks.feature.cues.sfit=1", "unknown cue 'sfit'"),
-        ("classifier.power=nan", "classifier.power = nan"),
+        ("encoding.power=nan", "encoding.power = nan"),
         ("encoding.kind=vlda", "'vlda'.*'pyramid'"),
         ("encoding.kind=color-level", r"needs a table \[codebooks.color\]"),
         ("encoding.codebooks=['feature', 'feature']", "'feature' twice"),

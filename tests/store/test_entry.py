@@ -6,7 +6,7 @@ import zarr
 
 from bowdist.arrays import Array
 from bowdist.errors import DamagedDataError
-from bowdist.features.grid import Features
+from bowdist.features.extractor import Features
 from bowdist.store import entry as entry_module
 from bowdist.store.entry import Entry
 from bowdist.store.folder import Folder

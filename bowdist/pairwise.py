@@ -1,13 +1,15 @@
-"""Sums over the dimensions of every pair of rows from two matrices."""
+"""Sums over the dimensions of every pair of rows from two blocks."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import partial, reduce
+from operator import iadd
 
 import numpy as np
 
 from bowdist.arrays import Floats
-from bowdist.simd.jit import kernel
+from bowdist.blocks import Block, panels
+from bowdist.simd.jit import THREADS, kernel
 from bowdist.simd.vectors import load, maximum, minimum, splat, total
 
 _LANES = 16
@@ -16,19 +18,41 @@ _TASK_ROWS = 64
 _COLUMNS = 1024  # of which a task's rows stay in the second-level cache
 
 
-def intersections(first: Floats, second: Floats, threads: int = 1) -> Floats:
+def intersections(first: Block, second: Block) -> Floats:
     """The sum of min(x, y)."""
-    return _sum_pairs(partial(_add_terms, False), first, second, threads)
+    return _over_panels(partial(_sum_terms, False), first, second)
 
 
-def chi2_distances(first: Floats, second: Floats, threads: int = 1) -> Floats:
+def chi2_distances(first: Block, second: Block) -> Floats:
     """The sum of (x - y)^2 / (x + y), for rows that are not negative."""
-    return _sum_pairs(partial(_add_terms, True), first, second, threads)
+    return _over_panels(partial(_sum_terms, True), first, second)
 
 
-def _sum_pairs(
-    add_terms: Callable[[Floats, Floats, Floats], None], first: Floats, second: Floats, threads: int
+def dot_products(first: Block, second: Block) -> Floats:
+    return _over_panels(lambda x, y: x @ y.T, first, second)
+
+
+def squared_distances(first: Block, second: Block) -> Floats:
+    return _over_panels(_squared_distances, first, second)
+
+
+def _over_panels(
+    compare: Callable[[Floats, Floats], Floats], first: Block, second: Block
 ) -> Floats:
+    if first is second:
+        return reduce(iadd, (compare(panel, panel) for panel in panels(first)))
+    return reduce(iadd, map(compare, panels(first), panels(second)))
+
+
+def _squared_distances(first: Floats, second: Floats) -> Floats:
+    squares = first @ second.T
+    squares *= -2
+    squares += np.einsum("ij,ij->i", first, first)[:, None]
+    squares += np.einsum("ij,ij->i", second, second)
+    return np.maximum(squares, 0, out=squares)
+
+
+def _sum_terms(chi2: bool, first: Floats, second: Floats) -> Floats:
     symmetric = first is second
     sums = np.zeros((len(first), len(second)), np.float32)
     others = _padded(second, 1)
@@ -38,12 +62,12 @@ def _sum_pairs(
         stop = min(start + _TASK_ROWS, len(first))
         needed = stop if symmetric else len(second)
         block = np.zeros((len(rows), needed), np.float32)
-        add_terms(rows, others[:needed], block)
+        _add_terms(chi2, rows, others[:needed], block)
         sums[start:stop, :needed] = block[: stop - start]
         if symmetric:
             sums[:start, start:stop] = block[: stop - start, :start].T
 
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         list(pool.map(fill, range(0, len(first), _TASK_ROWS)))
     return sums
 

@@ -1,0 +1,94 @@
+"""Images' vectors, block by block. A block that is too wide to build is kept as its two factors."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from bowdist.arrays import Array, Floats, Integers
+from bowdist.simd.jit import kernel
+
+_PANEL_COLUMNS = 8192
+_NO_CELL = 2**32 - 1
+
+
+@dataclass(frozen=True)
+class Factored:
+    """Rows of `(counts @ membership) ** power`, word by word, where counts is (words, contexts).
+
+    Attributes:
+        cells: (images, any) uint32. Each image's rising `word << 16 | context`, then padding.
+        counts: (images, any) float32, the counts in those cells.
+    """
+
+    cells: Integers
+    counts: Floats
+    membership: Floats
+    words: int
+    power: float = 1.0
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def __getitem__(self, rows: Array) -> "Factored":
+        return replace(self, cells=self.cells[rows], counts=self.counts[rows])
+
+    def __pow__(self, power: float) -> "Factored":
+        return replace(self, power=self.power * power)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), self.words * self.membership.shape[1]
+
+
+Block: TypeAlias = Floats | Factored
+
+
+def panels(block: Block) -> Iterator[Floats]:
+    """The block's columns, as many at a time as are convenient."""
+    if not isinstance(block, Factored):
+        yield block
+        return
+    parts = block.membership.shape[1]
+    step = max(1, _PANEL_COLUMNS // parts)
+    for first in range(0, block.words, step):
+        panel = np.zeros((len(block), min(step, block.words - first), parts), np.float32)
+        _expand(block.cells, block.counts, block.membership, first, panel)
+        panel **= block.power
+        yield panel.reshape(len(block), -1)
+
+
+def stack(blocks: Sequence[Block]) -> Block:
+    """The rows of all, in turn."""
+    factored = [block for block in blocks if isinstance(block, Factored)]
+    if not factored:
+        return np.concatenate([block for block in blocks if isinstance(block, np.ndarray)])
+    shape = sum(map(len, factored)), max(block.cells.shape[1] for block in factored)
+    cells, counts = np.full(shape, _NO_CELL, np.uint32), np.zeros(shape, np.float32)
+    start = 0
+    for block in factored:
+        place = np.s_[start : start + len(block), : block.cells.shape[1]]
+        cells[place], counts[place] = block.cells, block.counts
+        start += len(block)
+    return replace(factored[0], cells=cells, counts=counts)
+
+
+def stack_each(vectors: Sequence[Sequence[Block]]) -> list[Block]:
+    return [stack(blocks) for blocks in zip(*vectors, strict=True)]
+
+
+def side_by_side(blocks: Sequence[Block]) -> Floats:
+    return np.hstack([panel for block in blocks for panel in panels(block)])
+
+
+@kernel
+def _expand(cells: Integers, counts: Floats, membership: Floats, first: int, out: Floats) -> None:
+    for image in range(len(cells)):
+        start = np.searchsorted(cells[image], first << 16)
+        stop = np.searchsorted(cells[image], (first + out.shape[1]) << 16)
+        for index in range(start, stop):
+            cell, count = cells[image, index], counts[image, index]
+            bins, parts = out[image, (cell >> 16) - first], membership[cell & 0xFFFF]
+            for part in range(len(bins)):
+                bins[part] += count * parts[part]

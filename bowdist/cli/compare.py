@@ -1,0 +1,58 @@
+"""`bowdist compare`"""
+
+from typing import Annotated
+
+from typer import Option
+
+from bowdist.cli import options
+from bowdist.cli.output import say
+from bowdist.pipeline.job import DEFAULT_RECIPE, DEFAULT_TEST_SHARE, Job
+
+
+def compare(
+    source: options.Source,
+    out: Annotated[str, Option(metavar="DIR", help="For the runs, the table and the plot.")],
+    recipes: Annotated[
+        list[str] | None, Option("--recipe", metavar="NAME|FILE.toml", help="May be repeated.")
+    ] = None,
+    sweeps: Annotated[
+        list[str] | None, Option("--sweep", metavar="KEY=V1,V2,...", help="Try each value.")
+    ] = None,
+    seeds: Annotated[int, Option(metavar="N", min=1, help="Repeat with so many seeds.")] = 1,
+    splits: Annotated[
+        list[int] | None, Option("--split", metavar="N", help="Repeat on these Flowers 17 splits.")
+    ] = None,
+    words: options.Words = None,
+    kernel: options.Kernel = None,
+    changes: options.Changes = None,
+    seed: options.Seed = 0,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    cache: options.Cache = None,
+    test_share: options.TestShare = DEFAULT_TEST_SHARE,
+) -> None:
+    """Train several recipes, or one over a list of values, computing nothing twice."""
+    from bowdist.compare import plot, table
+    from bowdist.compare.trials import Sweep, list_variants, run_trials
+    from bowdist.store.folder import Folder
+
+    swept = [Sweep.parse(text) for text in sweeps or ()]
+    common = Job(
+        source=source,
+        out=out,
+        words=words,
+        kernel=kernel,
+        changes=tuple(changes or ()),
+        seed=seed,
+        test_share=test_share,
+        cache=cache,
+        workers=workers,
+        scheduler=scheduler,
+    )
+    variants = list_variants(recipes or [DEFAULT_RECIPE], swept)
+    results = run_trials(common, variants, sorted(set(splits)) if splits else [None], seeds)
+    for line in table.as_lines(results):
+        say(line)
+    Folder.at(out).write("comparison.csv", table.as_csv(results))
+    Folder.at(out).write("comparison.png", plot.as_png(results, swept))
+    say(f"Saved as comparison.csv and comparison.png in {out}")

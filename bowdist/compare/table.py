@@ -1,0 +1,53 @@
+"""A comparison as a table."""
+
+from collections.abc import Sequence
+
+from bowdist.compare.trials import Result
+from bowdist.store.tables import csv_bytes
+
+_COLUMNS = (
+    "recipe",
+    "settings",
+    "mean_class_accuracy",
+    "spread",
+    "runs",
+    "vector_length",
+    "seconds",
+)
+
+
+def as_csv(results: Sequence[Result]) -> bytes:
+    rows: list[list[str | float]] = [
+        [
+            it.variant.recipe,
+            " ".join(it.variant.changes),
+            round(it.accuracy, 6),
+            "" if it.spread is None else round(it.spread, 6),
+            len(it.runs),
+            it.vector_length,
+            round(it.own_seconds, 2),
+        ]
+        for it in results
+    ]
+    return csv_bytes(_COLUMNS, rows)
+
+
+def as_lines(results: Sequence[Result]) -> list[str]:
+    rows = [("recipe", "accuracy, %", "vector length", "seconds")]
+    rows += [
+        (it.variant.label, percent(it), f"{it.vector_length:,}", f"{it.own_seconds:.1f}")
+        for it in results
+    ]
+    width = max(len(row[0]) for row in rows)
+    shared = sum(it.shared_seconds for it in results)
+    return [
+        *(label.ljust(width) + "".join(it.rjust(15) for it in cells) for label, *cells in rows),
+        "",
+        f"Mean class accuracy and its standard deviation; runs of each: {len(results[0].runs)}.",
+        f"Seconds are for one run, besides {shared:.1f} s in all for the words that runs share.",
+    ]
+
+
+def percent(result: Result) -> str:
+    spread = "" if result.spread is None else f" ± {100 * result.spread:.1f}"
+    return f"{100 * result.accuracy:.1f}{spread}"

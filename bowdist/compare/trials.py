@@ -1,0 +1,140 @@
+"""Running each variant of a comparison over its seeds and splits."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import PurePosixPath
+from statistics import fmean, stdev
+from typing import Any
+
+from bowdist.errors import InputError
+from bowdist.pipeline.cluster import Cluster
+from bowdist.pipeline.job import Job
+from bowdist.pipeline.planning import plan_run
+from bowdist.pipeline.progress import Reporter
+from bowdist.pipeline.training import train_on
+from bowdist.store.fingerprints import digest, fingerprint
+from bowdist.store.owned import OwnedFolder
+
+# Whichever variant comes first pays for these, so they are counted apart.
+SHARED_STAGES = ("descriptors", "codebooks", "words", "weighting")
+
+
+class ComparisonFolder(OwnedFolder):
+    kind = "comparison"
+
+
+@dataclass(frozen=True)
+class Sweep:
+    key: str
+    values: tuple[str, ...]
+
+    @classmethod
+    def parse(cls, text: str) -> "Sweep":
+        key, _, listed = text.partition("=")
+        values: list[str] = []
+        for piece in listed.split(","):
+            # A comma inside a list or a table separates nothing.
+            if values and len(re.findall(r"[\[{]", values[-1])) > len(
+                re.findall(r"[]}]", values[-1])
+            ):
+                values[-1] += f",{piece}"
+            else:
+                values.append(piece.strip())
+        if not all(values):
+            raise InputError(f"--sweep takes KEY=V1,V2,..., not {text!r}")
+        return cls(key.strip(), tuple(dict.fromkeys(values)))
+
+
+@dataclass(frozen=True)
+class Variant:
+    recipe: str
+    changes: tuple[str, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return " ".join([self.recipe, *self.changes])
+
+    def job(self, common: Job, split: int | None, seed: int) -> Job:
+        """Its run's folder is named for all that makes it differ from another's."""
+        changes = (*common.changes, *self.changes)
+        varied = {"recipe": self.recipe, "changes": changes, "split": split, "seed": seed}
+        words = [PurePosixPath(self.recipe).stem, *(it.partition("=")[2] for it in self.changes)]
+        words += [f"split{split}"] * (split is not None) + [f"seed{seed}"]
+        name = re.sub(r"[^\w.]+", "-", "-".join(words), flags=re.ASCII)[:100]
+        mark = digest([self.recipe, changes, common.words, common.kernel])[:8]
+        out = f"{common.out.rstrip('/')}/runs/{name}-{mark}"
+        cache = common.cache or f"{common.out.rstrip('/')}/cache"
+        return common.model_copy(update={**varied, "out": out, "cache": cache})
+
+
+@dataclass(frozen=True)
+class Result:
+    """The metrics of a variant's runs."""
+
+    variant: Variant
+    runs: list[dict[str, Any]]
+
+    @property
+    def accuracies(self) -> list[float]:
+        return [run["mean_class_accuracy"] for run in self.runs]
+
+    @property
+    def accuracy(self) -> float:
+        return fmean(self.accuracies)
+
+    @property
+    def spread(self) -> float | None:
+        """The standard deviation, if there are several runs."""
+        return stdev(self.accuracies) if len(self.runs) > 1 else None
+
+    @property
+    def vector_length(self) -> int:
+        return round(fmean(run["vector_length"] for run in self.runs))
+
+    @property
+    def own_seconds(self) -> float:
+        """The mean for a run."""
+        total = sum(sum(run["seconds"].values()) for run in self.runs)
+        return float(total - self.shared_seconds) / len(self.runs)
+
+    @property
+    def shared_seconds(self) -> float:
+        return float(sum(run["seconds"][stage] for run in self.runs for stage in SHARED_STAGES))
+
+
+def list_variants(recipes: Sequence[str], sweeps: Sequence[Sweep]) -> list[Variant]:
+    changes = list(product(*([f"{it.key}={value}" for value in it.values] for it in sweeps)))
+    return [Variant(recipe, own) for recipe in dict.fromkeys(recipes) for own in changes]
+
+
+def run_trials(
+    common: Job, variants: Sequence[Variant], splits: Sequence[int | None], seeds: int
+) -> list[Result]:
+    """`common.out` is the comparison's folder, and `common.seed` the first seed."""
+    repeats = list(product(splits, range(common.seed, common.seed + seeds)))
+    # Every fault that can be known is found before anything is computed.
+    plans = {
+        (variant, split): plan_run(variant.job(common, split, common.seed))
+        for variant in variants
+        for split in splits
+    }
+    cues: dict[str, set[str]] = {}
+    for plan in plans.values():
+        if all(image.side != "test" for image in plan.corpus.images):
+            raise InputError(f"a comparison needs test images, and {common.source} has none")
+        cues.setdefault(fingerprint(plan.extractor.inputs), set()).update(plan.extractor.cues)
+
+    results = []
+    with Cluster(common.workers, common.scheduler, Reporter()) as cluster:
+        ComparisonFolder(common.out).mark()
+        for variant in variants:
+            wanted = cues[fingerprint(plans[variant, splits[0]].extractor.inputs)]
+            runs = []
+            for split, seed in repeats:
+                job = variant.job(common, split, seed)
+                cluster.reporter.note(f"\n{job.out}")
+                runs.append(train_on(cluster, job, more_cues=wanted))
+            results.append(Result(variant, runs))
+    return results

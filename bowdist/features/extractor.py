@@ -1,0 +1,94 @@
+"""From an image to its patches, as a recipe says."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field, StrictBool
+
+from bowdist.arrays import Bytes
+from bowdist.features.color_names import color_name_table
+from bowdist.features.contrast import Contrast, enhance
+from bowdist.features.cues import CUES, Cue
+from bowdist.features.grid import describe_grid
+from bowdist.features.keypoints import describe_keypoints
+from bowdist.features.lattice import CELL, PATCH
+from bowdist.features.patches import Patches
+from bowdist.features.scaling import resize
+from bowdist.features.segmentation import find_foreground, foreground_of_mask
+from bowdist.settings import Count, OneOrMore, Positive, Settings
+
+SMALLEST_PATCH = 8
+
+Side = Annotated[Count, Field(ge=PATCH, le=8192)]
+PatchSize = Annotated[Count, Field(ge=SMALLEST_PATCH)]
+
+
+class Features(Settings):
+    longest_side: Side = 1024
+    resize: tuple[Side, Side] | None = None
+    contrast: Contrast = "none"
+    segment: StrictBool = False
+    masks: str | None = None
+    detector: Literal["grid", "keypoints", "upright-keypoints"] = "grid"
+    patch_sizes: Annotated[OneOrMore[PatchSize], Field(max_length=16)] = (PATCH,)
+    step: Annotated[Count, Field(multiple_of=CELL)] = 8
+    relative_to: Count | None = None
+    share: Annotated[Positive, Field(le=1)] = 1.0
+    color_names: str | None = None
+
+    @property
+    def finds_foreground(self) -> bool:
+        return self.segment or self.masks is not None
+
+
+@dataclass(frozen=True)
+class Extractor:
+    """`color_names` is the table in the file that the settings name, if they name one."""
+
+    settings: Features
+    cues: tuple[str, ...]
+    color_names: Bytes | None = None
+
+    @property
+    def inputs(self) -> list[object]:
+        """All that any one cue's descriptors depend on, besides the image and its mask."""
+        settings = self.settings.model_dump(exclude={"segment", "masks", "color_names"})
+        return [settings, self.settings.finds_foreground, self.color_names]
+
+    def describe(self, rgb: Bytes, mask: Bytes | None = None) -> Patches:
+        """Describe a (height, width, 3) image that is already within `longest_side`."""
+        settings, foreground = self.settings, None
+        if settings.resize:
+            rgb = resize(rgb, *settings.resize)
+        rgb = enhance(rgb, settings.contrast)
+        if settings.finds_foreground:
+            foreground = find_foreground(rgb) if mask is None else foreground_of_mask(mask)
+        if settings.detector == "grid":
+            patches = describe_grid(rgb, self._cues, self._sizes(rgb), settings.step, foreground)
+        else:
+            upright = settings.detector == "upright-keypoints"
+            patches = describe_keypoints(rgb, self._cues, upright, foreground)
+        if settings.share == 1:
+            return patches
+        # Seeded by the pixels, so that an image always gives the same patches.
+        random = np.random.default_rng(int(rgb.sum()))
+        count = math.ceil(settings.share * len(patches))
+        return patches[np.sort(random.choice(len(patches), count, replace=False))]
+
+    def _sizes(self, rgb: Bytes) -> list[float]:
+        sizes, growth = sorted(self.settings.patch_sizes), 1.0
+        if self.settings.relative_to:
+            side = math.sqrt(rgb.shape[0] * rgb.shape[1])
+            growth = max(side / self.settings.relative_to, SMALLEST_PATCH / sizes[0])
+        return [size * growth for size in sizes]
+
+    @cached_property
+    def _cues(self) -> dict[str, Cue]:
+        cues = dict(CUES)
+        if self.color_names is not None:
+            describe = color_name_table(self.color_names).describe
+            cues["color-names"] = replace(cues["color-names"], describe=describe)
+        return {name: cues[name] for name in self.cues}

@@ -1,0 +1,60 @@
+"""An image's patches, described."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+
+from bowdist.arrays import Array, Bytes, Floats
+from bowdist.features.segmentation import MASK_SIDE
+
+# The columns of `Patches.positions`.
+X, Y, SCALE, FOREGROUND = range(4)
+
+
+@dataclass(frozen=True)
+class Patches:
+    """Descriptors by cue, and (patches, 4) positions.
+
+    A position is the centre's x and y in 256ths of the image, the number of the scale, and the
+    share of the patch that is foreground, in 255ths.
+    """
+
+    positions: Bytes
+    descriptors: dict[str, Bytes]
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        cues = parts[0].descriptors
+        return cls(
+            _stack([part.positions for part in parts]),
+            {cue: _stack([part.descriptors[cue] for part in parts]) for cue in cues},
+        )
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, rows: Array) -> "Patches":
+        return Patches(
+            self.positions[rows], {cue: it[rows] for cue, it in self.descriptors.items()}
+        )
+
+
+def locate(
+    x: Floats, y: Floats, size: tuple[float, float], scale: int, foreground: Bytes | None
+) -> Bytes:
+    """Positions from centres that broadcast together and a patch size, as shares of the image."""
+    columns, rows = (np.minimum(it * 256, 255).astype(np.intp) for it in (x, y))
+    positions = np.full((*np.broadcast_shapes(x.shape, y.shape), 4), 255, np.uint8)
+    positions[..., X], positions[..., Y], positions[..., SCALE] = columns, rows, scale
+    if foreground is not None:
+        # The middle half of a patch, which its window favours.
+        box = [max(1, round(side * MASK_SIDE / 2)) for side in size]
+        positions[..., FOREGROUND] = cv2.blur(foreground, box)[rows, columns]
+    return positions.reshape(-1, 4)
+
+
+def _stack(parts: list[Bytes]) -> Bytes:
+    return np.ascontiguousarray(parts[0]) if len(parts) == 1 else np.concatenate(parts)

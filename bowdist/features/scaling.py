@@ -1,0 +1,24 @@
+"""Resizing and converting pixels."""
+
+import cv2
+import numpy as np
+
+from bowdist.arrays import Bytes
+
+
+def resize(pixels: Bytes, width: int, height: int) -> Bytes:
+    # Bilinear steps of a half at most skip no pixel, and are far quicker than area averaging.
+    while pixels.shape[:2] != (height, width):
+        size = max(width, (pixels.shape[1] + 1) // 2), max(height, (pixels.shape[0] + 1) // 2)
+        pixels = read_only(cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR))
+    return pixels
+
+
+def to_gray(rgb: Bytes) -> Bytes:
+    return read_only(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))
+
+
+def read_only(pixels: cv2.typing.MatLike) -> Bytes:
+    """As decoded pixels are: Numba would compile each kernel again for writable ones."""
+    pixels.flags.writeable = False
+    return np.asarray(pixels, np.uint8)

@@ -1,0 +1,59 @@
+"""The sample of training descriptors that a codebook is learned from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bowdist.arrays import Bytes, Floats, Integers
+from bowdist.codebook.vocabulary import Vocabulary
+from bowdist.encoding.weighting import PatchWeights
+from bowdist.pipeline.shards import POSITIONS, Group
+from bowdist.store.fingerprints import lot_of
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Descriptors and their images' classes, in the order of random lots from 0 to 1."""
+
+    descriptors: Bytes
+    labels: Integers
+    lots: Floats
+
+    @classmethod
+    def merge(cls, parts: Sequence["Sample"]) -> "Sample":
+        columns = [(part.descriptors, part.labels, part.lots) for part in parts]
+        descriptors, labels, lots = map(np.concatenate, zip(*columns, strict=True))
+        order = np.argsort(lots)
+        return cls(descriptors[order], labels[order], lots[order])
+
+    def between(self, low: float, high: float) -> "Sample":
+        rows = slice(*np.searchsorted(self.lots, (low, high)))
+        return Sample(self.descriptors[rows], self.labels[rows], self.lots[rows])
+
+
+def draw_samples(
+    group: Group,
+    classes: Sequence[str],
+    vocabularies: Mapping[str, Vocabulary],
+    weights: Sequence[PatchWeights],
+    descriptors: int,
+    seed: int,
+) -> dict[str, Sample]:
+    """From each image its share of all `descriptors`, favouring the patches that count most."""
+    cues = {cue for vocabulary in vocabularies.values() for cue in vocabulary.cues}
+    drawn: dict[str, list[Sample]] = {name: [] for name in vocabularies}
+    for shard in group.shards:
+        arrays = {name: shard.entry.read(name) for name in (POSITIONS, *cues)}
+        for image, own in zip(shard.images, shard.cut(arrays), strict=True):
+            random = np.random.default_rng(lot_of(image, seed))
+            patches, rounding = len(own[POSITIONS]), random.random()
+            # The winners of an exponential race are a weighted draw without replacement.
+            pace = np.sum([weigh(own[POSITIONS]) for weigh in weights], axis=0)
+            ranked = np.argsort(-pace / random.exponential(size=patches))
+            lots, labels = random.random(patches), np.full(patches, classes.index(str(image.label)))
+            for name, vocabulary in vocabularies.items():
+                rows = ranked[: int(patches * vocabulary.sample_size / descriptors + rounding)]
+                joined = vocabulary.join({cue: own[cue][rows] for cue in vocabulary.cues})
+                drawn[name].append(Sample(joined, labels[rows], lots[rows]))
+    return {name: Sample.merge(parts) for name, parts in drawn.items()}

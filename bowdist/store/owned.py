@@ -1,0 +1,50 @@
+"""Folders that bowdist fills, told from a user's own by a mark."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from bowdist.corpus.addresses import filesystem_of
+from bowdist.errors import InputError
+from bowdist.store.folder import Folder
+
+FORMAT = 1
+
+_LITTER = {".DS_Store", "lost+found"}
+
+
+@dataclass(frozen=True)
+class OwnedFolder:
+    """`path` is as the user gave it."""
+
+    path: str
+
+    kind: ClassVar[str]
+
+    @property
+    def folder(self) -> Folder:
+        return Folder.at(self.path)
+
+    def exists(self) -> bool:
+        mark = self.folder.read_json(f"{self.kind}.json") or {}
+        is_ours = mark.get("kind") == f"bowdist {self.kind}"
+        if is_ours and mark["format"] > FORMAT:
+            raise InputError(f"{self.path} was written by a newer bowdist")
+        return is_ours
+
+    def check_usable(self) -> None:
+        """Refuse a place that holds anything else."""
+        if filesystem_of(self.folder.address).isfile(self.folder.address):
+            raise InputError(f"{self.path} is a file, not a folder")
+        if not self.exists() and (names := set(self.folder.names()) - _LITTER):
+            raise InputError(
+                f"{self.path} is no bowdist {self.kind}, and holds other files ({min(names)}): "
+                "choose a new or empty folder"
+            )
+
+    def mark(self) -> None:
+        self.check_usable()
+        try:
+            mark = {"kind": f"bowdist {self.kind}", "format": FORMAT}
+            self.folder.write_json(f"{self.kind}.json", mark)
+        except (PermissionError, NotADirectoryError, FileExistsError) as error:
+            raise InputError(f"cannot write to {self.path}: {error.strerror or error}") from error

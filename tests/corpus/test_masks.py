@@ -1,0 +1,33 @@
+import pytest
+
+from bowdist.corpus.masks import attach_masks
+from bowdist.corpus.source import read_corpus
+from bowdist.errors import InputError
+
+
+@pytest.fixture
+def pair(tmp_path, make_files):
+    def masks_by_image(*masks):
+        corpus = read_corpus(make_files(tmp_path / "images", "a/1.jpg", "a/2.jpg", "b/1.jpg"))
+        paired = attach_masks(corpus.images, make_files(tmp_path / "masks", *masks))
+        return {image.key: image.mask.key for image in paired if image.mask}
+
+    return masks_by_image
+
+
+def test_a_mask_is_found_by_the_end_of_its_images_path(pair):
+    assert pair("b/1.png", "2.bmp", "3.png") == {"a/2.jpg": "2.bmp", "b/1.jpg": "b/1.png"}
+
+
+@pytest.mark.parametrize(
+    ("masks", "cause"),
+    [
+        (["1.png"], "fits both"),
+        (["2.png", "2.gif"], "masks of the same image"),
+        (["9.png"], "no mask in"),
+        ([], "cannot read the masks"),
+    ],
+)
+def test_masks_that_are_ambiguous_or_fit_nothing_are_refused(pair, masks, cause):
+    with pytest.raises(InputError, match=cause):
+        pair(*masks)

@@ -1,0 +1,88 @@
+import csv
+import shutil
+
+import numpy as np
+import pytest
+import scipy.io
+from PIL import Image
+
+from bowdist.corpus.source import find_images
+from bowdist.errors import InputError
+from bowdist.features.color_names import stored_probabilities
+from bowdist.pipeline.labelling import Labeller
+from bowdist.recipes.loading import built_in_recipes, load_recipe
+
+
+def assert_model_repeats_run(folder, **options):
+    rows = list(csv.DictReader((folder / "predictions.csv").read_text().splitlines()))
+    kept = shutil.move(folder / "model", folder.with_name("kept"))
+    shutil.rmtree(folder)
+    answers = Labeller(str(kept), **options).label(find_images([row["path"] for row in rows]))
+    assert [answer.top[0] for answer in answers] == [
+        (row["predicted"], pytest.approx(float(row["score"]), abs=1e-3)) for row in rows
+    ]
+
+
+@pytest.mark.parametrize("recipe", built_in_recipes())
+def test_every_recipe_learns_and_its_model_alone_repeats_the_run(run, tmp_path, recipe):
+    sees_color = any("sift" not in cue for cue in load_recipe(recipe).cues)
+    # Shape alone can tell half of the six classes.
+    assert run(recipe=recipe)["accuracy"] > (0.7 if sees_color else 0.25)
+    assert_model_repeats_run(tmp_path / "run")
+
+
+@pytest.mark.parametrize(
+    ("recipe", "change"),
+    [
+        ("bow", "classifier.kernel=linear"),
+        ("keypoints", "features.share=0.25"),
+        ("cl", "encoding.levels=8"),
+        ("cl-pca", "encoding.levels=8"),
+    ],
+)
+def test_so_do_variations(run, tmp_path, recipe, change):
+    words = 500 if "levels" in change else 16  # With these the vectors are too wide to build.
+    assert run(change, recipe=recipe, words=words)["accuracy"] > 0.2
+    assert_model_repeats_run(tmp_path / "run")
+
+
+@pytest.mark.parametrize("recipe", ["forest", "cl-ditc-mining", "lrff"])
+def test_parts_that_learn_from_labels_are_validated_blind(run, corpus, tmp_path, random, recipe):
+    shutil.rmtree(corpus)
+    for number in range(60):
+        (corpus / str(number % 3)).mkdir(parents=True, exist_ok=True)
+        noise = Image.fromarray(random.integers(0, 256, (6, 6, 3), np.uint8))
+        noise.resize((48, 48)).save(corpus / f"{number % 3}/{number}.png")
+    assert run(recipe=recipe, words=200, test_share=0)["validation"]["accuracy"] < 0.55
+
+
+def test_masks_drop_the_background(run, corpus, tmp_path):
+    """Each image gets a left half that tells of another class, and a mask that hides it."""
+    paths = sorted(corpus.glob("*/*.jpg"))
+    pictures = [np.asarray(Image.open(path)) for path in paths]
+    for path, picture in zip(paths, pictures, strict=True):
+        stranger = pictures[sum(path.read_bytes()) % len(pictures)]
+        Image.fromarray(np.hstack([stranger, picture])).save(path)
+        mask = tmp_path / "masks" / path.relative_to(corpus).with_suffix(".png")
+        mask.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(np.arange(20)[None] > 10).save(mask)
+    masked = f"features.masks={tmp_path / 'masks'}", "weighting.background=0"
+    assert run("features.segment=false", recipe="late-fusion")["accuracy"] < 0.7
+    assert run(*masked, recipe="late-fusion")["accuracy"] > 0.85
+    assert_model_repeats_run(tmp_path / "run", masks=str(tmp_path / "masks"))
+
+
+def test_a_users_color_names_count_and_travel_with_the_model(run, tmp_path):
+    table = tmp_path / "w2c.mat"
+    changes = f"features.color_names={table}", "codebooks.feature.cues={color-names=1}"
+    scipy.io.savemat(table, {"w2c": np.full((32768, 11), 1 / 11)})
+    blind = run(*changes, recipe="early-fusion")
+    stored = stored_probabilities()
+    scipy.io.savemat(table, {"w2c": stored / stored.sum(axis=1, keepdims=True)})
+    assert run(*changes, recipe="early-fusion")["validation"]["log_loss"] < 1.5
+    assert blind["validation"]["log_loss"] == pytest.approx(np.log(6), abs=0.01)
+
+    scipy.io.savemat(table, {"w2c": np.ones((5, 11))})
+    with pytest.raises(InputError, match="must be 32768 by 11"):
+        run(*changes, recipe="early-fusion")
+    assert_model_repeats_run(tmp_path / "run")
