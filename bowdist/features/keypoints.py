@@ -17,8 +17,8 @@ from bowdist.features.scaling import read_only, to_gray
 
 _SQUARE_PER_SIZE = 6  # the side of the square that OpenCV describes, in keypoint sizes
 _MOST_KEYPOINTS = 20_000
-_CONTRAST_THRESHOLD = 0.01  # a quarter of OpenCV's: a histogram needs more points than a match
-_EDGE_THRESHOLD = 30
+# Far laxer than OpenCV's own: a histogram needs more points than a match does.
+_CONTRAST_THRESHOLD, _EDGE_THRESHOLD = 0.0, 100
 
 
 def describe_keypoints(

@@ -3,6 +3,8 @@
 `chroma_sift` is RootSIFT of the two color channels, as in the OpponentSIFT of van de Sande, Gevers
 and Snoek (2010). `color_moments` is the mean and the deviation of all three in each quarter of the
 patch, under square roots, which spend more of the range on the weak colors that most patches have.
+The quarters are nearly alike, so their average is stored, and then their three Haar differences
+(left and right, top and bottom, the diagonals), magnified: a whitening that needs no training.
 """
 
 import cv2
@@ -19,7 +21,8 @@ MOMENTS_WIDTH = 4 * 6
 _CHANNELS = np.array([[1 / 3, 1 / 3, 1 / 3, 0], [0.5, -0.5, 0, 128], [0.25, 0.25, -0.5, 128]])
 _CHROMA_GAIN = 2  # Color edges are fainter than those of intensity.
 _INTENSITY_WEIGHT = 0.4
-_MEAN_GAIN, _MEAN_OFFSET, _DEVIATION_GAIN = 2.4, 28.0, 6.0  # for a length within LENGTH
+_MEAN_GAIN, _DEVIATION_GAIN, _DIFFERENCE_GAIN = 2.4, 6.0, 3.0
+_OFFSET = 28.0  # the most that a signed value can be, for a length within LENGTH
 
 
 def chroma_sift(rgb: Bytes, stride: int) -> Bytes:
@@ -35,7 +38,7 @@ def color_moments(rgb: Bytes, stride: int) -> Bytes:
     channels = np.asarray(cv2.transform(rgb, _CHANNELS), np.uint8)
     cells = np.empty((height // CELL, width // CELL, 6), np.float32)
     _sum_cells(channels.reshape(height, -1), cells)
-    descriptors = np.empty((rows, columns, 2, 2, 6), np.uint8)
+    descriptors = np.empty((rows, columns, 4, 6), np.uint8)
     _describe_quarters(cells, stride, descriptors)
     return descriptors.reshape(-1, MOMENTS_WIDTH)
 
@@ -64,7 +67,7 @@ def _sum_cells(pixels: Bytes, cells: Floats) -> None:
 def _describe_quarters(cells: Floats, stride: int, out: Bytes) -> None:
     # A quarter serves up to four patches, so each is described once.
     step = 2 - stride % 2
-    quarters = np.empty((cells.shape[0] - 1, cells.shape[1] - 1, 6), np.uint8)
+    quarters = np.empty((cells.shape[0] - 1, cells.shape[1] - 1, 6), np.float32)
     for i in range(0, quarters.shape[0], step):
         for j in range(0, quarters.shape[1], step):
             for channel in range(3):
@@ -75,11 +78,15 @@ def _describe_quarters(cells: Floats, stride: int, out: Bytes) -> None:
                 weight = np.float32(_INTENSITY_WEIGHT if channel == 0 else 1)
                 deviation = np.sqrt(max(square - mean * mean, np.float32(0)))
                 root = np.copysign(np.sqrt(abs(mean) * weight), mean)
-                quarters[i, j, channel] = root * _MEAN_GAIN + _MEAN_OFFSET + 0.5
-                quarters[i, j, 3 + channel] = np.sqrt(deviation * weight) * _DEVIATION_GAIN + 0.5
+                quarters[i, j, channel] = root * _MEAN_GAIN + _OFFSET
+                quarters[i, j, 3 + channel] = np.sqrt(deviation * weight) * _DEVIATION_GAIN
     for i in range(out.shape[0]):
         for j in range(out.shape[1]):
-            for y in range(2):
-                for x in range(2):
-                    for k in range(6):
-                        out[i, j, y, x, k] = quarters[i * stride + 2 * y, j * stride + 2 * x, k]
+            y, x = i * stride, j * stride
+            for k in range(6):
+                a, b = quarters[y, x, k], quarters[y, x + 2, k]
+                c, d = quarters[y + 2, x, k], quarters[y + 2, x + 2, k]
+                out[i, j, 0, k] = (a + b + c + d) / 4 + 0.5
+                for row, difference in enumerate((a - b + c - d, a + b - c - d, a - b - c + d), 1):
+                    value = min(max(difference * (_DIFFERENCE_GAIN / 4), -_OFFSET), _OFFSET)
+                    out[i, j, row, k] = value + (_OFFSET + 0.5)

@@ -66,6 +66,7 @@ def _check_size(recipe: Recipe, corpus: Corpus) -> None:
         widths = [min(width, recipe.compression.size) for width in widths]
     widths += [recipe.words[name] for name in recipe.encoding.plain]
     built = sum(it for it in widths if it <= WIDEST_BUILT or recipe.classifier.fusion == "lrff")
+    built += classes * recipe.mining.counts_per_class if recipe.mining else 0
     if built * images > MOST_VALUES:
         raise InputError(
             f"{images:,} training vectors of {built:,} values are over the limit "

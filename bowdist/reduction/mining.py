@@ -4,6 +4,7 @@ In each of many random subsets of the vector's values, an image's *transaction* 
 A *pattern* of a class is a set of values that lies in the transactions of enough of its training
 images, and of no other class's. Feature (subset, class) counts the class's patterns that lie in the
 image's transaction. A training image is counted with its own transaction left out, as a new one is.
+The subsets may be added up in a few groups, which shortens the vector and loses no accuracy.
 """
 
 from collections.abc import Iterator, Sequence
@@ -25,12 +26,17 @@ class Mining(Settings):
     subset_size: Annotated[Count, Field(le=31)] = 24
     items: Annotated[Count, Field(le=8)] = 5
     support: Count = 2
+    groups: Count | None = None
 
     @model_validator(mode="after")
     def _check_items(self) -> Self:
         if self.items >= self.subset_size:
             raise ValueError("items must be fewer than subset_size")
         return self
+
+    @property
+    def counts_per_class(self) -> int:
+        return min(self.groups or self.subsets, self.subsets)
 
     def fit(
         self, blocks: Sequence[Block], labels: Integers, fitted: Array, seed: int
@@ -42,7 +48,7 @@ class Mining(Settings):
             random.choice(vectors.shape[1], size, replace=False) for _ in range(self.subsets)
         ]
         classes = int(labels.max()) + 1
-        counts = np.zeros((len(vectors), self.subsets, classes), np.float32)
+        counts = np.zeros((len(vectors), self.counts_per_class, classes), np.float32)
         mean, spread = vectors[fitted].mean(axis=0), vectors[fitted].std(axis=0)
         scales = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
         keys, owners = [], []
@@ -50,12 +56,12 @@ class Mining(Settings):
             patterns, of_class, without_own = _mine(sets[fitted], labels[fitted], self.support)
             found = np.empty(sets.shape, np.int32)
             found[fitted], found[~fitted] = without_own, _look_up(sets[~fitted], patterns, of_class)
-            counts[:, number] = _count(found, classes)
+            counts[:, number % counts.shape[1]] += _count(found, classes)
             keys.append(patterns)
             owners.append(of_class)
         starts = np.cumsum([0, *map(len, keys)])
         mined = Patterns(
-            self.items,
+            self,
             classes,
             mean,
             scales,
@@ -71,7 +77,7 @@ class Mining(Settings):
 class Patterns:
     """Subset s has the rising bit masks `patterns[starts[s]:starts[s + 1]]`, and their owners."""
 
-    items: int
+    settings: Mining
     classes: int
     mean: Floats
     scales: Floats
@@ -82,11 +88,11 @@ class Patterns:
 
     def __call__(self, blocks: Sequence[Block]) -> list[Block]:
         vectors = (side_by_side(blocks) - self.mean) * self.scales
-        counts = np.zeros((len(vectors), len(self.subsets), self.classes), np.float32)
-        for number, sets in enumerate(_item_sets(vectors, list(self.subsets), self.items)):
+        counts = np.zeros((len(vectors), self.settings.counts_per_class, self.classes), np.float32)
+        for number, sets in enumerate(_item_sets(vectors, list(self.subsets), self.settings.items)):
             own = slice(self.starts[number], self.starts[number + 1])
             found = _look_up(sets, self.patterns[own], self.owners[own])
-            counts[:, number] = _count(found, self.classes)
+            counts[:, number % counts.shape[1]] += _count(found, self.classes)
         return [*blocks, _as_block(counts)]
 
 

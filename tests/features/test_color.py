@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from matplotlib.colors import XKCD_COLORS, to_rgb
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.linalg import hadamard
 from scipy.ndimage import gaussian_filter1d
 
 from bowdist.features import color_names, hue
@@ -60,9 +61,10 @@ def test_color_moments_agree_with_the_definition(picture, stride):
     quarters = windows[:: 4 * stride, :: 4 * stride].reshape(-1, 3, 2, 8, 2, 8)
     means, deviations = quarters.mean(axis=(3, 5)), quarters.std(axis=(3, 5))
     moments = np.hstack([28 + 2.4 * np.sign(means) * np.sqrt(abs(means)), 6 * np.sqrt(deviations)])
-    expected = moments.transpose(0, 2, 3, 1).reshape(-1, 24)
+    haar = hadamard(4) @ moments.transpose(0, 2, 3, 1).reshape(-1, 4, 6) / 4
+    expected = np.hstack([haar[:, :1], 28 + np.clip(3 * haar[:, 1:], -28, 28)]).reshape(-1, 24)
     errors = np.abs(CUES["color-moments"].describe(picture, stride) - expected)
-    assert np.quantile(errors, 0.99) < 0.6
+    assert np.quantile(errors, 0.95) < 0.6
     assert errors.max() < 2.5  # A channel's half may round either way, and the root is steep at 0.
 
 

@@ -36,3 +36,9 @@ def test_features_count_the_patterns_of_the_other_training_images(random, suppor
     assert same is vectors
     assert side_by_side([mined]) ** 2 == pytest.approx(expected.reshape(45, -1), abs=1e-4)
     assert np.array_equal(side_by_side(patterns([vectors[36:]])[1:]), side_by_side([mined])[36:])
+
+
+def test_groups_add_up_their_subsets(random):
+    arguments = [random.random((30, 40), "f4")], np.arange(30) % 2, np.ones(30, bool), 0
+    apart, grouped = (Mining(subsets=6, groups=it).fit(*arguments)[1][1] ** 2 for it in (None, 2))
+    assert grouped == pytest.approx(apart.reshape(30, 3, 4).sum(axis=1), abs=1e-4)
