@@ -16,7 +16,7 @@ from bowdist.features.grid import describe_grid
 from bowdist.features.keypoints import describe_keypoints
 from bowdist.features.lattice import CELL, PATCH
 from bowdist.features.patches import Patches
-from bowdist.features.scaling import resize
+from bowdist.features.scaling import read_only, resize
 from bowdist.features.segmentation import find_foreground, foreground_of_mask
 from bowdist.settings import Count, OneOrMore, Positive, Settings
 
@@ -30,6 +30,7 @@ class Features(Settings):
     longest_side: Side = 1024
     resize: tuple[Side, Side] | None = None
     contrast: Contrast = "none"
+    frame: StrictBool = False
     segment: StrictBool = False
     masks: str | None = None
     detector: Literal["grid", "keypoints", "upright-keypoints"] = "grid"
@@ -66,6 +67,8 @@ class Extractor:
         rgb = enhance(rgb, settings.contrast)
         if settings.finds_foreground:
             foreground = find_foreground(rgb) if mask is None else foreground_of_mask(mask)
+        if settings.frame:
+            rgb = _framed(rgb)
         if settings.detector == "grid":
             patches = describe_grid(rgb, self._cues, self._sizes(rgb), settings.step, foreground)
         else:
@@ -92,3 +95,10 @@ class Extractor:
             describe = color_name_table(self.color_names).describe
             cues["color-names"] = replace(cues["color-names"], describe=describe)
         return {name: cues[name] for name in self.cues}
+
+
+def _framed(rgb: Bytes) -> Bytes:
+    """With its outermost pixels black, so that the edge's patches have words of their own."""
+    framed = rgb.copy()
+    framed[[0, -1]] = framed[:, [0, -1]] = 0
+    return read_only(framed)

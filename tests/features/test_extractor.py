@@ -133,3 +133,10 @@ def test_contrast_enhancement_spreads_a_dull_picture(picture):
     assert np.corrcoef(stretched.ravel(), dull.ravel())[0, 1] > 0.99
     large = cv2.resize(dull, None, fx=6, fy=6)
     assert enhance(large, "clahe").std() > 1.3 * large.std()
+
+
+def test_a_frame_marks_the_patches_at_the_edge_and_no_others():
+    rows = describe(np.full((48, 48, 3), 200, np.uint8), frame=True).descriptors["sift"]
+    assert np.array_equal(
+        rows.any(axis=1).reshape(5, 5), np.pad(np.zeros((3, 3)), 1, constant_values=1)
+    )
