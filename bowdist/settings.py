@@ -2,21 +2,29 @@
 
 from typing import Annotated, Any, TypeAlias, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, Strict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, Strict
 
 
 def _as_list(value: Any) -> Any:
-    if value in ([], ()):
-        raise ValueError("needs at least one value")
     return value if isinstance(value, list | tuple) else [value]
+
+
+def _not_empty(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    if not values:
+        raise ValueError("needs at least one value")
+    return values
 
 
 Item = TypeVar("Item")
 
-Count = Annotated[int, Strict(), Field(gt=0)]
-Positive = Annotated[float, Strict(), Field(gt=0)]
-NonNegative = Annotated[float, Strict(), Field(ge=0)]
-OneOrMore: TypeAlias = Annotated[tuple[Item, ...], BeforeValidator(_as_list)]
+_LARGEST = 10**6
+
+Count = Annotated[int, Strict(), Field(gt=0, le=_LARGEST)]
+Positive = Annotated[float, Strict(), Field(gt=0, le=_LARGEST)]
+NonNegative = Annotated[float, Strict(), Field(ge=0, le=_LARGEST)]
+FilePath = Annotated[str, Field(min_length=1)]
+AnyNumber: TypeAlias = Annotated[tuple[Item, ...], BeforeValidator(_as_list)]
+OneOrMore: TypeAlias = Annotated[AnyNumber[Item], AfterValidator(_not_empty)]
 
 
 class Settings(BaseModel):

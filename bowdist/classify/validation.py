@@ -47,9 +47,14 @@ def deal_folds(labels: Integers, lots: Integers) -> list[Array]:
     return [folds == fold for fold in range(min(FOLDS, len(labels)))]
 
 
-def hold_out(labels: Integers, lots: Integers) -> list[Array]:
-    """No more folds than a choice needs."""
-    return deal_folds(labels, lots)[: math.ceil(ENOUGH_HELD_OUT * FOLDS / len(labels))]
+def hold_out(labels: Integers, lots: Integers, marks: Integers) -> list[Array]:
+    """No more folds than a choice needs. Images with one mark are copies, and stay together."""
+    dealt = deal_folds(labels, lots)
+    _, firsts, groups = np.unique(marks, return_index=True, return_inverse=True)
+    # A class that is all copies of one image must still be fitted.
+    folds = [it & np.isin(labels, labels[~it]) for it in (fold[firsts[groups]] for fold in dealt)]
+    usable = [fold for fold in folds if fold.any()] or dealt
+    return usable[: math.ceil(ENOUGH_HELD_OUT * FOLDS / len(labels))]
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ for command in (
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="surrogateescape")  # File names need not be UTF-8.
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # as file names are
     try:
         app()
     except (BowdistError, OSError) as error:

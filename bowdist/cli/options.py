@@ -26,7 +26,7 @@ Kernel = Annotated[
 Changes = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a key of the recipe.")
 ]
-Seed = Annotated[int, Option(metavar="N", min=0, help="Seeds all that is random.")]
+Seed = Annotated[int, Option(metavar="N", min=0, help="Seeds the split, samples and folds.")]
 Cache = Annotated[
     str | None, Option(metavar="DIR", help="A cache that runs share. [default: inside --out]")
 ]

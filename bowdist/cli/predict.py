@@ -1,14 +1,12 @@
 """`bowdist predict`"""
 
 import json
-from pathlib import PurePosixPath
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 from bowdist.cli.options import AsJson, Masks, ModelPath, Scheduler, Workers
 from bowdist.cli.output import say
-from bowdist.errors import InputError
 
 
 def predict(
@@ -24,12 +22,11 @@ def predict(
     """Name the class of each image, with its probability."""
     from bowdist.corpus.images import Skipped
     from bowdist.corpus.source import find_images
-    from bowdist.model.answers import write_answers
+    from bowdist.model.answers import check_table_path, write_answers
     from bowdist.pipeline.labelling import Labeller
 
-    # `--out *.jpg` would otherwise replace a photograph.
-    if out is not None and PurePosixPath(out).suffix.lower() != ".csv":
-        raise InputError(f"--out must name a .csv file, not {out}")
+    if out is not None:
+        check_table_path(out)
     labeller, files = Labeller(model, workers, scheduler, masks), find_images(paths)
     answers = []
     for answer in labeller.label(files, top):

@@ -60,22 +60,20 @@ def seed_centres(candidates: Bytes, words: int, random: np.random.Generator) -> 
 
 
 class Refinement:
-    """Until `has_converged`: total the batch numbered `batch` by `centres`, and `step`."""
+    """Until `has_converged`: total each batch in turn by `centres`, and `step`."""
 
     def __init__(self, centres: Bytes, random: np.random.Generator) -> None:
         self.centres = centres
-        self.batch = 0
         self.distortions: list[float] = []  # each pass's mean squared distance from the words
         self.has_converged = False
         self._latest: dict[int, Totals] = {}
         self._random = random
 
-    def step(self, parts: Iterable[Totals]) -> None:
-        self._latest[self.batch] = reduce(add, parts)
+    def step(self, batch: int, parts: Iterable[Totals]) -> None:
+        self._latest[batch] = reduce(add, parts)
         totals = reduce(add, self._latest.values())
         self.centres = _means(totals, self.centres)
-        self.batch = (self.batch + 1) % BATCHES
-        if self.batch == 0:
+        if batch == BATCHES - 1:
             previous = self.distortions[-1] if self.distortions else np.inf
             self.distortions.append(float(totals.errors.sum() / totals.counts.sum()))
             has_stalled = self.distortions[-1] >= previous * (1 - TOLERANCE)

@@ -45,10 +45,6 @@ class Vocabulary(Settings):
         return self.trees is not None
 
     @property
-    def width(self) -> int:
-        return sum(CUES[name].width for name in self.cues)
-
-    @property
     def sample_size(self) -> int:
         return min(self.words * self.samples_per_word, _LARGEST_SAMPLE)
 

@@ -115,6 +115,8 @@ def run_trials(
     """`common.out` is the comparison's folder, and `common.seed` the first seed."""
     repeats = list(product(splits, range(common.seed, common.seed + seeds)))
     # Every fault that can be known is found before anything is computed.
+    out = ComparisonFolder(common.out)
+    out.check_usable()
     plans = {
         (variant, split): plan_run(variant.job(common, split, common.seed))
         for variant in variants
@@ -128,7 +130,7 @@ def run_trials(
 
     results = []
     with Cluster(common.workers, common.scheduler, Reporter()) as cluster:
-        ComparisonFolder(common.out).mark()
+        out.mark()
         for variant in variants:
             wanted = cues[fingerprint(plans[variant, splits[0]].extractor.inputs)]
             runs = []

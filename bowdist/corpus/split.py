@@ -48,17 +48,6 @@ def assign_sides(
     return replace(corpus, images=images)
 
 
-def count_test_copies(corpus: Corpus) -> int:
-    """How many test images are byte-identical to a training image, which flatters accuracy."""
-    sizes = [
-        {image.size for image in corpus.images if image.side == side} for side in ("train", "test")
-    ]
-    shared_sizes = set.intersection(*sizes)
-    groups = _group_copies([image for image in corpus.images if image.size in shared_sizes])
-    sides_of_groups = ([image.side for image in copies] for copies in groups)
-    return sum(sides.count("test") for sides in sides_of_groups if "train" in sides)
-
-
 def check_trainable(corpus: Corpus) -> None:
     """Raise InputError unless there are two classes, each with enough training images."""
     classes = corpus.classes
@@ -103,4 +92,4 @@ def _digest(image: ImageFile) -> bytes | None:
     try:
         return hashlib.sha256(read_bytes(image.address)).digest()
     except OSError:
-        return None  # The file is skipped, with its reason, when it comes to be decoded.
+        return None  # The fault is reported when the file comes to be decoded.

@@ -15,7 +15,7 @@ from pydantic import Field, field_validator
 
 from bowdist.arrays import Floats, Integers
 from bowdist.codebook.vocabulary import Bag
-from bowdist.settings import OneOrMore, Positive, Settings
+from bowdist.settings import AnyNumber, OneOrMore, Positive, Settings
 
 
 class Votes(NamedTuple):
@@ -46,7 +46,7 @@ class Encoding(Settings):
     """It makes a block for each of `codebooks`. Those in `plain` join as plain histograms."""
 
     codebooks: OneOrMore[str] = ("feature",)
-    plain: tuple[str, ...] = ()
+    plain: AnyNumber[str] = ()
     power: Annotated[Positive, Field(le=1)] = 0.5
 
     uses_labels: ClassVar[bool] = False

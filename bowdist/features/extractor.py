@@ -18,7 +18,7 @@ from bowdist.features.lattice import CELL, PATCH
 from bowdist.features.patches import Patches
 from bowdist.features.scaling import read_only, resize
 from bowdist.features.segmentation import find_foreground, foreground_of_mask
-from bowdist.settings import Count, OneOrMore, Positive, Settings
+from bowdist.settings import Count, FilePath, OneOrMore, Positive, Settings
 
 SMALLEST_PATCH = 8
 
@@ -32,13 +32,13 @@ class Features(Settings):
     contrast: Contrast = "none"
     frame: StrictBool = False
     segment: StrictBool = False
-    masks: str | None = None
+    masks: FilePath | None = None
     detector: Literal["grid", "keypoints", "upright-keypoints"] = "grid"
     patch_sizes: Annotated[OneOrMore[PatchSize], Field(max_length=16)] = (PATCH,)
     step: Annotated[Count, Field(multiple_of=CELL)] = 8
     relative_to: Count | None = None
     share: Annotated[Positive, Field(le=1)] = 1.0
-    color_names: str | None = None
+    color_names: FilePath | None = None
 
     @property
     def finds_foreground(self) -> bool:

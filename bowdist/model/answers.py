@@ -3,12 +3,14 @@
 import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self, TypeAlias
 
 import numpy as np
 
 from bowdist.arrays import Floats
 from bowdist.corpus.images import Skipped
+from bowdist.errors import InputError
 from bowdist.store.folder import Folder
 from bowdist.store.tables import csv_bytes
 
@@ -19,6 +21,7 @@ _SCORE_DIGITS = 6
 class Prediction:
     path: str
     top: list[tuple[str, float]]  # labels and their probabilities, the likeliest first
+    was_trained_on: bool = False
 
     @classmethod
     def rank(cls, path: str, scores: Floats, classes: Sequence[str], count: int) -> Self:
@@ -27,6 +30,13 @@ class Prediction:
 
 
 Answer: TypeAlias = Prediction | Skipped
+
+
+def check_table_path(path: str) -> None:
+    # `--out *.jpg` would otherwise replace a photograph.
+    if not path.lower().endswith(".csv") or Path(path).is_dir():
+        raise InputError(f"--out must name a .csv file, not {path}")
+    Folder.at(posixpath.dirname(path)).check_writable(path)
 
 
 def write_answers(path: str, answers: Sequence[Answer]) -> None:

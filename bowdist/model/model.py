@@ -1,21 +1,17 @@
 """Everything that training learned, applied by the same parts that training used."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-
-import numpy as np
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from bowdist.arrays import Bytes, Floats, Integers
 from bowdist.blocks import Block
 from bowdist.classify.classifier import Classifier
 from bowdist.codebook.vocabulary import Bag, Quantiser
-from bowdist.corpus.images import ImageFile
 from bowdist.encoding.encoder import Encoder
 from bowdist.features.extractor import Extractor
 from bowdist.recipes.recipe import Recipe
 from bowdist.reduction.mining import Patterns
 from bowdist.reduction.pca import Projections
-from bowdist.store.fingerprints import identify
 
 # What is fitted on the gathered vectors, between the encoder and the classifier.
 Step = Projections | Patterns
@@ -31,7 +27,7 @@ class Model:
     steps: tuple[Step, ...]
     classifier: Classifier
     vector_length: int
-    training_marks: Integers  # from `marks_of`
+    training_marks: Integers  # a hash of each training file
 
     def bag(self, rgb: Bytes, mask: Bytes | None = None) -> Bag:
         """The words of an image that is within the recipe's longest side."""
@@ -44,8 +40,3 @@ class Model:
         for step in self.steps:
             blocks = step(blocks)
         return self.classifier.score(blocks)
-
-
-def marks_of(images: Iterable[ImageFile]) -> Integers:
-    """A hash of each file's place and version, by which to know it again without naming it."""
-    return np.array([int(identify(replace(it, mask=None)), 16) for it in images], np.uint64)

@@ -1,6 +1,9 @@
 """Cutting a list of image files into tasks, and reading them there."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import xxhash
 
 from bowdist.arrays import Bytes
 from bowdist.corpus.decode import decode_image
@@ -10,6 +13,12 @@ from bowdist.errors import UnreadableImageError
 _FEWEST_IMAGES, _MOST_IMAGES = 8, 512
 _FILE_BYTES = 3 * 2**20
 _FEWEST_BATCHES = 8
+
+
+class Decoded(NamedTuple):
+    pixels: Bytes
+    mask: Bytes | None
+    mark: int  # a hash of the file's bytes, by which its copies are known wherever they are
 
 
 def cut_batches(images: Sequence[ImageFile]) -> Iterator[tuple[ImageFile, ...]]:
@@ -24,10 +33,11 @@ def cut_batches(images: Sequence[ImageFile]) -> Iterator[tuple[ImageFile, ...]]:
             start, size = stop, 0
 
 
-def read_pixels(image: ImageFile, longest_side: int) -> tuple[Bytes, Bytes | None]:
-    """The image, and its mask if it has one."""
-    pixels = decode_image(read_bytes(image.address), longest_side)
+def read_image(image: ImageFile, longest_side: int) -> Decoded:
+    data = read_bytes(image.address)
+    pixels = decode_image(data, longest_side)
     try:
-        return pixels, read_pixels(image.mask, longest_side)[0] if image.mask else None
+        mask = read_image(image.mask, longest_side).pixels if image.mask else None
     except UnreadableImageError as error:
         raise UnreadableImageError(f"its mask: {error}") from error
+    return Decoded(pixels, mask, xxhash.xxh3_64_intdigest(data))

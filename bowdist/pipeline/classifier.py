@@ -9,7 +9,7 @@ from bowdist.arrays import Array, Integers
 from bowdist.blocks import Block
 from bowdist.errors import InputError
 from bowdist.model.files import read_version, write_version
-from bowdist.model.model import Model, Step, marks_of
+from bowdist.model.model import Model, Step
 from bowdist.pipeline.codebooks import load_quantisers
 from bowdist.pipeline.encoders import StoredEncoder
 from bowdist.pipeline.histograms import encode_training, read_histograms
@@ -53,7 +53,7 @@ def fit_model(
         steps=steps,
         classifier=recipe.classifier.fit(blocks, labels, held_out()),
         vector_length=sum(block.shape[1] for block in blocks),
-        training_marks=marks_of(training.images),
+        training_marks=training.marks,
     )
     write_version(version, model)
     return version, model

@@ -44,8 +44,16 @@ class Cluster:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         self._resources.close()
+        if error is not None and "client" in vars(self):
+            from distributed import KilledWorker
+
+            if isinstance(error, KilledWorker):
+                raise BowdistError(
+                    f"the task {error.task} killed its workers, most likely for want of memory: "
+                    "use fewer workers, or larger ones"
+                ) from error
 
     @cached_property
     def client(self) -> "Client":

@@ -24,11 +24,12 @@ Samples = Mapping[str, Sample]
 def learn_codebooks(run: Run, fits: Sequence[ShardSet]) -> list[dict[str, Entry]]:
     """The codebooks for each of `fits`. One that uses no labels is the first's, and serves all."""
     training, vocabularies = fits[0], run.recipe.vocabularies
-    if (words := max(it.words for it in vocabularies.values())) > training.descriptors:
-        raise InputError(
-            f"the training images have {training.descriptors:,} descriptors, "
-            f"fewer than the {words:,} words of the codebook: use fewer words or more images"
-        )
+    for name, vocabulary in vocabularies.items():
+        if vocabulary.words > training.descriptors:
+            raise InputError(
+                f"the training images have {training.descriptors:,} descriptors, fewer than the "
+                f"{vocabulary.words:,} words of a codebook: lower codebooks.{name}.words"
+            )
     forests = {name: it for name, it in vocabularies.items() if it.uses_labels}
     shared = _learn(run, training, {k: it for k, it in vocabularies.items() if k not in forests})
     return [shared | _learn(run, images, forests) for images in fits]
@@ -88,8 +89,8 @@ def _refine(
             centres = {name: it.centres for name, it in active.items()}
             futures = [cluster.submit(total_part, part, centres, batch) for part in parts]
             totals = cluster.client.gather(futures)
-            for name, it in active.items():
-                it.step(part[name] for part in totals)
+            for name, state in active.items():
+                state.step(batch, [part[name] for part in totals])
         yield from ((name, it) for name, it in active.items() if it.has_converged)
         active = {name: it for name, it in active.items() if not it.has_converged}
         passes += 1

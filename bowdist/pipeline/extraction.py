@@ -7,16 +7,14 @@ images go into new shards, and any run that shares the cache finds the rest wher
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from bowdist.corpus.images import Corpus, ImageFile, Skipped
 from bowdist.corpus.split import check_trainable
 from bowdist.errors import BowdistError, InputError, UnreadableImageError
 from bowdist.features.extractor import Extractor
 from bowdist.features.patches import Patches
-from bowdist.pipeline.batches import cut_batches, read_pixels
+from bowdist.pipeline.batches import cut_batches, read_image
 from bowdist.pipeline.run import Run
-from bowdist.pipeline.shards import POSITIONS, Shard, ShardSet
+from bowdist.pipeline.shards import POSITIONS, Shard, ShardSet, Stored
 from bowdist.store.entry import Entry
 from bowdist.store.fingerprints import fingerprint, identify
 from bowdist.store.folder import Folder
@@ -24,6 +22,9 @@ from bowdist.store.folder import Folder
 MOST_SKIPPED_SHARE = 0.5
 
 _SHARD_BYTES = 64 * 2**20
+
+# An image's patches and the hash of its file, or the reason why it has none.
+_Outcome = tuple[Patches, int] | str
 
 
 @dataclass(frozen=True)
@@ -66,30 +67,34 @@ def extract(run: Run, corpus: Corpus, more_cues: Collection[str] = ()) -> Descri
 
 def extract_batch(images: Sequence[ImageFile], extractor: Extractor, folder: Folder) -> None:
     """Write the images as one shard, or as several if their descriptors are many."""
-    outcomes: dict[str, Patches | str] = {}
+    outcomes: dict[str, _Outcome] = {}
     size = 0
     for image in images:
         try:
-            patches = extractor.describe(*read_pixels(image, extractor.settings.longest_side))
-            outcomes[identify(image)] = patches
+            pixels, mask, mark = read_image(image, extractor.settings.longest_side)
+            patches = extractor.describe(pixels, mask)
+            outcomes[identify(image)] = patches, mark
             size += sum(rows.nbytes for rows in patches.descriptors.values())
         except UnreadableImageError as error:
             outcomes[identify(image)] = str(error)
         if size >= _SHARD_BYTES or image is images[-1]:
-            _write_shard(folder, outcomes, list(extractor.cues))
+            _write_shard(folder, outcomes, extractor.cues)
             outcomes, size = {}, 0
 
 
-def _write_shard(folder: Folder, outcomes: dict[str, Patches | str], cues: list[str]) -> None:
-    described = {name: it for name, it in outcomes.items() if isinstance(it, Patches)}
-    stops = np.cumsum([0, *(len(it.positions) for it in described.values())]).tolist()
-    parts = [{POSITIONS: it.positions, **it.descriptors} for it in described.values()]
-    Entry(folder / fingerprint(cues, list(outcomes))).write(
-        {name: np.concatenate([it[name] for it in parts]) for name in [POSITIONS, *cues] if parts},
-        cues=cues,
-        spans={name: stops[index : index + 2] for index, name in enumerate(described)},
-        reasons={name: it for name, it in outcomes.items() if isinstance(it, str)},
-    )
+def _write_shard(folder: Folder, outcomes: dict[str, _Outcome], cues: Sequence[str]) -> None:
+    parts, spans, reasons, stop = [], {}, {}, 0
+    for name, outcome in outcomes.items():
+        if isinstance(outcome, str):
+            reasons[name] = outcome
+            continue
+        patches, mark = outcome
+        parts.append(patches)
+        spans[name] = Stored(stop, stop := stop + len(patches), mark)
+    joined = Patches.join(parts) if parts else None
+    arrays = {POSITIONS: joined.positions, **joined.descriptors} if joined else {}
+    entry = Entry(folder / fingerprint(cues, list(outcomes)))
+    entry.write(arrays, cues=cues, spans=spans, reasons=reasons)
 
 
 def _look_up(
@@ -101,7 +106,7 @@ def _look_up(
     for entry, spans, reasons in _stored_shards(folder, cues):
         if found := [name for name in spans if name in missing]:
             own = tuple(missing.pop(name) for name in found)
-            shards.append(Shard(entry, own, tuple((spans[n][0], spans[n][1]) for n in found)))
+            shards.append(Shard(entry, own, tuple(Stored(*spans[name]) for name in found)))
         skipped += [Skipped(missing.pop(n).path, reasons[n]) for n in reasons if n in missing]
     return shards, skipped, list(missing.values())
 

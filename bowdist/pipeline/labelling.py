@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,13 +11,14 @@ import numpy as np
 
 from bowdist.classify.metrics import measure
 from bowdist.codebook.vocabulary import Bag
+from bowdist.corpus.addresses import reason_for
 from bowdist.corpus.images import Corpus, ImageFile, Listed, Skipped
 from bowdist.corpus.masks import attach_masks
 from bowdist.errors import InputError, UnreadableImageError
 from bowdist.model.answers import Answer, Prediction
 from bowdist.model.files import find_current, read_version
-from bowdist.model.model import Model, marks_of
-from bowdist.pipeline.batches import cut_batches, read_pixels
+from bowdist.model.model import Model
+from bowdist.pipeline.batches import cut_batches, read_image
 from bowdist.pipeline.cluster import Cluster
 from bowdist.pipeline.progress import Reporter
 from bowdist.simd.jit import THREADS
@@ -72,10 +74,9 @@ class Labeller:
         images = [image for image in corpus.images if image.side == "test"] or corpus.images
         if unknown := {str(image.label) for image in images} - set(self.model.classes):
             raise InputError(f"the model does not know the class {min(unknown)!r}")
-        seen = np.isin(marks_of(images), self.model.training_marks)
-        fresh = [image for image, is_seen in zip(images, seen, strict=True) if not is_seen]
-        answers = list(self.label(fresh or images))
-        predictions = [it for it in answers if isinstance(it, Prediction)]
+        answers = list(self.label(images))
+        readable = [it for it in answers if isinstance(it, Prediction)]
+        predictions = [it for it in readable if not it.was_trained_on] or readable
         skipped = [*corpus.skipped, *(it for it in answers if isinstance(it, Skipped))]
         if not predictions:
             raise InputError(f"no image is readable ({skipped[0].path}: {skipped[0].reason})")
@@ -87,8 +88,8 @@ class Labeller:
             **measure(labels, predicted, self.model.classes),
             "images": {"test": len(predictions), "skipped": len(skipped)},
             "training_images": {
-                "left_out": int(seen.sum()) if fresh else 0,
-                "measured": 0 if fresh else len(images),
+                "left_out": len(readable) - len(predictions),
+                "measured": sum(it.was_trained_on for it in predictions),
             },
         }, skipped
 
@@ -96,13 +97,20 @@ class Labeller:
 def label_batch(images: Sequence[ImageFile], model: Model, top: int) -> list[Answer]:
     answers: dict[ImageFile, Answer] = {}
     bags: dict[ImageFile, Bag] = {}
+    trained_on = {}
     for image in images:
         try:
-            bags[image] = model.bag(*read_pixels(image, model.recipe.features.longest_side))
+            pixels, mask, mark = read_image(image, model.recipe.features.longest_side)
         except UnreadableImageError as error:
             answers[image] = Skipped(image.path, str(error))
+        except OSError as error:
+            answers[image] = Skipped(image.path, reason_for(error))
+        else:
+            bags[image] = model.bag(pixels, mask)
+            trained_on[image] = np.uint64(mark) in model.training_marks
     if bags:
         scores = model.score(model.encoder.encode(list(bags.values())))
         for image, row in zip(bags, scores, strict=True):
-            answers[image] = Prediction.rank(image.path, row, model.classes, top)
+            ranked = Prediction.rank(image.path, row, model.classes, top)
+            answers[image] = replace(ranked, was_trained_on=trained_on[image])
     return [answers[image] for image in images]

@@ -13,6 +13,7 @@ from bowdist.pipeline.job import Job
 from bowdist.recipes.color_names import read_color_names
 from bowdist.recipes.loading import load_recipe
 from bowdist.recipes.recipe import Recipe
+from bowdist.store.folder import Folder
 from bowdist.store.run_folder import RunFolder
 
 MOST_TRAINING_IMAGES = 20_000
@@ -36,6 +37,8 @@ def plan_run(job: Job) -> Plan:
         listed = replace(listed, images=tuple(attach_masks(listed.images, features.masks)))
     out = RunFolder(job.out)
     out.check_usable()
+    if job.cache is not None:
+        Folder.at(job.cache).check_writable(job.cache)
     earlier = out.recorded_sides(job.seed, job.test_share)
     corpus = assign_sides(listed, test_share=job.test_share, seed=job.seed, earlier=earlier)
     check_trainable(corpus)
@@ -65,7 +68,8 @@ def _check_size(recipe: Recipe, corpus: Corpus) -> None:
             )
         widths = [min(width, recipe.compression.size) for width in widths]
     widths += [recipe.words[name] for name in recipe.encoding.plain]
-    built = sum(it for it in widths if it <= WIDEST_BUILT or recipe.classifier.fusion == "lrff")
+    builds_all = recipe.mining or recipe.classifier.fusion == "lrff"
+    built = sum(width for width in widths if width <= WIDEST_BUILT or builds_all)
     built += classes * recipe.mining.counts_per_class if recipe.mining else 0
     if built * images > MOST_VALUES:
         raise InputError(

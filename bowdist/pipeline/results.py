@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from bowdist.classify.metrics import measure
-from bowdist.corpus.images import Corpus
-from bowdist.corpus.split import count_test_copies
 from bowdist.model.model import Model
 from bowdist.pipeline.evaluation import Answers
 from bowdist.pipeline.extraction import Described
@@ -34,7 +34,7 @@ def write_results(
             "test": len(test.images),
             "skipped": len(described.skipped),
         },
-        "test_copies": count_test_copies(Corpus((*training.images, *test.images))),
+        "test_copies": int(np.isin(test.marks, training.marks).sum()),
         "descriptors": training.descriptors + test.descriptors,
         "vector_length": model.vector_length,
         "chosen": {

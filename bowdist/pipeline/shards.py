@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,13 +27,21 @@ POSITIONS, WORDS = "positions", "words"
 Words = Mapping[str, Folder]
 
 
+class Stored(NamedTuple):
+    """An image's rows in an entry of descriptors, and the hash of its file."""
+
+    start: int
+    stop: int
+    mark: int
+
+
 @dataclass(frozen=True)
 class Shard:
-    """Some of the images in one entry of descriptors, each with its span of the entry's rows."""
+    """Some of the images in one entry of descriptors."""
 
     entry: Entry
     images: tuple[ImageFile, ...]
-    spans: tuple[tuple[int, int], ...]
+    spans: tuple[Stored, ...]
 
     def __len__(self) -> int:
         return len(self.images)
@@ -47,13 +56,13 @@ class Shard:
 
     def cut(self, arrays: Mapping[str, Array]) -> Iterator[dict[str, Array]]:
         """Each image's rows of arrays that have a row for each patch."""
-        for start, stop in self.spans:
+        for start, stop, _ in self.spans:
             yield {name: array[start:stop] for name, array in arrays.items()}
 
     def bags(self, words: Words) -> Iterator[Bag]:
         positions = self.entry.read(POSITIONS)
         stored = {name: self.words_in(folder).read(WORDS) for name, folder in words.items()}
-        for (start, stop), own in zip(self.spans, self.cut(stored), strict=True):
+        for (start, stop, _), own in zip(self.spans, self.cut(stored), strict=True):
             yield Bag(positions[start:stop], own)
 
 
@@ -75,8 +84,14 @@ class ShardSet:
         return np.array([number[image.label] for image in self.images], int)
 
     @cached_property
+    def marks(self) -> Integers:
+        return np.array([it.mark for shard in self.shards for it in shard.spans], np.uint64)[
+            self._order
+        ]
+
+    @cached_property
     def descriptors(self) -> int:
-        return sum(stop - start for shard in self.shards for start, stop in shard.spans)
+        return sum(stop - start for shard in self.shards for start, stop, _ in shard.spans)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -89,7 +104,8 @@ class ShardSet:
 
     def held_out(self, seed: int) -> list[Array]:
         """A mask of `images` for each fold of validation."""
-        return hold_out(self.labels, np.array([lot_of(it, seed) for it in self.images], np.uint64))
+        lots = np.array([lot_of(image, seed) for image in self.images], np.uint64)
+        return hold_out(self.labels, lots, self.marks)
 
     def only(self, is_wanted: Callable[[ImageFile], bool]) -> "ShardSet":
         shards = []
@@ -107,9 +123,12 @@ class ShardSet:
 
     def gather(self, vectors: Sequence[Sequence[Block]]) -> list[Block]:
         """Join each shard's vectors, in the order of `images`."""
+        return [block[self._order] for block in stack_each(vectors)]
+
+    @cached_property
+    def _order(self) -> Integers:
         keys = [image.key for shard in self.shards for image in shard.images]
-        order = np.array(sorted(range(len(keys)), key=keys.__getitem__))
-        return [block[order] for block in stack_each(vectors)]
+        return np.array(sorted(range(len(keys)), key=keys.__getitem__), int)
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ def _compute(
     training, fits = described.training, _fits(run, described.training)
     codebooks = stage("codebooks", learn_codebooks, run, fits)
     words = stage("words", assign_words, run, described, codebooks)
-    weights = stage("weighting", choose_weights, run, training, words[0])
+    weights = stage("weighting", choose_weights, run, training, words)
     encoders = stage("encoders", fit_encoders, run, fits, words, weights)
     histograms = stage("histograms", store_histograms, run, described.shards, encoders[0])
     version, model = stage(

@@ -17,6 +17,7 @@ from bowdist.recipes.faults import explain
 from bowdist.recipes.recipe import Recipe
 
 Tables = dict[str, Any]
+Assignment = tuple[list[str], Any]
 
 # A codebook of this name describes color alone, and `--words` leaves it as it is.
 _COLOR_CODEBOOK = "color"
@@ -36,18 +37,18 @@ def load_recipe(
     name: str, changes: Sequence[str] = (), *, words: int | None = None, kernel: str | None = None
 ) -> Recipe:
     """Load a built-in recipe or a TOML file. Each change is `KEY=VALUE`, with a dotted key."""
-    tables = _read_tables(name)
-    if words is not None:
-        for codebook in _validate(tables, name).codebooks.keys() - {_COLOR_CODEBOOK}:
-            _assign(tables, ["codebooks", codebook, "words"], words)
+    tables, assignments = _read_tables(name), list[Assignment]()
+    if words is not None and isinstance(tables.get("codebooks"), dict):
+        resized = tables["codebooks"].keys() - {_COLOR_CODEBOOK}
+        assignments += [(["codebooks", codebook, "words"], words) for codebook in resized]
     if kernel is not None:
-        _assign(tables, ["classifier", "kernel"], kernel)
+        assignments.append((["classifier", "kernel"], kernel))
     for change in changes:
         key, equals, value = change.partition("=")
         if not equals:
             raise InputError(f"--set takes KEY=VALUE, not {change!r}")
-        _assign(tables, key.strip().split("."), _parse_value(value))
-    return _validate(tables, name)
+        assignments += _leaves(key.strip().split("."), _parse_value(value))
+    return _validate(_apply(tables, assignments), name)
 
 
 def heading_of(name: str) -> list[str]:
@@ -82,20 +83,24 @@ def _read_tables(name: str) -> Tables:
     base = own.pop("extends", None)
     if base is not None and base not in list(built_in_recipes()):
         raise InputError(f"recipe {name} extends {base!r}, which is no built-in recipe")
-    tables = _read_tables(base) if base else {}
-    for keys, value in _leaves(own):
+    assignments = [leaf for key, value in own.items() for leaf in _leaves([key], value)]
+    return _apply(_read_tables(base) if base else {}, assignments)
+
+
+def _leaves(keys: list[str], value: Any) -> Iterator[Assignment]:
+    """Each value in a table, with its keys. A codebook's cues are one value."""
+    if isinstance(value, dict) and value and keys[-1] != "cues":
+        for key, inner in value.items():
+            yield from _leaves([*keys, key], inner)
+    else:
+        yield keys, value
+
+
+def _apply(tables: Tables, assignments: Sequence[Assignment]) -> Tables:
+    # A new kind drops the old kind's keys, which must not take new ones with them.
+    for keys, value in sorted(assignments, key=lambda it: it[0][-1] != "kind"):
         _assign(tables, keys, value)
     return tables
-
-
-def _leaves(tables: Tables) -> Iterator[tuple[list[str], Any]]:
-    """Each value with its keys, kinds first. A codebook's cues are one value."""
-    for key, value in sorted(tables.items(), key=lambda item: item[0] != "kind"):
-        if isinstance(value, dict) and key != "cues":
-            yield [key], {}
-            yield from (([key, *keys], leaf) for keys, leaf in _leaves(value))
-        else:
-            yield [key], value
 
 
 def _parse_value(text: str) -> Any:
@@ -113,7 +118,9 @@ def _assign(tables: Tables, keys: list[str], value: Any) -> None:
     if keys[-1] == "kind" and tables.get("kind", value) != value:
         for key in tables.keys() - Encoding.model_fields.keys():  # They were the old kind's.
             del tables[key]
-    if value != {} or not isinstance(tables.get(keys[-1]), dict):
+    if value == "none" and keys[-1] in tables:
+        del tables[keys[-1]]
+    elif value != {} or not isinstance(tables.get(keys[-1]), dict):
         tables[keys[-1]] = value
 
 

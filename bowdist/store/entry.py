@@ -76,14 +76,13 @@ class Entry:
             raise DamagedDataError(f"{self.folder.address} has lost its completion record")
         return record
 
-    @property
-    def _store(self) -> str | Path:
-        return self.folder.address if is_url(self.folder.address) else Path(self.folder.address)
-
     def _write_arrays(self, arrays: Mapping[str, Array]) -> None:
         import zarr  # Slow to import, and a run with nothing to do reads only records.
 
-        group = zarr.create_group(self._store, overwrite=True)
+        # Zarr would first empty the folder, under any other run that is computing the same entry.
+        # Both write the same bytes, so replacing whole files harms neither.
+        files: dict[str, Any] = {}
+        group = zarr.create_group(zarr.storage.MemoryStore(files))
         for name, array in arrays.items():
             rows = math.ceil(len(array) / max(1, math.ceil(array.nbytes / _CHUNK_BYTES)))
             # Descriptors hardly compress, and compressing them costs as much as computing them.
@@ -96,8 +95,13 @@ class Entry:
                 config={"write_empty_chunks": True},
             )
             stored[...] = array
+            while files:
+                key, content = files.popitem()
+                self.folder.write(key, content.as_numpy_array().data)
 
     def _read_array(self, name: str) -> Array:
         import zarr
 
-        return np.asarray(zarr.open_array(self._store, path=name, mode="r", zarr_format=3)[...])
+        address = self.folder.address
+        store = address if is_url(address) else Path(address)
+        return np.asarray(zarr.open_array(store, path=name, mode="r", zarr_format=3)[...])

@@ -1,21 +1,30 @@
 """Short names for inputs, and checksums for outputs."""
 
 import json
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xxhash
 
-from bowdist import __version__
 from bowdist.arrays import Array
 from bowdist.corpus.images import ImageFile
 from bowdist.store.packing import pack
 
 
 def fingerprint(*inputs: Any) -> str:
-    """A name for what this version of bowdist computes from settings and other fingerprints."""
+    """A name for what this code computes from settings and other fingerprints."""
     content, arrays = pack(inputs)
-    return digest([__version__, content, [checksum(array) for array in arrays.values()]])
+    return digest([_code_digest(), content, [checksum(array) for array in arrays.values()]])
+
+
+@cache
+def _code_digest() -> str:
+    """A version number would miss what changes between releases."""
+    package = Path(__file__).parents[1]
+    paths = sorted([*package.rglob("*.py"), *package.rglob("*.npz")])
+    return xxhash.xxh3_128_hexdigest(b"".join(path.read_bytes() for path in paths))
 
 
 def digest(content: Any) -> str:

@@ -1,13 +1,16 @@
 """A folder on a disk or in an object store, in which files are only ever written whole."""
 
 import json
+import os
 import posixpath
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 from bowdist.corpus.addresses import address_of, filesystem_of, is_url
+from bowdist.errors import InputError
 
 _PARTIAL = ".bowdist-partial"
 
@@ -37,6 +40,19 @@ class Folder:
             return []
         return sorted(posixpath.basename(path) for path in paths if not path.endswith(_PARTIAL))
 
+    def check_writable(self, given: str) -> None:
+        """Refuse, by the name that the user gave it, a place where no folder can be filled."""
+        if not given:
+            raise InputError("a path to write to is empty")
+        if is_url(self.address):
+            return
+        path = Path(self.address)
+        nearest = next(it for it in (path, *path.parents) if os.path.lexists(it))
+        if not nearest.is_dir():
+            raise InputError(f"cannot write to {given}: {nearest} is a file, not a folder")
+        if not os.access(nearest, os.W_OK | os.X_OK):
+            raise InputError(f"cannot write to {given}: no permission for {nearest}")
+
     def read(self, name: str) -> bytes | None:
         try:
             data: bytes = filesystem_of(self.address).cat_file(self._path(name))
@@ -44,16 +60,20 @@ class Folder:
             return None
         return data
 
-    def write(self, name: str, data: bytes) -> None:
+    def write(self, name: str, data: bytes | memoryview) -> None:
         """A reader sees the old file or the new one, never a part."""
         filesystem = filesystem_of(self.address)
         if is_url(self.address):
-            filesystem.pipe_file(self._path(name), data)
+            filesystem.pipe_file(self._path(name), bytes(data))
             return
-        partial = self._path(uuid.uuid4().hex + _PARTIAL)
-        filesystem.makedirs(self.address, exist_ok=True)
-        filesystem.pipe_file(partial, data)
-        filesystem.mv(partial, self._path(name))
+        path = Path(self.address, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_name(uuid.uuid4().hex + _PARTIAL)
+        try:
+            partial.write_bytes(data)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
 
     def remove(self, name: str) -> None:
         with suppress(FileNotFoundError):

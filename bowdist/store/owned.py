@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from bowdist.corpus.addresses import filesystem_of
 from bowdist.errors import InputError
 from bowdist.store.folder import Folder
 
@@ -33,8 +32,7 @@ class OwnedFolder:
 
     def check_usable(self) -> None:
         """Refuse a place that holds anything else."""
-        if filesystem_of(self.folder.address).isfile(self.folder.address):
-            raise InputError(f"{self.path} is a file, not a folder")
+        self.folder.check_writable(self.path)
         if not self.exists() and (names := set(self.folder.names()) - _LITTER):
             raise InputError(
                 f"{self.path} is no bowdist {self.kind}, and holds other files ({min(names)}): "
@@ -43,8 +41,6 @@ class OwnedFolder:
 
     def mark(self) -> None:
         self.check_usable()
-        try:
-            mark = {"kind": f"bowdist {self.kind}", "format": FORMAT}
-            self.folder.write_json(f"{self.kind}.json", mark)
-        except (PermissionError, NotADirectoryError, FileExistsError) as error:
-            raise InputError(f"cannot write to {self.path}: {error.strerror or error}") from error
+        self.folder.write_json(
+            f"{self.kind}.json", {"kind": f"bowdist {self.kind}", "format": FORMAT}
+        )

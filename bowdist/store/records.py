@@ -1,6 +1,7 @@
 """Completion records: JSON, written last, that vouches for itself and for the arrays beside it."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from bowdist.arrays import Array
@@ -26,10 +27,9 @@ def read_record(folder: Folder, name: str) -> Record | None:
 
 def read_checked(record: Record, name: str, read: Callable[[str], Array]) -> Array:
     """Read one of a record's arrays. A fault of the storage itself is not taken for damage."""
-    try:
+    # The error is not chained to these, some of which cannot be sent back from a worker.
+    with suppress(FileNotFoundError, EOFError, KeyError, TypeError, ValueError, RuntimeError):
         array = read(name)
-    except (FileNotFoundError, EOFError, KeyError, TypeError, ValueError, RuntimeError) as error:
-        raise DamagedDataError(f"the array {name} is missing or cut short") from error
-    if checksum(array) != record["arrays"][name]:
-        raise DamagedDataError(f"the array {name} does not match its checksum")
-    return array
+        if checksum(array) == record["arrays"][name]:
+            return array
+    raise DamagedDataError(f"the array {name} is missing, or does not match its checksum")

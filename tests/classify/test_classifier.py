@@ -19,7 +19,7 @@ def draw(random, images, classes=3, signal=1.0):
 
 
 def fit(blocks, labels, **settings):
-    held_out = [(mask, blocks) for mask in hold_out(labels, np.arange(len(labels)))]
+    held_out = [(mask, blocks) for mask in hold_out(labels, *[np.arange(len(labels))] * 2)]
     return Classification(**settings).fit(blocks, labels, held_out)
 
 
@@ -73,10 +73,17 @@ def test_the_telling_block_gets_the_weight(random, telling):
 @pytest.mark.parametrize(("sizes", "count"), [([2, 2], 4), ([2, 3, 50], 4), ([20] * 102, 1)])
 def test_folds_are_disjoint_and_leave_every_class_something_to_fit(random, sizes, count):
     labels = random.permutation(np.repeat(np.arange(len(sizes)), sizes))
-    masks = hold_out(labels, random.permutation(len(labels)))
+    masks = hold_out(labels, random.permutation(len(labels)), np.arange(len(labels)))
     assert len(masks) == count
     assert np.sum(masks, axis=0).max() == 1
     assert all(mask.any() and len(set(labels[~mask])) == len(sizes) for mask in masks)
+
+
+def test_copies_are_held_out_together_unless_they_are_all_of_their_class(random):
+    labels, marks = np.repeat([0, 1, 2], [12, 12, 3]), np.arange(27) // 3
+    masks = np.array(hold_out(labels, random.permutation(27), marks)).reshape(-1, 9, 3)
+    assert np.array_equal(masks.all(axis=2), masks.any(axis=2))
+    assert masks[..., 0].sum(axis=0).tolist() == [1] * 8 + [0]
 
 
 def test_metrics_count_only_the_classes_that_were_tested():

@@ -96,6 +96,10 @@ def test_evaluate_and_status_repeat_the_result(bowdist, trained, synthetic):
         ("train good --out new --test-share 1", "test share"),
         ("train good --out new --workers 1 --scheduler x", "not both"),
         ("train good --out lone", "lone is no bowdist run"),
+        ("train good --out note/run", "note is a file"),
+        ("train good --out new --cache note", "note is a file"),
+        ("compare good --out note", "note is a file"),
+        ("predict lone good --out note/all.csv", "note is a file"),
         ("predict lone good", "no model in lone"),
         ("predict lone good --out photo.jpg", "must name a .csv file"),
         ("status lone", "lone is no bowdist run"),
@@ -106,6 +110,7 @@ def test_bad_input_gets_one_line_and_changes_nothing(
 ):
     (tmp_path / "good").symlink_to(synthetic)
     shutil.copytree(min(synthetic.iterdir()), tmp_path / "lone/class")
+    (tmp_path / "note").touch()
     before = set(tmp_path.rglob("*"))
     process = bowdist(*arguments.split(), cwd=tmp_path)
     assert (process.returncode, process.stdout) == (2, "")

@@ -8,8 +8,9 @@ from bowdist.codebook.nearest import Codebook
 def refine(seeds, rows, parts=1):
     state = kmeans.Refinement(seeds, np.random.default_rng(0))
     while not state.has_converged:
-        pieces = np.array_split(rows[state.batch :: kmeans.BATCHES], parts)
-        state.step([kmeans.total_by_word(state.centres, piece.copy()) for piece in pieces])
+        for batch in range(kmeans.BATCHES):
+            pieces = np.array_split(rows[batch :: kmeans.BATCHES], parts)
+            state.step(batch, [kmeans.total_by_word(state.centres, it.copy()) for it in pieces])
     return state
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from bowdist.corpus import split
 from bowdist.corpus.images import Corpus, ImageFile
-from bowdist.corpus.split import assign_sides, check_trainable, count_test_copies
+from bowdist.corpus.split import assign_sides, check_trainable
 from bowdist.errors import InputError
 
 
@@ -101,12 +101,6 @@ def test_only_files_of_a_new_images_size_are_read(reads):
 def test_files_that_vanish_are_still_placed(tmp_path):
     images = [image(f"0/{n}", str(tmp_path / str(n))) for n in range(4)]
     assert count_tested(sides(images)) == {0: 1}
-
-
-def test_test_images_with_a_copy_in_training_are_counted(reads):
-    contents = {"train": "aab", "test": "aacc"}
-    images = [image(f"{s}/{n}", x, s) for s in contents for n, x in enumerate(contents[s])]
-    assert count_test_copies(Corpus(tuple(images))) == 2
 
 
 @pytest.mark.parametrize(

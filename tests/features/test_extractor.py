@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bowdist.corpus.decode import limit_size
+from bowdist.features.color_names import NAMES
 from bowdist.features.color_tables import COLORS
 from bowdist.features.contrast import enhance
 from bowdist.features.cues import CUES, join_cues
@@ -85,11 +86,13 @@ def test_keypoints_lie_on_blobs_and_see_their_color():
     cv2.circle(rgb, (50, 50), 8, (255, 0, 0), -1)
     cv2.circle(rgb, (150, 50), 8, (0, 0, 255), -1)
     patches = describe(cv2.GaussianBlur(rgb, (0, 0), 2), ["color-names"], detector="keypoints")
-    for x, own, other in ((64, 8, 1), (192, 1, 8)):  # red, then blue
-        on_blob = np.abs(patches.positions[:, :2] - np.array([x, 128])).max(axis=1) < 4
-        names = patches.descriptors["color-names"][on_blob]
-        assert len(names)
-        assert names[:, own].max() > 2 * names[:, other].min()
+    on_red, on_blue = (
+        patches.descriptors["color-names"][np.abs(patches.positions[:, :2] - at).max(axis=1) < 4]
+        for at in np.array([[64, 128], [192, 128]])
+    )
+    red, blue = NAMES.index("red"), NAMES.index("blue")
+    assert on_red[:, red].min() > on_blue[:, red].max()
+    assert on_blue[:, blue].min() > on_red[:, blue].max()
 
 
 def test_keypoint_sift_turns_with_the_image(picture):

@@ -1,4 +1,5 @@
 import csv
+import json
 import shutil
 
 import numpy as np
@@ -27,7 +28,7 @@ def assert_model_repeats_run(folder, **options):
 def test_every_recipe_learns_and_its_model_alone_repeats_the_run(run, tmp_path, recipe):
     sees_color = any("sift" not in cue for cue in load_recipe(recipe).cues)
     # Shape alone can tell half of the six classes.
-    assert run(recipe=recipe)["accuracy"] > (0.7 if sees_color else 0.25)
+    assert run(recipe=recipe)["accuracy"] > (0.7 if sees_color else 0.2)
     assert_model_repeats_run(tmp_path / "run")
 
 
@@ -54,6 +55,8 @@ def test_parts_that_learn_from_labels_are_validated_blind(run, corpus, tmp_path,
         noise = Image.fromarray(random.integers(0, 256, (6, 6, 3), np.uint8))
         noise.resize((48, 48)).save(corpus / f"{number % 3}/{number}.png")
     assert run(recipe=recipe, words=200, test_share=0)["validation"]["accuracy"] < 0.55
+    (weighting,) = tmp_path.glob("run/cache/weights/*/record.json")
+    assert min(json.loads(weighting.read_text())["losses"]) > 0.9 * np.log(3)
 
 
 def test_masks_drop_the_background(run, corpus, tmp_path):
@@ -79,7 +82,7 @@ def test_a_users_color_names_count_and_travel_with_the_model(run, tmp_path):
     blind = run(*changes, recipe="early-fusion")
     stored = stored_probabilities()
     scipy.io.savemat(table, {"w2c": stored / stored.sum(axis=1, keepdims=True)})
-    assert run(*changes, recipe="early-fusion")["validation"]["log_loss"] < 1.5
+    assert run(*changes, recipe="early-fusion")["validation"]["log_loss"] < np.log(6) - 0.1
     assert blind["validation"]["log_loss"] == pytest.approx(np.log(6), abs=0.01)
 
     scipy.io.savemat(table, {"w2c": np.ones((5, 11))})

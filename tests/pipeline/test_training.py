@@ -1,12 +1,13 @@
 import csv
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from bowdist.corpus.source import read_corpus
+from bowdist.corpus.source import find_images, read_corpus
 from bowdist.errors import InputError
 from bowdist.model.files import find_current, read_version
 from bowdist.pipeline import planning
@@ -20,9 +21,9 @@ def read_rows(path):
 
 
 def learned(run_folder):
-    """Everything in a model, bit for bit, but the marks of the files' places."""
+    """Everything in a model, bit for bit."""
     content, arrays = pack(read_version(find_current(str(run_folder))))
-    return content, {name: it.tobytes() for name, it in arrays.items() if "marks" not in name}
+    return content, {name: it.tobytes() for name, it in arrays.items()}
 
 
 def records(folder):
@@ -135,11 +136,13 @@ def test_runs_share_a_cache(run, tmp_path):
     assert redone(before, tmp_path / "shared") == {"histograms", "predictions"}
 
 
-def test_lost_chunks_are_computed_again_and_never_read_as_zeros(run, tmp_path):
+@pytest.mark.parametrize("lost", ["c", "root-sift", "positions"])
+def test_lost_chunks_are_computed_again_and_never_read_as_zeros(run, tmp_path, lost):
     run()
     before = learned(tmp_path / "run"), read_rows(tmp_path / "run/predictions.csv")
-    for chunks in list((tmp_path / "run/cache").rglob("c")):
+    for chunks in list((tmp_path / "run/cache").rglob(lost)):
         shutil.rmtree(chunks)
+    shutil.rmtree(tmp_path / "run/cache/words")
     shutil.rmtree(tmp_path / "run/cache/predictions")
     shutil.rmtree(tmp_path / "run/model")
     run()
@@ -206,6 +209,7 @@ def test_evaluating_leaves_out_the_images_that_the_model_trained_on(
     run, corpus, tmp_path, scheduler
 ):
     trained = run(recipe="bow")
+    corpus = corpus.rename(tmp_path / "moved")
     for labeller in (
         Labeller(str(tmp_path / "run")),
         Labeller(str(tmp_path / "run"), None, scheduler),
@@ -213,3 +217,22 @@ def test_evaluating_leaves_out_the_images_that_the_model_trained_on(
         measured, _ = labeller.evaluate(read_corpus(str(corpus)))
         assert measured["by_class"] == trained["by_class"]
         assert measured["training_images"] == {"left_out": 54, "measured": 0}
+
+
+def test_a_file_that_vanishes_before_it_is_labelled_is_reported(run, corpus, tmp_path):
+    run(recipe="bow")
+    first, second, *_ = find_images([str(corpus)])
+    Path(first.path).unlink()
+    lost, found = Labeller(str(tmp_path / "run")).label([first, second])
+    assert (lost.reason, found.path) == ("no such file or folder", second.path)
+
+
+def test_test_images_that_copy_a_training_image_are_counted(run, corpus, tmp_path):
+    paths = sorted(corpus.glob("*/*.jpg"))
+    copy = shutil.copy(paths[0], tmp_path / "copy.jpg")
+    rows = [
+        f"{it},{it.parent.name},{'test' if n % 4 == 3 else 'train'}" for n, it in enumerate(paths)
+    ]
+    rows = ["path,label,split", *rows, f"{copy},{paths[0].parent.name},test"]
+    (tmp_path / "list.csv").write_text("\n".join(rows))
+    assert run(recipe="bow", source=str(tmp_path / "list.csv"))["test_copies"] == 1

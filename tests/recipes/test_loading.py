@@ -27,6 +27,15 @@ def test_extending_replaces_cues_whole_and_drops_the_keys_of_another_kind(tmp_pa
     assert (recipe.encoding.levels, recipe.features) == (2, load_recipe("cl-ditc").features)
 
 
+def test_changes_merge_whatever_their_order_or_spelling():
+    changes = ["reduction.size=100", "reduction.kind=pca", 'features={contrast="clahe"}']
+    changes += ["features.relative_to=none", "mining=none", "encoding.plain=color"]
+    recipe = load_recipe("cl-ditc-mining", changes, words=9, kernel="rbf")
+    assert (recipe.reduction.kind, recipe.reduction.size, recipe.mining) == ("pca", 100, None)
+    assert (recipe.features.contrast, recipe.features.segment) == ("clahe", True)
+    assert (recipe.features.relative_to, recipe.encoding.plain) == (None, ("color",))
+
+
 def test_bow_is_the_classic_setting():
     recipe = load_recipe("bow")
     assert (recipe.features.patch_sizes, recipe.features.step) == ((16,), 8)
@@ -64,6 +73,9 @@ def test_changes_take_toml_values_bare_strings_and_one_value_for_a_list():
         ("encoding.kind=vlda", "'vlda'.*'pyramid'"),
         ("encoding.kind=color-level", r"needs a table \[codebooks.color\]"),
         ("encoding.codebooks=['feature', 'feature']", "'feature' twice"),
+        ("features.step=18446744073709551616", "less than or equal"),
+        ("features.masks=", "at least 1 character"),
+        ("features.stepp=none", "unknown key"),
         ("features", "KEY=VALUE"),
     ],
 )

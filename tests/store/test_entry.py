@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,6 +48,14 @@ def test_damage_is_noticed_and_the_entry_is_no_longer_complete(entry, tmp_path, 
     with pytest.raises(DamagedDataError):
         entry.read("rows")
     assert not entry.is_complete()
+
+
+def test_writing_an_entry_again_never_hides_it_from_a_reader(entry, rows):
+    with ThreadPoolExecutor(2) as pool:
+        writes = [pool.submit(entry.write, {"rows": rows}, note="kept") for _ in range(8)]
+        while not all(write.done() for write in writes):
+            assert np.array_equal(entry.read("rows"), rows)
+    assert [write.result() for write in writes] == [None] * 8
 
 
 def test_a_record_vouches_only_for_its_own_fingerprint(entry, tmp_path):
