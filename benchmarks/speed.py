@@ -1,24 +1,29 @@
-"""bowdist beside public code, in one run: two kernels on one core, and the whole `bow` job."""
+"""bowdist beside public code, in one run: three kernels on one core, and the whole `bow` job."""
 
 import argparse
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import mean
 
 import cv2
 import numpy as np
 from sklearn.cluster import MiniBatchKMeans
+from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from benchmarks.measuring import best_seconds, describe_machine, print_table, run_module, train
-from benchmarks.peers.vlfeat import DenseSift
+from benchmarks.peers.vlfeat import DenseSift, fisher_vector
+from bowdist.arrays import Bytes, Floats
+from bowdist.codebook.mixture import Basis, Mixture, scatter
 from bowdist.codebook.nearest import Codebook
 from bowdist.corpus.source import read_corpus
+from bowdist.encoding.residuals import gradients, normalise
 from bowdist.features.sift import dense_sift
 
 IMAGES = 20
 WORDS = 1000
+GAUSSIANS, DIMENSIONS = 128, 64
 
 
 def compare_kernels(source: Path) -> Iterator[list[str]]:
@@ -42,11 +47,27 @@ def compare_kernels(source: Path) -> Iterator[list[str]]:
             lambda: [kmeans.predict(rows) for rows in floats],
             lambda: [codebook.nearest(rows) for rows in descriptors],
         ),
+        (f"Fisher vector, {GAUSSIANS} Gaussians, an image", "VLFeat"): _fisher_works(descriptors),
     }
     for names, works in contests.items():
         with threadpool_limits(1):
             theirs, ours = (1000 * seconds / len(grays) for seconds in best_seconds(*works))
         yield [*names, f"{theirs:.1f} ms", f"{ours:.2f} ms", f"{theirs / ours:.1f}"]
+
+
+def _fisher_works(descriptors: list[Bytes]) -> tuple[Callable[[], object], Callable[[], object]]:
+    basis = Basis.of_scatter(scatter(np.concatenate(descriptors)), DIMENSIONS)
+    images = [basis(rows) for rows in descriptors]
+    fit = GaussianMixture(GAUSSIANS, covariance_type="diag", reg_covar=4, tol=0.1, random_state=0)
+    fit.fit(np.concatenate(images)[::3])
+    arrays = [it.astype(np.float32) for it in (fit.weights_, fit.means_, fit.covariances_)]
+    mixture = Mixture(*arrays)
+
+    def encode(points: Floats) -> Floats:
+        contexts, weights = np.zeros(len(points), np.uint16), np.ones(len(points), np.float32)
+        return normalise(gradients(mixture, mixture.moments(points, contexts, weights, 1, False)))
+
+    return lambda: [fisher_vector(it, *arrays) for it in images], lambda: list(map(encode, images))
 
 
 def compare_pipelines(source: Path, seeds: int) -> list[str]:

@@ -1,5 +1,6 @@
 """Images' vectors, block by block. A block that is too wide to build is kept as its two factors."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
@@ -43,6 +44,27 @@ class Factored:
 
 
 Block: TypeAlias = Floats | Factored
+
+
+class Signed(ABC):
+    """A block of signed bytes, of which training needs only these products. It may be elsewhere."""
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, int]: ...
+
+    @abstractmethod
+    def products(self) -> Floats:
+        """Each row's dot product with each."""
+
+    @abstractmethod
+    def combine(self, coefficients: Floats) -> Floats:
+        """`coefficients @ rows`, for whole coefficients."""
+
+
+def gathered(blocks: Sequence[Block | Signed]) -> list[Block]:
+    """For the steps that a recipe may not ask of signed blocks."""
+    return [block for block in blocks if not isinstance(block, Signed)]
 
 
 def panels(block: Block) -> Iterator[Floats]:

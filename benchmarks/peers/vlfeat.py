@@ -37,6 +37,7 @@ def _library() -> ctypes.CDLL:
         raise SystemExit("this needs VLFeat: install Debian's libvlfeat1")
     library = ctypes.CDLL(ctypes.util.find_library("vl"))
     library.vl_dsift_new_basic.restype = ctypes.POINTER(_DenseSiftFilter)
+    library.vl_set_num_threads(ctypes.c_size_t(1))
     return library
 
 
@@ -60,3 +61,24 @@ class DenseSift:
 
     def __del__(self) -> None:
         _library().vl_dsift_delete(self._filter)
+
+
+def fisher_vector(points: Array, priors: Array, means: Array, variances: Array) -> Array:
+    """The improved Fisher vector of float32 points under a float32 mixture."""
+    single, improved = 1, 3
+    vector = np.empty(2 * means.size, np.float32)
+    components, dimensions = map(ctypes.c_size_t, means.shape)
+    at = [
+        ctypes.c_void_p(array.ctypes.data) for array in (vector, means, variances, priors, points)
+    ]
+    _library().vl_fisher_encode(
+        at[0],
+        single,
+        at[1],
+        dimensions,
+        components,
+        *at[2:],
+        ctypes.c_size_t(len(points)),
+        improved,
+    )
+    return vector

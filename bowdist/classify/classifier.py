@@ -8,9 +8,10 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from bowdist.arrays import Array, Floats, Integers
-from bowdist.blocks import Block, side_by_side
+from bowdist.blocks import Block, Signed, gathered, side_by_side
 from bowdist.classify.calibration import probabilities
 from bowdist.classify.kernels import BlockKernel, KernelName
+from bowdist.classify.linear import Hyperplanes, LinearKernel
 from bowdist.classify.lrff import LrffKernel
 from bowdist.classify.mkl import learn_weights
 from bowdist.classify.neighbours import Neighbours, fit_neighbours
@@ -18,7 +19,10 @@ from bowdist.classify.svm import Machines, fit_machines
 from bowdist.classify.validation import Choice, Fold, Solver, Validation, mix
 from bowdist.settings import OneOrMore, Positive, Settings
 
-Kernel = BlockKernel | LrffKernel
+Kernel = BlockKernel | LrffKernel | LinearKernel
+Blocks = Sequence[Block | Signed]
+# For each fold, its mask and all images' vectors from parts that are blind to its labels.
+HeldOut = Iterable[tuple[Array, Blocks]]
 
 _SOLVERS: dict[str, Solver] = {"svm": fit_machines, "nearest": fit_neighbours}
 
@@ -37,20 +41,38 @@ class Classification(Settings):
             raise ValueError("lrff is defined only for the intersection kernel")
         return self
 
-    def fit(
-        self,
-        blocks: Sequence[Block],
-        labels: Integers,
-        held_out: Iterable[tuple[Array, Sequence[Block]]],
-    ) -> "Classifier":
-        """Each of `held_out` is a mask, and all images' vectors from parts blind to its labels."""
+    def cross_validate(self, blocks: Blocks, labels: Integers, held_out: HeldOut) -> Choice:
+        _, grams = self._compare(blocks, labels, np.ones(len(labels), bool))
+        return self._choose(blocks, grams, labels, held_out)
+
+    def fit(self, blocks: Blocks, labels: Integers, held_out: HeldOut) -> "Classifier":
         everything = np.ones(len(labels), bool)
         kernels, grams = self._compare(blocks, labels, everything)
+        choice = self._choose(blocks, grams, labels, held_out)
+        (rule,) = _SOLVERS[self.rule](mix(grams, choice.weights), labels, [choice.cost], everything)
+        support = rule.support
+        kept: list[BlockKernel | LrffKernel | Hyperplanes | None] = []
+        for kernel, weight in zip(kernels, choice.weights, strict=True):
+            if not weight:
+                kept.append(None)
+            elif isinstance(kernel, LinearKernel):
+                assert isinstance(rule, Machines)
+                kept.append(kernel.collapse(rule, weight))
+            else:
+                kept.append(kernel.keep(support))
+        return Classifier(self, choice, tuple(kept), rule.keep(support))
+
+    def arrange(self, blocks: Sequence[Block]) -> Sequence[Block]:
+        """A block for each kernel."""
+        return [side_by_side(blocks)] if self.fusion == "lrff" else blocks
+
+    def _choose(
+        self, blocks: Blocks, grams: Sequence[Floats], labels: Integers, held_out: HeldOut
+    ) -> Choice:
         folds = []
         for mask, blind in held_out:
             is_same = blind is blocks and self.fusion != "lrff"
             folds.append(Fold(mask, grams if is_same else self._compare(blind, labels, ~mask)[1]))
-
         validation = Validation(folds, labels, _SOLVERS[self.rule])
         weights: Floats = np.ones(len(grams))
         middle_cost = sorted(self.costs)[len(self.costs) // 2]
@@ -58,29 +80,19 @@ class Classification(Settings):
             weights = validation.search_weights(middle_cost)
         elif self.fusion == "mkl":
             weights = learn_weights(grams, labels, middle_cost)
-        choice = validation.best_cost(weights, self.costs)
-
-        (rule,) = validation.solve(mix(grams, choice.weights), labels, [choice.cost], everything)
-        support = rule.support
-        # A block of no weight is never compared, so its rows need not be kept.
-        kept = [
-            kernel.keep(support if weight else support[:0])
-            for kernel, weight in zip(kernels, choice.weights, strict=True)
-        ]
-        return Classifier(self, choice, tuple(kept), rule.keep(support))
-
-    def arrange(self, blocks: Sequence[Block]) -> Sequence[Block]:
-        """A block for each kernel."""
-        return [side_by_side(blocks)] if self.fusion == "lrff" else blocks
+        return validation.best_cost(weights, self.costs)
 
     def _compare(
-        self, blocks: Sequence[Block], labels: Integers, fitted: Array
+        self, blocks: Blocks, labels: Integers, fitted: Array
     ) -> tuple[Sequence[Kernel], Sequence[Floats]]:
         pairs: list[tuple[Kernel, Floats]]
         if self.fusion == "lrff":
-            pairs = [LrffKernel.fit(side_by_side(blocks), labels, fitted)]
+            pairs = [LrffKernel.fit(side_by_side(gathered(blocks)), labels, fitted)]
         else:
-            pairs = [BlockKernel.fit(self.kernel, block) for block in blocks]
+            pairs = [
+                LinearKernel.fit(it) if isinstance(it, Signed) else BlockKernel.fit(self.kernel, it)
+                for it in blocks
+            ]
         return [kernel for kernel, _ in pairs], [gram for _, gram in pairs]
 
 
@@ -88,13 +100,17 @@ class Classification(Settings):
 class Classifier:
     settings: Classification
     choice: Choice
-    kernels: tuple[Kernel, ...]
+    kernels: tuple[BlockKernel | LrffKernel | Hyperplanes | None, ...]  # None has no weight
     rule: Machines | Neighbours
 
     def score(self, blocks: Sequence[Block]) -> Floats:
         """The (images, classes) probabilities."""
+        similarities = np.zeros((len(blocks[0]), len(self.rule.support)), np.float32)
+        decisions = []
         terms = zip(self.kernels, self.settings.arrange(blocks), self.choice.weights, strict=True)
-        values, weights = zip(
-            *((kernel(rows), it) for kernel, rows, it in terms if it), strict=True
-        )
-        return probabilities(self.rule.decide(mix(values, weights)), self.choice.sharpness)
+        for kernel, rows, weight in terms:
+            if isinstance(kernel, Hyperplanes):
+                decisions.append(kernel(np.asarray(rows)))
+            elif kernel is not None:
+                similarities += kernel(rows) * weight
+        return probabilities(sum(decisions, self.rule.decide(similarities)), self.choice.sharpness)

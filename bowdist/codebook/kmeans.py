@@ -1,25 +1,14 @@
-"""Mini-batch k-means over a sample that may be spread over machines.
+"""Mini-batch k-means on bytes, with rounded centres, so that every sum is an integer."""
 
-The sample is cut into fixed batches. A step assigns one batch, replaces that batch's totals from
-the pass before, and moves each centre to the rounded mean of all batches' totals: the incremental
-form of Neal and Hinton, which needs no learning rate and ends where Lloyd's algorithm does.
-Totals are integers, so they add up to the same codebook however a batch is divided.
-"""
-
-from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import reduce
-from operator import add
+from functools import cached_property
 
 import numpy as np
 
 from bowdist.arrays import Bytes, Integers
+from bowdist.codebook.incremental import Refinement
 from bowdist.codebook.nearest import Codebook
 from bowdist.simd.jit import kernel
-
-BATCHES = 4
-MOST_PASSES = 50
-TOLERANCE = 0.002  # a pass that lowers the distortion by a smaller share is the last
 
 _SEEDING_ROUNDS = 32
 
@@ -38,12 +27,23 @@ class Totals:
         )
 
 
-def total_by_word(centres: Bytes, descriptors: Bytes) -> Totals:
-    words, distances = Codebook(centres).nearest(descriptors)
-    counts, errors = np.zeros((2, len(centres)), np.int64)
-    sums = np.zeros(centres.shape, np.int32)
-    _add_by_word(descriptors, words, distances, sums, counts, errors)
-    return Totals(sums, counts, errors)
+@dataclass(frozen=True)
+class Centres:
+    centres: Bytes
+
+    def words(self, descriptors: Bytes) -> Integers:
+        return self._codebook.nearest(descriptors)[0][:, None]
+
+    def total(self, descriptors: Bytes) -> Totals:
+        words, distances = self._codebook.nearest(descriptors)
+        counts, errors = np.zeros((2, len(self.centres)), np.int64)
+        sums = np.zeros(self.centres.shape, np.int32)
+        _add_by_word(descriptors, words, distances, sums, counts, errors)
+        return Totals(sums, counts, errors)
+
+    @cached_property
+    def _codebook(self) -> Codebook:
+        return Codebook(self.centres)
 
 
 def seed_centres(candidates: Bytes, words: int, random: np.random.Generator) -> Bytes:
@@ -59,43 +59,23 @@ def seed_centres(candidates: Bytes, words: int, random: np.random.Generator) -> 
     return np.concatenate(chosen)
 
 
-class Refinement:
-    """Until `has_converged`: total each batch in turn by `centres`, and `step`."""
+class KMeans(Refinement[Centres, Totals]):
+    def _best_for(self, totals: Totals) -> Centres:
+        counts = totals.counts[:, None]
+        means = np.rint(totals.sums / np.maximum(counts, 1))
+        return Centres(np.where(counts > 0, means, self.model.centres).astype(np.uint8))
 
-    def __init__(self, centres: Bytes, random: np.random.Generator) -> None:
-        self.centres = centres
-        self.distortions: list[float] = []  # each pass's mean squared distance from the words
-        self.has_converged = False
-        self._latest: dict[int, Totals] = {}
-        self._random = random
+    def _distortion(self, totals: Totals) -> float:
+        return float(totals.errors.sum() / totals.counts.sum())
 
-    def step(self, batch: int, parts: Iterable[Totals]) -> None:
-        self._latest[batch] = reduce(add, parts)
-        totals = reduce(add, self._latest.values())
-        self.centres = _means(totals, self.centres)
-        if batch == BATCHES - 1:
-            previous = self.distortions[-1] if self.distortions else np.inf
-            self.distortions.append(float(totals.errors.sum() / totals.counts.sum()))
-            has_stalled = self.distortions[-1] >= previous * (1 - TOLERANCE)
-            self.has_converged = has_stalled or len(self.distortions) == MOST_PASSES
-            if not self.has_converged:
-                self.centres = _refill_empty(self.centres, totals, self._random)
-
-
-def _means(totals: Totals, otherwise: Bytes) -> Bytes:
-    counts = totals.counts[:, None]
-    means = np.rint(totals.sums / np.maximum(counts, 1))
-    return np.where(counts > 0, means, otherwise).astype(np.uint8)
-
-
-def _refill_empty(centres: Bytes, totals: Totals, random: np.random.Generator) -> Bytes:
-    """Put each empty word just beside one of the worst-fitting, to take part of its descriptors."""
-    empty = np.flatnonzero(totals.counts == 0)
-    donors = np.argsort(-totals.errors, kind="stable")[: len(empty)]
-    nudges = random.integers(-1, 2, size=(len(empty), centres.shape[1]))
-    refilled = centres.copy()
-    refilled[empty] = np.clip(centres[donors] + nudges, 0, centres.max())
-    return refilled
+    def _refill_empty(self, totals: Totals) -> Centres:
+        """Put each empty word beside one of the worst-fitting, to take part of its descriptors."""
+        centres = self.model.centres.copy()
+        empty = np.flatnonzero(totals.counts == 0)
+        donors = np.argsort(-totals.errors, kind="stable")[: len(empty)]
+        nudges = self._random.integers(-1, 2, size=(len(empty), centres.shape[1]))
+        centres[empty] = np.clip(centres[donors] + nudges, 0, centres.max())
+        return Centres(centres)
 
 
 @kernel

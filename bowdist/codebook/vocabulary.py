@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Annotated, Self, TypeAlias
+from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import AfterValidator, Field, model_validator
 
 from bowdist.arrays import Bytes, Integers
 from bowdist.codebook.forest import Forest
-from bowdist.codebook.nearest import MOST_WORDS, Codebook
+from bowdist.codebook.kmeans import Centres
+from bowdist.codebook.mixture import Gaussians
+from bowdist.codebook.nearest import MOST_WORDS
 from bowdist.features.cues import CUES, join_cues
 from bowdist.settings import Count, Positive, Settings
 
@@ -23,17 +24,21 @@ def _known_cues(cues: dict[str, float]) -> dict[str, float]:
 
 
 class Vocabulary(Settings):
-    """What one codebook is made from: k-means, or so many `trees` of `words` leaves each."""
+    """One codebook: k-means, `trees` of `words` leaves each, or Gaussians for `residuals`."""
 
     cues: Annotated[dict[str, Positive], Field(min_length=1), AfterValidator(_known_cues)]
     words: Annotated[Count, Field(ge=2, le=MOST_WORDS)] = 1000
     trees: Count | None = None
+    residuals: Literal["fisher", "vlad"] | None = None
+    dimensions: Count = 64
     samples_per_word: Annotated[Count, Field(ge=10)] = 250
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:
         if self.size > MOST_WORDS:
             raise ValueError(f"words times trees must not be above {MOST_WORDS:,}")
+        if self.trees and self.residuals:
+            raise ValueError("a forest has no residuals")
         return self
 
     @property
@@ -45,6 +50,14 @@ class Vocabulary(Settings):
         return self.trees is not None
 
     @property
+    def residual_length(self) -> int | None:
+        """The number of values for one part of an image."""
+        if self.residuals is None:
+            return None
+        dimensions = min(self.dimensions, sum(CUES[name].width for name in self.cues))
+        return self.words * dimensions * (2 if self.residuals == "fisher" else 1)
+
+    @property
     def sample_size(self) -> int:
         return min(self.words * self.samples_per_word, _LARGEST_SAMPLE)
 
@@ -52,19 +65,7 @@ class Vocabulary(Settings):
         return join_cues(descriptors, self.cues)
 
 
-@dataclass(frozen=True)
-class Centres:
-    centres: Bytes
-
-    def words(self, descriptors: Bytes) -> Integers:
-        return self._codebook.nearest(descriptors)[0][:, None]
-
-    @cached_property
-    def _codebook(self) -> Codebook:
-        return Codebook(self.centres)
-
-
-Rule: TypeAlias = Centres | Forest
+Rule: TypeAlias = Centres | Forest | Gaussians
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class Quantiser:
     rule: Rule
 
     def words(self, descriptors: Mapping[str, Bytes]) -> Integers:
-        """(patches, votes) uint16."""
+        """(patches, votes) uint16, or the joined descriptors if the codebook takes residuals."""
         return self.rule.words(self.vocabulary.join(descriptors))
 
 

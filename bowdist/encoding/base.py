@@ -79,6 +79,11 @@ class Encoding(Settings):
     def membership(self, evidence: Evidence | None) -> Floats:
         """The matrix. There is evidence if the encoding `uses_labels`."""
 
+    @property
+    def layers(self) -> tuple[int, ...]:
+        """How many parts each block of residuals has, so that layers can be weighed apart."""
+        return (1,)
+
     def votes(self, bag: Bag, codebook: str, weights: Floats) -> Votes:
         words = bag.words[codebook]
         votes = words.shape[1]

@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from bowdist.blocks import Block
 from bowdist.codebook.vocabulary import Bag
+from bowdist.encoding.base import Votes
 from bowdist.encoding.kinds import AnyEncoding
 from bowdist.encoding.plain import Plain
 from bowdist.encoding.pooling import AnyPooling
+from bowdist.encoding.residuals import ResidualPooling
 from bowdist.encoding.weighting import PatchWeights
 
 
@@ -17,7 +21,7 @@ class Encoder:
 
     encoding: AnyEncoding
     weights: PatchWeights
-    poolings: tuple[AnyPooling, ...]
+    poolings: tuple[AnyPooling | ResidualPooling, ...]
 
     def encode(self, bags: Sequence[Bag]) -> list[Block]:
         """The images' vectors. The power keeps a frequent word from outweighing the rest."""
@@ -26,7 +30,15 @@ class Encoder:
             (plain, it) for it in encoding.plain
         ]
         weighed = [(bag, self.weights(bag.positions)) for bag in bags]
-        return [
-            pool([source.votes(bag, name, weights) for bag, weights in weighed]) ** encoding.power
-            for (source, name), pool in zip(sources, self.poolings, strict=True)
-        ]
+        blocks: list[Block] = []
+        for (source, name), pool in zip(sources, self.poolings, strict=True):
+            if isinstance(pool, ResidualPooling):
+                rows = pool(
+                    [Votes(bag.words[name], source.contexts(bag), it) for bag, it in weighed]
+                )
+                stops = np.cumsum(source.layers) * rows.shape[1] // sum(source.layers)
+                blocks += np.split(rows, stops[:-1], axis=1)
+            else:
+                votes = [source.votes(bag, name, weights) for bag, weights in weighed]
+                blocks.append(pool(votes) ** encoding.power)
+        return blocks

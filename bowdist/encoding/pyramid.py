@@ -21,8 +21,12 @@ class Pyramid(Encoding):
     kind: Literal["pyramid"] = "pyramid"
     levels: Annotated[Count, Field(le=4)] = 2
 
+    @property
+    def layers(self) -> tuple[int, ...]:
+        return tuple(4**level for level in range(self.levels + 1))
+
     def shape(self, words: Mapping[str, int], classes: int) -> tuple[int, int]:
-        return 4**self.levels, sum(4**level for level in range(self.levels + 1))
+        return 4**self.levels, sum(self.layers)
 
     def contexts(self, bag: Bag) -> Integers:
         x, y = bag.positions.T[[X, Y]].astype(np.uint16) >> (8 - self.levels)

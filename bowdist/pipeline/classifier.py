@@ -6,15 +6,17 @@ from contextlib import suppress
 import numpy as np
 
 from bowdist.arrays import Array, Integers
-from bowdist.blocks import Block
+from bowdist.blocks import gathered
+from bowdist.classify.classifier import Blocks
 from bowdist.errors import InputError
 from bowdist.model.files import read_version, write_version
 from bowdist.model.model import Model, Step
 from bowdist.pipeline.codebooks import load_quantisers
 from bowdist.pipeline.encoders import StoredEncoder
-from bowdist.pipeline.histograms import encode_training, read_histograms
+from bowdist.pipeline.histograms import encode_training
 from bowdist.pipeline.run import Run
 from bowdist.pipeline.shards import ShardSet
+from bowdist.pipeline.wide import gather_blocks
 from bowdist.reduction.pca import Pca
 from bowdist.store.entry import Entry
 from bowdist.store.fingerprints import fingerprint
@@ -36,10 +38,10 @@ def fit_model(
         return version, read_version(version)
 
     final, *by_fold = encoders
-    encoded = training.gather([read_histograms(shard, histograms) for shard in training.shards])
+    encoded = gather_blocks(run, training, histograms)
     steps, blocks = _fit_steps(run, encoded, labels, np.ones(len(labels), bool))
 
-    def held_out() -> Iterator[tuple[Array, Sequence[Block]]]:
+    def held_out() -> Iterator[tuple[Array, Blocks]]:
         for fold, mask in enumerate(training.held_out(run.seed)):
             blind = encode_training(run, training, by_fold[fold]) if by_fold else encoded
             yield mask, _fit_steps(run, blind, labels, ~mask)[1]
@@ -60,13 +62,15 @@ def fit_model(
 
 
 def _fit_steps(
-    run: Run, blocks: Sequence[Block], labels: Integers, fitted: Array
-) -> tuple[tuple[Step, ...], Sequence[Block]]:
+    run: Run, blocks: Blocks, labels: Integers, fitted: Array
+) -> tuple[tuple[Step, ...], Blocks]:
     recipe, steps = run.recipe, list[Step]()
     if isinstance(recipe.reduction, Pca):
-        projections, blocks = recipe.reduction.fit(blocks, len(recipe.encoding.codebooks), fitted)
+        projections, blocks = recipe.reduction.fit(
+            gathered(blocks), len(recipe.encoding.codebooks), fitted
+        )
         steps.append(projections)
     if recipe.mining:
-        patterns, blocks = recipe.mining.fit(blocks, labels, fitted, run.seed)
+        patterns, blocks = recipe.mining.fit(gathered(blocks), labels, fitted, run.seed)
         steps.append(patterns)
     return tuple(steps), blocks

@@ -5,10 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from bowdist.arrays import Bytes
+from bowdist.arrays import Bytes, Floats
 from bowdist.codebook import kmeans
+from bowdist.codebook.em import Em
 from bowdist.codebook.forest import Forest
-from bowdist.codebook.vocabulary import Centres, Quantiser, Vocabulary
+from bowdist.codebook.incremental import BATCHES, Refinement
+from bowdist.codebook.mixture import Basis, Gaussians, Moments, scatter
+from bowdist.codebook.vocabulary import Quantiser, Vocabulary
 from bowdist.errors import InputError
 from bowdist.pipeline.run import Run
 from bowdist.pipeline.sampling import Sample, draw_samples
@@ -40,7 +43,7 @@ def load_quantisers(codebooks: Mapping[str, Entry]) -> dict[str, Quantiser]:
 
 
 def _learn(run: Run, images: ShardSet, vocabularies: Mapping[str, Vocabulary]) -> dict[str, Entry]:
-    """They are either all forests or all k-means."""
+    """They are either all forests, or none."""
     cluster, weights = run.cluster, run.recipe.patch_weights
     entries = {}
     for name, vocabulary in vocabularies.items():
@@ -65,29 +68,26 @@ def _learn(run: Run, images: ShardSet, vocabularies: Mapping[str, Vocabulary]) -
         cluster.collect(forests, [1] * len(forests), "forests")
         return entries
     for name, result in _refine(run, parts, wanted, images.descriptors):
-        quantiser = Quantiser(wanted[name], Centres(result.centres))
+        quantiser = Quantiser(wanted[name], result.model)
         entries[name].save(quantiser, distortions=result.distortions)
     return entries
 
 
 def _refine(
     run: Run, parts: list[Any], vocabularies: Mapping[str, Vocabulary], descriptors: int
-) -> Iterator[tuple[str, kmeans.Refinement]]:
+) -> Iterator[tuple[str, Refinement[Any, Any]]]:
     """Yield each codebook as it converges. They step together, to share the round trips."""
     cluster, seeds = run.cluster, {}
     for name, it in vocabularies.items():
         share = _CANDIDATES_PER_WORD * it.words / min(it.sample_size, descriptors)
         seeds[name] = cluster.submit(seed_from, _take(run, parts, name, share), it.words, run.seed)
     run.reporter.expect(_USUAL_PASSES, "passes")
-    active = {
-        name: kmeans.Refinement(centres, np.random.default_rng(run.seed))
-        for name, centres in cluster.client.gather(seeds).items()
-    }
+    active = {name: _start(run, parts, name, vocabularies[name], it) for name, it in seeds.items()}
     passes = 0
     while active:
-        for batch in range(kmeans.BATCHES):
-            centres = {name: it.centres for name, it in active.items()}
-            futures = [cluster.submit(total_part, part, centres, batch) for part in parts]
+        for batch in range(BATCHES):
+            models = {name: it.model for name, it in active.items()}
+            futures = [cluster.submit(total_part, part, models, batch) for part in parts]
             totals = cluster.client.gather(futures)
             for name, state in active.items():
                 state.step(batch, [part[name] for part in totals])
@@ -96,6 +96,19 @@ def _refine(
         passes += 1
         run.reporter.expect(int(bool(active) and passes >= _USUAL_PASSES), "passes")
         run.reporter.advance(1)
+
+
+def _start(
+    run: Run, parts: list[Any], name: str, vocabulary: Vocabulary, seeds: Any
+) -> Refinement[Any, Any]:
+    random = np.random.default_rng(run.seed)
+    if vocabulary.residuals is None:
+        return kmeans.KMeans(kmeans.Centres(seeds.result()), random)
+    scatters = run.cluster.client.gather(
+        [run.cluster.submit(scatter_part, it, name) for it in parts]
+    )
+    basis = Basis.of_scatter(np.sum(scatters, axis=0), vocabulary.dimensions)
+    return Em(basis, seeds.result(), vocabulary.residuals == "vlad", random)
 
 
 def _take(run: Run, parts: list[Any], name: str, share: float) -> list[Any]:
@@ -110,14 +123,15 @@ def seed_from(parts: Sequence[Sample], words: int, seed: int) -> Bytes:
     return kmeans.seed_centres(Sample.merge(parts).descriptors, words, np.random.default_rng(seed))
 
 
+def scatter_part(samples: Samples, name: str) -> Floats:
+    return scatter(samples[name].descriptors)
+
+
 def total_part(
-    samples: Samples, centres: Mapping[str, Bytes], batch: int
-) -> dict[str, kmeans.Totals]:
-    lots = batch / kmeans.BATCHES, (batch + 1) / kmeans.BATCHES
-    return {
-        name: kmeans.total_by_word(it, samples[name].between(*lots).descriptors)
-        for name, it in centres.items()
-    }
+    samples: Samples, models: Mapping[str, kmeans.Centres | Gaussians], batch: int
+) -> dict[str, kmeans.Totals | Moments]:
+    lots = batch / BATCHES, (batch + 1) / BATCHES
+    return {name: it.total(samples[name].between(*lots).descriptors) for name, it in models.items()}
 
 
 def grow_forest(parts: Sequence[Sample], vocabulary: Vocabulary, seed: int, entry: Entry) -> None:

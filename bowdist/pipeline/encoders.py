@@ -8,16 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from bowdist.arrays import Floats
+from bowdist.arrays import Floats, Integers
+from bowdist.codebook.mixture import Gaussians
+from bowdist.codebook.vocabulary import Quantiser
 from bowdist.encoding.base import Evidence
 from bowdist.encoding.class_sums import ClassSums
 from bowdist.encoding.encoder import Encoder
 from bowdist.encoding.kinds import AnyEncoding
 from bowdist.encoding.plain import Plain
 from bowdist.encoding.pooling import AnyPooling, Pooling, uncompressed
+from bowdist.encoding.residuals import ResidualPooling
 from bowdist.encoding.weighting import PatchWeights
 from bowdist.pipeline.run import Run
-from bowdist.pipeline.shards import Group, ShardSet, Words, deal
+from bowdist.pipeline.shards import Group, ShardSet, Unquantised, Words, deal
 from bowdist.recipes.recipe import Recipe
 from bowdist.reduction.ditc import Ditc
 from bowdist.store.entry import Entry
@@ -33,7 +36,7 @@ class StoredEncoder:
     encoding: AnyEncoding
     weights: PatchWeights
     words: Words
-    poolings: tuple[Entry | AnyPooling, ...]
+    poolings: tuple[Entry | AnyPooling | ResidualPooling, ...]
 
     @property
     def inputs(self) -> list[Any]:
@@ -59,9 +62,11 @@ def fit_encoders(
 ) -> list[StoredEncoder]:
     """An encoder for each of `fits`, which learns from those images alone."""
     recipe, encoding = run.recipe, run.recipe.encoding
-    plain = tuple(fixed_pooling(Plain(), recipe.words[name]) for name in encoding.plain)
+    plain = tuple(fixed_pooling(recipe, Plain(), words[0], name) for name in encoding.plain)
     if not encoding.uses_labels and not isinstance(recipe.reduction, Ditc):
-        fixed = tuple(fixed_pooling(encoding, recipe.words[name]) for name in encoding.codebooks)
+        fixed = tuple(
+            fixed_pooling(recipe, encoding, words[0], name) for name in encoding.codebooks
+        )
         return [StoredEncoder(encoding, weights, it, fixed + plain) for it in words]
 
     settings = encoding.model_dump(exclude={"codebooks", "plain", "power"}), recipe.compression
@@ -79,8 +84,15 @@ def fit_encoders(
     return encoders
 
 
-def fixed_pooling(encoding: AnyEncoding, words: int) -> AnyPooling:
-    return uncompressed(encoding.membership(None), words)
+def fixed_pooling(
+    recipe: Recipe, encoding: AnyEncoding, words: Words, name: str
+) -> AnyPooling | ResidualPooling:
+    membership, source = encoding.membership(None).astype(np.float32), words[name]
+    if isinstance(source, Unquantised):
+        rule = source.codebook.load(Quantiser).rule
+        assert isinstance(rule, Gaussians)
+        return ResidualPooling(rule, membership)
+    return uncompressed(membership, recipe.words[name])
 
 
 def _sources(words: Words) -> dict[str, str]:
@@ -128,7 +140,9 @@ def merge(parts: Sequence[Summary]) -> Summary:
     return Summary(masses, reduce(add, sums) if sums else None)
 
 
-def fit_pooling(summary: Summary, labels: Any, recipe: Recipe, name: str, entry: Entry) -> None:
+def fit_pooling(
+    summary: Summary, labels: Integers, recipe: Recipe, name: str, entry: Entry
+) -> None:
     evidence = Evidence(np.stack([summary.masses[key] for key in sorted(summary.masses)]), labels)
     membership = np.ascontiguousarray(recipe.encoding.membership(evidence), np.float32)
     if recipe.compression is None or summary.sums is None:

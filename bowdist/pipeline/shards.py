@@ -6,7 +6,7 @@ seeded image by image, sums are exact, and gathered rows are put in the order of
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import compress
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ import numpy as np
 from bowdist.arrays import Array, Integers
 from bowdist.blocks import Block, stack_each
 from bowdist.classify.validation import hold_out
-from bowdist.codebook.vocabulary import Bag
+from bowdist.codebook.vocabulary import Bag, Vocabulary
 from bowdist.corpus.images import ImageFile
 from bowdist.store.entry import Entry
 from bowdist.store.fingerprints import fingerprint, identify, lot_of
@@ -23,8 +23,21 @@ from bowdist.store.folder import Folder
 
 POSITIONS, WORDS = "positions", "words"
 
+
+@dataclass(frozen=True)
+class Unquantised:
+    """Stands for the words of a codebook that takes residuals, and so needs the descriptors."""
+
+    vocabulary: Vocabulary
+    codebook: Entry
+
+    @property
+    def name(self) -> str:
+        return self.codebook.fingerprint
+
+
 # The folder of each codebook's words.
-Words = Mapping[str, Folder]
+Words = Mapping[str, Folder | Unquantised]
 
 
 class Stored(NamedTuple):
@@ -61,7 +74,13 @@ class Shard:
 
     def bags(self, words: Words) -> Iterator[Bag]:
         positions = self.entry.read(POSITIONS)
-        stored = {name: self.words_in(folder).read(WORDS) for name, folder in words.items()}
+        read = cache(self.entry.read)
+        stored = {
+            name: self.words_in(source).read(WORDS)
+            if isinstance(source, Folder)
+            else source.vocabulary.join({cue: read(cue) for cue in source.vocabulary.cues})
+            for name, source in words.items()
+        }
         for (start, stop, _), own in zip(self.spans, self.cut(stored), strict=True):
             yield Bag(positions[start:stop], own)
 
@@ -123,7 +142,11 @@ class ShardSet:
 
     def gather(self, vectors: Sequence[Sequence[Block]]) -> list[Block]:
         """Join each shard's vectors, in the order of `images`."""
-        return [block[self._order] for block in stack_each(vectors)]
+        return [self.in_order(block) for block in stack_each(vectors)]
+
+    def in_order(self, block: Block) -> Block:
+        """From the order of the shards to that of `images`."""
+        return block[self._order]
 
     @cached_property
     def _order(self) -> Integers:

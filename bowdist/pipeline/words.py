@@ -8,8 +8,9 @@ from bowdist.codebook.vocabulary import Quantiser
 from bowdist.pipeline.codebooks import load_quantisers
 from bowdist.pipeline.extraction import Described
 from bowdist.pipeline.run import Run
-from bowdist.pipeline.shards import WORDS, Shard, Words
+from bowdist.pipeline.shards import WORDS, Shard, Unquantised, Words
 from bowdist.store.entry import Entry
+from bowdist.store.folder import Folder
 
 _ROWS_AT_ONCE = 4096  # whose joined cues stay in the CPU's cache
 
@@ -25,7 +26,9 @@ def assign_words(
 
 
 def _assign(run: Run, shards: Sequence[Shard], codebooks: Mapping[str, Entry]) -> Words:
-    words = {name: run.cache / "words" / entry.fingerprint for name, entry in codebooks.items()}
+    vocabularies = run.recipe.vocabularies
+    counted = {name: it for name, it in codebooks.items() if not vocabularies[name].residuals}
+    words = {name: run.cache / "words" / entry.fingerprint for name, entry in counted.items()}
     by_entry = {shard.entry: shard for shard in shards}
     pending = {
         entry: by_entry[entry]
@@ -33,12 +36,17 @@ def _assign(run: Run, shards: Sequence[Shard], codebooks: Mapping[str, Entry]) -
         for entry in run.pending({it: shard.words_in(folder) for it, shard in by_entry.items()})
     }
     if pending:
-        quantisers = run.cluster.submit(load_quantisers, codebooks)
+        quantisers = run.cluster.submit(load_quantisers, counted)
         run.cluster.map(quantise_shard, list(pending.values()), quantisers, words)
-    return words
+    return {
+        name: words.get(name) or Unquantised(vocabularies[name], it)
+        for name, it in codebooks.items()
+    }
 
 
-def quantise_shard(shard: Shard, quantisers: Mapping[str, Quantiser], words: Words) -> None:
+def quantise_shard(
+    shard: Shard, quantisers: Mapping[str, Quantiser], words: Mapping[str, Folder]
+) -> None:
     entries = {name: shard.words_in(folder) for name, folder in words.items()}
     pending = [name for name, entry in entries.items() if not entry.is_complete()]
     cues = {cue for name in pending for cue in quantisers[name].vocabulary.cues}

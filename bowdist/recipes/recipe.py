@@ -34,6 +34,10 @@ class Recipe(Settings):
             raise ValueError("PCA gives negative values, which need the rbf or the linear kernel")
         if self.mining and isinstance(self.reduction, NoReduction) and self.encoding.uses_labels:
             raise ValueError(f"mining needs a reduction of the {self.encoding.kind} vector")
+        needs_rows = self.classifier.rule == "nearest" or self.classifier.fusion == "lrff"
+        is_reduced = self.mining or not isinstance(self.reduction, NoReduction)
+        if self.takes_residuals and (needs_rows or is_reduced or self.encoder_uses_labels):
+            raise ValueError("residuals go only with a plain or pyramid encoding and an SVM")
         return self
 
     @property
@@ -64,9 +68,24 @@ class Recipe(Settings):
         return forest or self.encoding.uses_labels or self.compression is not None
 
     @property
+    def takes_residuals(self) -> bool:
+        return any(vocabulary.residuals for vocabulary in self.vocabularies.values())
+
+    @property
+    def encoded_blocks(self) -> list[tuple[str, int | None]]:
+        """The name of each block that the encoder gives, and its width if it is of residuals."""
+        encoding, blocks = self.encoding, list[tuple[str, int | None]]()
+        sources = [(it, it, encoding.layers) for it in encoding.codebooks]
+        for label, name, layers in sources + [(f"plain {it}", it, (1,)) for it in encoding.plain]:
+            if length := self.codebooks[name].residual_length:
+                blocks += [(label + f" in {n} cells" * (n > 1), n * length) for n in layers]
+            else:
+                blocks.append((label, None))
+        return blocks
+
+    @property
     def block_names(self) -> list[str]:
         """Of the blocks that the classifier weighs."""
         if self.classifier.fusion == "lrff":
             return ["all"]
-        plain = [f"plain {name}" for name in self.encoding.plain]
-        return [*self.encoding.codebooks, *plain, *["patterns"] * bool(self.mining)]
+        return [name for name, _ in self.encoded_blocks] + ["patterns"] * bool(self.mining)

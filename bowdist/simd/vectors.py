@@ -2,8 +2,8 @@
 
 A vector has a constant number of lanes, which LLVM spreads over whatever registers the CPU has.
 Vectors take `+ - * / < >` with each other or with a scalar, which is cast to the lanes' type.
-Integer lanes are signed, except when converted from an unsigned type. Nothing is fused or
-reordered, so the result does not depend on the CPU. Loads and stores check no bounds.
+Integer lanes are signed, except when converted from an unsigned type. Nothing is reordered, or
+fused unasked, so the result does not depend on the CPU. Loads and stores check no bounds.
 """
 
 import operator
@@ -140,6 +140,18 @@ def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
         return builder.select(arguments[0], arguments[1], other)
 
     return chosen(mask, chosen, otherwise), generate
+
+
+@operation
+def multiply_add(_: Any, vector: Any, scalar: Any, addend: Any) -> Any:
+    """`vector * scalar + addend`, with one rounding on the CPUs that can fuse the two."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        factor = _as_vector(context, builder, arguments[1], scalar, vector)
+        symbol = f"llvm.fmuladd.v{vector.lanes}f{vector.dtype.bitwidth}"
+        return call_llvm(builder, symbol, factor.type, arguments[0], factor, arguments[2])
+
+    return vector(vector, scalar, addend), generate
 
 
 def _binary(function: Any, emit: Emit, *, gives_mask: bool = False) -> None:

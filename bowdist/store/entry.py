@@ -65,8 +65,10 @@ class Entry:
         content, arrays = pack(value)
         self.write(arrays, value=content, **facts)
 
-    def load(self, kind: TypeForm[Value]) -> Value:
-        return unpack(kind, self.fact("value"), self.read)
+    def load(self, kind: TypeForm[Value], item: int | None = None) -> Value:
+        """The saved value, or one item of it if it is a list."""
+        content = self.fact("value")
+        return unpack(kind, content if item is None else content[item], self.read)
 
     def fact(self, name: str) -> Any:
         return self._existing_record()[name]

@@ -2,15 +2,16 @@ import numpy as np
 from sklearn.cluster import KMeans
 
 from bowdist.codebook import kmeans
+from bowdist.codebook.incremental import BATCHES, MOST_PASSES
 from bowdist.codebook.nearest import Codebook
 
 
 def refine(seeds, rows, parts=1):
-    state = kmeans.Refinement(seeds, np.random.default_rng(0))
+    state = kmeans.KMeans(kmeans.Centres(seeds), np.random.default_rng(0))
     while not state.has_converged:
-        for batch in range(kmeans.BATCHES):
-            pieces = np.array_split(rows[batch :: kmeans.BATCHES], parts)
-            state.step(batch, [kmeans.total_by_word(state.centres, it.copy()) for it in pieces])
+        for batch in range(BATCHES):
+            pieces = np.array_split(rows[batch::BATCHES], parts)
+            state.step(batch, [state.model.total(it.copy()) for it in pieces])
     return state
 
 
@@ -25,7 +26,7 @@ def test_totals_are_the_sums_counts_and_errors_of_each_word(random):
     rows = blobs(random, rows=500)
     distances = ((rows[:, None].astype(int) - rows[:9]) ** 2).sum(axis=2)
     members = distances.argmin(axis=1) == np.arange(9)[:, None]
-    totals = kmeans.total_by_word(rows[:9], rows)
+    totals = kmeans.Centres(rows[:9]).total(rows)
     assert np.array_equal(totals.sums, members @ rows.astype(int))
     assert np.array_equal(totals.counts, members.sum(axis=1))
     assert np.array_equal(totals.errors, members @ distances.min(axis=1))
@@ -34,15 +35,15 @@ def test_totals_are_the_sums_counts_and_errors_of_each_word(random):
 def test_the_codebook_is_the_same_however_the_sample_is_divided(random):
     rows = blobs(random)
     seeds = kmeans.seed_centres(rows, 40, random)
-    assert np.array_equal(refine(seeds, rows).centres, refine(seeds, rows, 7).centres)
+    assert np.array_equal(refine(seeds, rows).model.centres, refine(seeds, rows, 7).model.centres)
 
 
 def test_it_converges_to_the_distortion_of_scikit_learn(random):
     rows = blobs(random)
     result = refine(kmeans.seed_centres(rows, 100, random), rows)
     reference = KMeans(100, n_init=1, random_state=0).fit(rows).inertia_ / len(rows)
-    assert 2 < len(result.distortions) < kmeans.MOST_PASSES
-    assert Codebook(result.centres).nearest(rows)[1].mean() < 1.03 * reference
+    assert 2 < len(result.distortions) < MOST_PASSES
+    assert Codebook(result.model.centres).nearest(rows)[1].mean() < 1.03 * reference
 
 
 def test_seeding_takes_every_distinct_row_before_any_twice():
@@ -55,7 +56,7 @@ def test_empty_words_are_refilled(random):
     rows = blobs(random)
     seeds = rows[:20].copy()
     seeds[10:] = 0
-    words, _ = Codebook(refine(seeds, rows).centres).nearest(rows)
+    words, _ = Codebook(refine(seeds, rows).model.centres).nearest(rows)
     assert len(set(words)) == 20
 
 

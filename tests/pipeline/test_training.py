@@ -54,9 +54,10 @@ def test_the_metrics_are_those_of_the_predictions(run, tmp_path):
     assert metrics["descriptors"] == 72 * 11 * 11
 
 
-def test_one_and_three_workers_give_the_same_model_and_predictions(run, tmp_path):
+@pytest.mark.parametrize("recipe", ["cl-ditc", "fisher"])
+def test_one_and_three_workers_give_the_same_model_and_predictions(run, tmp_path, recipe):
     for workers in (1, 3):
-        run(out=str(workers), scheduler=None, workers=workers)
+        run(recipe=recipe, out=str(workers), scheduler=None, workers=workers)
     assert learned(tmp_path / "1") == learned(tmp_path / "3")
     assert read_rows(tmp_path / "1/predictions.csv") == read_rows(tmp_path / "3/predictions.csv")
 

@@ -76,6 +76,7 @@ def test_changes_take_toml_values_bare_strings_and_one_value_for_a_list():
         ("features.step=18446744073709551616", "less than or equal"),
         ("features.masks=", "at least 1 character"),
         ("features.stepp=none", "unknown key"),
+        ("codebooks.feature={residuals='vlad', trees=2}", "forest has no residuals"),
         ("features", "KEY=VALUE"),
     ],
 )

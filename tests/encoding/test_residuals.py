@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+from skimage.feature import fisher_vector
+from sklearn.mixture import GaussianMixture
+
+from bowdist.codebook.mixture import Basis, Gaussians, Mixture, scatter
+from bowdist.codebook.vocabulary import Bag
+from bowdist.encoding.encoder import Encoder
+from bowdist.encoding.pyramid import Pyramid
+from bowdist.encoding.residuals import ResidualPooling, gradients
+from bowdist.encoding.weighting import PatchWeights
+
+COMPONENTS, DIMENSIONS = 5, 6
+
+
+@pytest.fixture
+def rows(random):
+    return random.integers(0, 60, (1000, 9), np.uint8)
+
+
+@pytest.fixture
+def fitted(rows):
+    basis = Basis.of_scatter(scatter(rows), DIMENSIONS)
+    reference = GaussianMixture(COMPONENTS, covariance_type="diag", random_state=0)
+    reference.fit(basis(rows).astype(float))
+    return basis, Mixture(reference.weights_, reference.means_, reference.covariances_), reference
+
+
+def fisher_by_component(points, reference):
+    """scikit-image's values, which start with the priors' and negate the deviations'."""
+    by_mean, by_deviation = fisher_vector(points, reference)[COMPONENTS:].reshape(2, COMPONENTS, -1)
+    return np.hstack([by_mean, -by_deviation])
+
+
+def test_fisher_gradients_are_those_of_scikit_image(rows, fitted):
+    basis, mixture, reference = fitted
+    points = basis(rows[:500] // 2)
+    moments = mixture.moments(points, np.zeros(500, "u2"), np.full(500, 1 / 500, "f4"), 1, False)
+    expected = fisher_by_component(points, reference)
+    np.testing.assert_allclose(gradients(mixture, moments)[0], expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("hard", [False, True])
+def test_each_cell_is_its_own_normalised_vector(rows, fitted, random, hard):
+    basis, mixture, reference = fitted
+    encoding, positions = Pyramid(levels=1), random.integers(0, (256, 256, 1, 1), (1000, 4), "u1")
+    pooling = ResidualPooling(
+        Gaussians(basis, mixture, hard), encoding.membership(None).astype("f4")
+    )
+    encoder = Encoder(encoding, PatchWeights(0, 1, (1,)), (pooling,))
+    whole, cells = encoder.encode([Bag(positions, {"feature": rows})])
+
+    top_right = (positions[:, 0] >= 128) & (positions[:, 1] < 128)
+    for found, points in ((whole, basis(rows)), (cells.reshape(4, -1)[1], basis(rows[top_right]))):
+        if hard:
+            words = reference.predict(points)
+            values = np.eye(COMPONENTS)[words].T @ (points - mixture.means[words])
+        else:
+            values = fisher_by_component(points, reference)
+        roots = np.sign(values) * np.sqrt(abs(values))
+        expected = 40 * roots / np.sqrt((roots**2).mean(axis=1, keepdims=True))
+        assert np.corrcoef(found.ravel(), expected.ravel())[0, 1] > 0.97
+        assert np.linalg.norm(found) == pytest.approx(np.linalg.norm(expected), rel=0.01)
