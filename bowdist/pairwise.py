@@ -10,22 +10,20 @@ import numpy as np
 from bowdist.arrays import Floats
 from bowdist.blocks import Block, panels
 from bowdist.simd.jit import THREADS, kernel
-from bowdist.simd.vectors import load, maximum, minimum, splat, total
+from bowdist.simd.vectors import load, minimum, reinterpret, splat, store
 
-_LANES = 16
-_ROWS = 4  # of the first matrix, which share each load from the second
-_TASK_ROWS = 64
-_COLUMNS = 1024  # of which a task's rows stay in the second-level cache
+_LANES = 64  # rows of the second block, whose sums with one row of the first fill the registers
+_COLUMNS = 96  # of which those rows stay in the first-level cache
 
 
 def intersections(first: Block, second: Block) -> Floats:
-    """The sum of min(x, y)."""
+    """The sum of min(x, y), for rows that are not negative."""
     return _over_panels(partial(_sum_terms, False), first, second)
 
 
 def chi2_distances(first: Block, second: Block) -> Floats:
     """The sum of (x - y)^2 / (x + y), for rows that are not negative."""
-    return _over_panels(partial(_sum_terms, True), first, second)
+    return _over_panels(_chi2_distances, first, second)
 
 
 def dot_products(first: Block, second: Block) -> Floats:
@@ -52,51 +50,67 @@ def _squared_distances(first: Floats, second: Floats) -> Floats:
     return np.maximum(squares, 0, out=squares)
 
 
-def _sum_terms(chi2: bool, first: Floats, second: Floats) -> Floats:
+def _chi2_distances(first: Floats, second: Floats) -> Floats:
+    """(x - y)^2 / (x + y) is x + y - 4 x y / (x + y), whose last term vanishes with x."""
+    distances = _sum_terms(True, first, second)
+    distances *= -4
+    distances += first.sum(axis=1)[:, None]
+    distances += second.sum(axis=1)
+    return np.maximum(distances, 0, out=distances)
+
+
+def _sum_terms(harmonic: bool, first: Floats, second: Floats) -> Floats:
+    """Of min(x, y), or of x y / (x + y). Both are 0 where x is, as most of a histogram is."""
     symmetric = first is second
-    sums = np.zeros((len(first), len(second)), np.float32)
-    others = _padded(second, 1)
-
-    def fill(start: int) -> None:
-        rows = _padded(first[start : start + _TASK_ROWS], _ROWS)
-        stop = min(start + _TASK_ROWS, len(first))
-        needed = stop if symmetric else len(second)
-        block = np.zeros((len(rows), needed), np.float32)
-        _add_terms(chi2, rows, others[:needed], block)
-        sums[start:stop, :needed] = block[: stop - start]
-        if symmetric:
-            sums[:start, start:stop] = block[: stop - start, :start].T
-
+    first, second = (np.ascontiguousarray(rows, np.float32) for rows in (first, second))
+    tiles = np.zeros((-(-len(second) // _LANES), len(first), _LANES), np.float32)
+    add_share = partial(_add_terms, harmonic, symmetric, first, second, tiles, THREADS)
     with ThreadPoolExecutor(THREADS) as pool:
-        list(pool.map(fill, range(0, len(first), _TASK_ROWS)))
+        list(pool.map(add_share, range(THREADS)))
+    sums = np.ascontiguousarray(np.hstack(list(tiles))[:, : len(second)])
+    if symmetric:
+        for start in range(0, len(sums), _LANES):
+            sums[:start, start : start + _LANES] = sums[start : start + _LANES, :start].T
     return sums
 
 
-def _padded(matrix: Floats, row_multiple: int) -> Floats:
-    rows, columns = -len(matrix) % row_multiple, -matrix.shape[1] % _LANES
-    matrix = np.ascontiguousarray(matrix, np.float32)
-    return np.pad(matrix, ((0, rows), (0, columns))) if rows or columns else matrix
-
-
 @kernel
-def _add_terms(chi2: bool, first: Floats, second: Floats, sums: Floats) -> None:
-    def term(row: int, column: int, y: Floats) -> Floats:
-        x = load(first, (row, column), _LANES)
-        value: Floats = (x - y) * (x - y) / maximum(x + y, 1e-20) if chi2 else minimum(x, y)
-        return value
-
+def _add_terms(
+    harmonic: bool,
+    lower_half: bool,
+    first: Floats,
+    second: Floats,
+    sums: Floats,
+    shares: int,
+    share: int,
+) -> None:
+    """Fill one share of the (tiles, rows of `first`, lanes) sums."""
+    columns = np.empty((len(first), _COLUMNS + 1), np.uint8)
+    values = np.empty((len(first), _COLUMNS + 1), np.float32)
+    counts = np.empty(len(first), np.intp)
+    turned = np.zeros((_COLUMNS, _LANES), np.float32)
+    value_bits, turned_bits = values.view(np.int32), turned.view(np.int32)
     for start in range(0, first.shape[1], _COLUMNS):
-        stop = min(start + _COLUMNS, first.shape[1])
-        for j in range(len(second)):
-            for i in range(0, len(first), _ROWS):
-                a = b = c = d = splat(np.float32(0), _LANES)
-                for column in range(start, stop, _LANES):
-                    y = load(second, (j, column), _LANES)
-                    a += term(i, column, y)
-                    b += term(i + 1, column, y)
-                    c += term(i + 2, column, y)
-                    d += term(i + 3, column, y)
-                sums[i, j] += total(a)
-                sums[i + 1, j] += total(b)
-                sums[i + 2, j] += total(c)
-                sums[i + 3, j] += total(d)
+        for row in range(len(first)):
+            count = 0
+            for column, value in enumerate(first[row, start : start + _COLUMNS]):
+                columns[row, np.uintp(count)], values[row, np.uintp(count)] = column, value
+                count += value != 0
+            counts[row] = count
+        for tile in range(share, len(sums), shares):
+            for lane, others in enumerate(second[tile * _LANES : (tile + 1) * _LANES]):
+                for column, value in enumerate(others[start : start + _COLUMNS]):
+                    turned[column, lane] = value
+            for row in range(tile * _LANES if lower_half else 0, len(first)):
+                terms = splat(np.float32(0), _LANES)
+                if harmonic:
+                    for place in range(counts[row]):
+                        x, y = values[row, place], load(turned, (columns[row, place], 0), _LANES)
+                        terms += y * x / (y + x)
+                else:
+                    # Such floats are ordered as their bits are, and the integer minimum does not
+                    # compete with the addition for an execution port.
+                    for place in range(counts[row]):
+                        y = load(turned_bits, (columns[row, place], 0), _LANES)
+                        terms += reinterpret(minimum(y, value_bits[row, place]), np.float32)
+                store(sums, (tile, row, 0), load(sums, (tile, row, 0), _LANES) + terms)

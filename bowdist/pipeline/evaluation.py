@@ -9,7 +9,7 @@ from bowdist.pipeline.run import Run
 from bowdist.pipeline.shards import Group, ShardSet, deal
 from bowdist.store.folder import Folder
 
-_IMAGES_PER_TASK = 400  # Each task passes over all the support vectors.
+_IMAGES_PER_TASK = 800  # Each task passes over all the support vectors.
 
 # The likeliest label of each image, by its key, with its score.
 Answers = dict[str, tuple[str, float]]

@@ -132,6 +132,17 @@ def convert(_: Any, vector: Any, dtype: Any) -> Any:
 
 
 @operation
+def reinterpret(_: Any, vector: Any, dtype: Any) -> Any:
+    """The lanes' bits as another type of the same width."""
+    result = Vector(dtype.instance_type, vector.lanes)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(result))
+
+    return result(vector, dtype), generate
+
+
+@operation
 def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     """Lanes of the vector `chosen` where a comparison held, and of `otherwise` elsewhere."""
 

@@ -25,7 +25,7 @@ def test_pairwise_sums_equal_numpy(random, rows, width):
         expected = np.minimum(x[:, None], y).sum(axis=2)
         np.testing.assert_allclose(intersections(x, y), expected, rtol=1e-5)
         expected = -pairwise.additive_chi2_kernel(x, y)
-        np.testing.assert_allclose(chi2_distances(x, y), expected, rtol=1e-4)
+        np.testing.assert_allclose(chi2_distances(x, y), expected, atol=1e-6 * width)
 
 
 @pytest.mark.parametrize("name", REFERENCES)
