@@ -26,6 +26,7 @@ lint: $(READY)
 
 # Set to work round old BLAS builds, these variables would slow the peers.
 bench: $(READY)
+	$(if $(filter $(SYNTHETIC),$(DATA)),$(error name real images: make bench DATA=folder))
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.speed "$(DATA)"
 
 $(READY): pyproject.toml constraints.txt

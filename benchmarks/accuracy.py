@@ -52,6 +52,7 @@ TABLES = [
             "cl-ditc-paper codebooks.color.words=300 reduction.size=1000": "96",
             _FUSION_ALONE: "",
             _CL_DITC_ALONE: "",
+            "fisher": "",
         },
     ),
     Table(
@@ -65,6 +66,7 @@ TABLES = [
             "cl-ditc-paper reduction.size=2000": "",
             _FUSION_ALONE: "",
             _CL_DITC_ALONE: "",
+            "fisher": "",
         },
         seeds=1,
         splits=(1, 2, 3),

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -46,9 +47,8 @@ class Labeller:
         """An answer for each file, in order."""
         if self._masks is not None:
             files = attach_masks(files, self._masks)
-        with closing(
-            self._label([it for it in files if isinstance(it, ImageFile)], top)
-        ) as answers:
+        images = [file for file in files if isinstance(file, ImageFile)]
+        with closing(self._label(images, top)) as answers:
             for file in files:
                 yield file if isinstance(file, Skipped) else next(answers)
 
@@ -59,8 +59,7 @@ class Labeller:
                 with reporter.stage("predict"):
                     loaded = cluster.submit(read_version, self._version)
                     answers = cluster.map(label_batch, batches, loaded, top)
-                for batch in answers:
-                    yield from batch
+                yield from chain.from_iterable(answers)
                 return
         with ThreadPoolExecutor(self._workers or THREADS) as pool:
             for batch in pool.map(partial(label_batch, model=self.model, top=top), batches):
@@ -81,9 +80,8 @@ class Labeller:
         if not predictions:
             raise InputError(f"no image is readable ({skipped[0].path}: {skipped[0].reason})")
         label_of = {image.path: image.label for image in images}
-        labels, predicted = zip(
-            *((label_of[it.path], it.top[0][0]) for it in predictions), strict=True
-        )
+        labels = [label_of[it.path] for it in predictions]
+        predicted = [it.top[0][0] for it in predictions]
         return {
             **measure(labels, predicted, self.model.classes),
             "images": {"test": len(predictions), "skipped": len(skipped)},

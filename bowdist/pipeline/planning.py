@@ -45,9 +45,8 @@ def plan_run(job: Job) -> Plan:
     _check_size(recipe, corpus)
     pairs = zip(listed.images, corpus.images, strict=True)
     made = {new.key: new.side for old, new in pairs if new.side and not old.side}
-    return Plan(
-        recipe, Extractor(features, tuple(recipe.cues), color_names), corpus, earlier | made
-    )
+    extractor = Extractor(features, tuple(recipe.cues), color_names)
+    return Plan(recipe, extractor, corpus, earlier | made)
 
 
 def _check_size(recipe: Recipe, corpus: Corpus) -> None:
