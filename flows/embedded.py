@@ -19,6 +19,7 @@ from bowdist.errors import BowdistError
 
 _START_SECONDS = 300
 _STOP_SECONDS = 20
+_SERVER_SETTINGS = {"PREFECT_UI_ENABLED": "false", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
 
 
 @contextmanager
@@ -34,7 +35,7 @@ def embedded_server() -> Iterator[str]:
                 stderr=log,
                 pass_fds=[listener.fileno()],
                 start_new_session=True,  # After Ctrl-C it must still record the flow run's end.
-                env={**os.environ, "PREFECT_UI_ENABLED": "false"},
+                env={**os.environ, **_SERVER_SETTINGS},
             )
         try:
             with _sending_to(url, log):
