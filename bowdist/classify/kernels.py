@@ -19,6 +19,7 @@ _COMPARISONS: dict[KernelName, Callable[[Block, Block], Floats]] = {
     "rbf": pairwise.squared_distances,
 }
 _DISTANCES = {"chi2", "rbf"}
+_ROUNDING = 2e-4  # the share by which rounded patch weights alone can move a kernel value
 
 
 @dataclass(frozen=True)
@@ -75,4 +76,4 @@ def _as_similarities(values: Floats, name: KernelName, gamma: float) -> Floats:
 
 def _inverse(spread: float, size: float) -> float:
     """Images that are all alike have no spread, bar rounding, and then nothing to scale."""
-    return 1 / float(spread) if spread > 1e-6 * abs(size) else 0.0
+    return 1 / float(spread) if spread > _ROUNDING * abs(size) else 0.0
