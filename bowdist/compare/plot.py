@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from bowdist.compare.trials import Result, Sweep
 
-_ACCURACY = "mean class accuracy, % (bars: one standard deviation)"
+_ACCURACY = "mean class accuracy ± deviation, %"
 
 
 def as_png(results: Sequence[Result], sweeps: Sequence[Sweep]) -> bytes:
