@@ -22,7 +22,6 @@ from bowdist.encoding.weighting import PatchWeights
 from bowdist.pipeline.run import Run
 from bowdist.pipeline.shards import Group, ShardSet, Unquantised, Words, deal
 from bowdist.recipes.recipe import Recipe
-from bowdist.reduction.ditc import Ditc
 from bowdist.store.entry import Entry
 
 _SHARDS_PER_TASK = 8
@@ -63,7 +62,7 @@ def fit_encoders(
     """An encoder for each of `fits`, which learns from those images alone."""
     recipe, encoding = run.recipe, run.recipe.encoding
     plain = tuple(fixed_pooling(recipe, Plain(), words[0], name) for name in encoding.plain)
-    if not encoding.uses_labels and not isinstance(recipe.reduction, Ditc):
+    if not encoding.uses_labels and recipe.compression is None:
         fixed = tuple(
             fixed_pooling(recipe, encoding, words[0], name) for name in encoding.codebooks
         )
