@@ -21,6 +21,7 @@ class Table:
 # The shape words and the color words alone, without the plain histograms that the recipes add.
 _FUSION_ALONE = 'late-fusion encoding.codebooks=["feature","color"]'
 _CL_DITC_ALONE = "cl-ditc encoding.plain=[]"
+_RESIDUALS = dict.fromkeys(("vlad", "fisher", "best"), "")
 _WORDS = "codebooks.feature.words=300"
 
 TABLES = [
@@ -52,7 +53,7 @@ TABLES = [
             "cl-ditc-paper codebooks.color.words=300 reduction.size=1000": "96",
             _FUSION_ALONE: "",
             _CL_DITC_ALONE: "",
-            "fisher": "",
+            **_RESIDUALS,
         },
     ),
     Table(
@@ -66,7 +67,7 @@ TABLES = [
             "cl-ditc-paper reduction.size=2000": "",
             _FUSION_ALONE: "",
             _CL_DITC_ALONE: "",
-            "fisher": "",
+            **_RESIDUALS,
         },
         seeds=1,
         splits=(1, 2, 3),
@@ -89,12 +90,13 @@ TABLES = [
 ]
 
 
-def measure(table: Table, source: Path, out: Path) -> None:
-    variants = [Variant(name, tuple(changes)) for name, *changes in map(str.split, table.published)]
+def measure(table: Table, source: Path, out: Path, recipes: list[str] | None) -> None:
+    chosen = {k: it for k, it in table.published.items() if not recipes or k.split()[0] in recipes}
+    variants = [Variant(name, tuple(changes)) for name, *changes in map(str.split, chosen)]
     results = run_trials(Job(source=str(source), out=str(out)), variants, table.splits, table.seeds)
     rows = [
         [f"`{it.variant.label}`", published, percent(it), f"{it.vector_length:,}"]
-        for it, published in zip(results, table.published.values(), strict=True)
+        for it, published in zip(results, chosen.values(), strict=True)
     ]
     print(f"\n### {table.folder}\n")
     print_table(["recipe and changes", "published, %", "bowdist, %", "vector length"], rows)
@@ -105,10 +107,13 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder that holds the corpora")
     parser.add_argument("--out", type=Path, default=Path("runs/accuracy"))
     parser.add_argument("--only", action="append", choices=[table.folder for table in TABLES])
+    parser.add_argument("--recipe", action="append", help="only the rows of these")
     arguments = parser.parse_args()
     for table in TABLES:
         if not arguments.only or table.folder in arguments.only:
-            measure(table, arguments.data / table.folder, arguments.out / table.folder)
+            measure(
+                table, arguments.data / table.folder, arguments.out / table.folder, arguments.recipe
+            )
 
 
 if __name__ == "__main__":

@@ -3,15 +3,20 @@
 import json
 import platform
 import re
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryFile
+from typing import Any, NamedTuple
+
+import psutil
 
 from bowdist.codebook.nearest import available_paths
 from bowdist.simd.jit import THREADS
+
+_SECONDS_BETWEEN_LOOKS = 0.5
 
 
 def best_seconds(*works: Callable[[], object], rounds: int = 7) -> list[float]:
@@ -25,20 +30,34 @@ def best_seconds(*works: Callable[[], object], rounds: int = 7) -> list[float]:
     return best
 
 
-def run_module(*arguments: object) -> tuple[float, str]:
-    """The seconds and the output of a whole process."""
-    start = time.perf_counter()
+class Process(NamedTuple):
+    seconds: float
+    output: str
+    peak_bytes: int  # the most that it and its children had resident together
+
+
+def run_module(*arguments: object) -> Process:
     command = [sys.executable, "-m", *map(str, arguments)]
-    process = subprocess.run(command, capture_output=True, text=True)
-    if process.returncode:
-        raise SystemExit(process.stderr)
-    return time.perf_counter() - start, process.stdout
+    with TemporaryFile("w+") as output, TemporaryFile("w+") as errors:
+        start, peak = time.perf_counter(), 0
+        process = psutil.Popen(command, stdout=output, stderr=errors)
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(it.memory_info().rss for it in family))
+                process.wait(_SECONDS_BETWEEN_LOOKS)
+        seconds = time.perf_counter() - start
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode:
+            raise SystemExit(errors.read())
+        return Process(seconds, output.read(), peak)
 
 
-def train(source: Path, out: Path, *options: object) -> tuple[float, dict[str, Any]]:
-    """The seconds and the metrics of `bowdist train`."""
-    seconds, _ = run_module("bowdist", "train", source, "--out", out, "--no-prefect", *options)
-    return seconds, json.loads((out / "metrics.json").read_text())
+def train(source: Path, out: Path, *options: object) -> tuple[Process, dict[str, Any]]:
+    """The process and the metrics of `bowdist train`."""
+    process = run_module("bowdist", "train", source, "--out", out, "--no-prefect", *options)
+    return process, json.loads((out / "metrics.json").read_text())
 
 
 def describe_machine() -> str:

@@ -73,11 +73,11 @@ def _fisher_works(descriptors: list[Bytes]) -> tuple[Callable[[], object], Calla
 def compare_pipelines(source: Path, seeds: int) -> list[str]:
     def run_ours(seed: int) -> tuple[float, float]:
         with tempfile.TemporaryDirectory() as out:
-            seconds, metrics = train(source, Path(out), "--recipe", "bow", "--seed", seed)
-        return seconds, metrics["mean_class_accuracy"]
+            process, metrics = train(source, Path(out), "--recipe", "bow", "--seed", seed)
+        return process.seconds, metrics["mean_class_accuracy"]
 
     def run_theirs(seed: int) -> tuple[float, float]:
-        seconds, output = run_module("benchmarks.peers.public_pipeline", source, seed)
+        seconds, output, _ = run_module("benchmarks.peers.public_pipeline", source, seed)
         return seconds, float(output)
 
     run_ours(0)  # Compiles the kernels, and brings the images into memory for both.

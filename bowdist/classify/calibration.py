@@ -1,32 +1,60 @@
-"""Decision values to probabilities: a softmax of fitted sharpness, which keeps their order."""
+"""Decision values to probabilities: a softmax, fitted on held-out images, with all classes alike.
+
+A machine that learned from few images gives low values even to its own class, far lower than the
+class's rarity warrants. So each class is lifted in proportion to the logarithm of its rarity.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from bowdist.arrays import Floats, Integers
 
-_SHARPEST = 64.0
-_BISECTIONS = 16
+_SHARPNESSES, _LIFTS = (0.01, 64), (0, 16)
 
 
-def probabilities(decisions: Floats, sharpness: float) -> Floats:
-    odds = np.exp(sharpness * (decisions - decisions.max(axis=1, keepdims=True)), dtype=np.float64)
-    shares: Floats = odds / odds.sum(axis=1, keepdims=True)
-    return shares
+@dataclass(frozen=True)
+class Calibration:
+    sharpness: float
+    biases: Floats  # (classes,)
+
+    def __call__(self, decisions: Floats) -> Floats:
+        """The (images, classes) probabilities."""
+        return np.exp(log_softmax(self.sharpness * decisions.astype(np.float64) + self.biases))
 
 
-def calibrate(decisions: Floats, labels: Integers) -> tuple[float, float]:
-    """The sharpness of least log loss on held-out images, and that loss.
+def calibrate(decisions: Floats, labels: Integers, sizes: Integers) -> tuple[Calibration, float]:
+    """The calibration of least log loss, and that loss. `sizes` counts each class's images.
 
     As in Platt's method the targets allow for one error in n + 2, so that a few images which are
     all right do not make every score 1.
     """
+    from scipy.optimize import minimize  # Slow to import, and only training needs it.
+
     images, classes = decisions.shape
-    doubt = 1 / (images + 2)
+    doubt, shares = 1 / (images + 2), balanced_shares(labels)
     targets = np.where(labels[:, None] == np.arange(classes), 1 - doubt, doubt / (classes - 1))
-    low, high = 0.0, _SHARPEST
-    for _ in range(_BISECTIONS):  # the loss is convex, so its slope changes sign once
-        sharpness = (low + high) / 2
-        fitted = probabilities(decisions, sharpness)
-        rising = ((fitted - targets) * decisions).sum() > 0
-        low, high = (low, sharpness) if rising else (sharpness, high)
-    return sharpness, float(-(targets * np.log(np.maximum(fitted, 1e-300))).sum() / images)
+    rarities, values = np.log(sizes.max() / sizes), decisions.astype(np.float64)
+
+    def loss(parameters: Floats) -> tuple[float, list[float]]:
+        sharpness, lift = parameters
+        logarithms = log_softmax(sharpness * values + lift * rarities)
+        errors = (np.exp(logarithms) - targets) * shares[:, None]
+        slopes = [(errors * values).sum(), errors.sum(axis=0) @ rarities]
+        return -shares @ (targets * logarithms).sum(axis=1), slopes
+
+    best = minimize(loss, (4, 0), jac=True, bounds=(_SHARPNESSES, _LIFTS), tol=1e-6)
+    return Calibration(float(best.x[0]), best.x[1] * rarities), float(best.fun)
+
+
+def balanced_shares(labels: Integers) -> Floats:
+    """A weight for each image, such that the classes weigh alike and all sum to 1."""
+    weights = 1 / np.bincount(labels)[labels]
+    shares: Floats = weights / weights.sum()
+    return shares
+
+
+def log_softmax(values: Floats) -> Floats:
+    lowered = values - values.max(axis=1, keepdims=True)
+    logarithms: Floats = lowered - np.log(np.exp(lowered).sum(axis=1, keepdims=True))
+    return logarithms

@@ -9,8 +9,8 @@ from pydantic import Field, model_validator
 
 from bowdist.arrays import Array, Floats, Integers
 from bowdist.blocks import Block, Signed, gathered, side_by_side
-from bowdist.classify.calibration import probabilities
 from bowdist.classify.kernels import BlockKernel, KernelName
+from bowdist.classify.leave_one_out import weigh_by_leaving_out
 from bowdist.classify.linear import Hyperplanes, LinearKernel
 from bowdist.classify.lrff import LrffKernel
 from bowdist.classify.mkl import learn_weights
@@ -32,7 +32,7 @@ class Classification(Settings):
 
     rule: Literal["svm", "nearest"] = "svm"
     kernel: KernelName = "intersection"
-    fusion: Literal["validated", "equal", "mkl", "lrff"] = "validated"
+    fusion: Literal["validated", "leave-one-out", "equal", "mkl", "lrff"] = "validated"
     costs: OneOrMore[Annotated[Positive, Field(le=1e4)]] = (0.3, 1.0, 3.0, 10.0, 30.0)
 
     @model_validator(mode="after")
@@ -78,6 +78,8 @@ class Classification(Settings):
         middle_cost = sorted(self.costs)[len(self.costs) // 2]
         if self.fusion == "validated":
             weights = validation.search_weights(middle_cost)
+        elif self.fusion == "leave-one-out":
+            weights = weigh_by_leaving_out(grams, labels)
         elif self.fusion == "mkl":
             weights = learn_weights(grams, labels, middle_cost)
         return validation.best_cost(weights, self.costs)
@@ -113,4 +115,4 @@ class Classifier:
                 decisions.append(kernel(np.asarray(rows)))
             elif kernel is not None:
                 similarities += kernel(rows) * weight
-        return probabilities(sum(decisions, self.rule.decide(similarities)), self.choice.sharpness)
+        return self.choice.calibration(sum(decisions, self.rule.decide(similarities)))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bowdist.arrays import Array, Floats, Integers
-from bowdist.classify.calibration import calibrate
+from bowdist.classify.calibration import Calibration, calibrate
 from bowdist.classify.neighbours import Neighbours
 from bowdist.classify.svm import Machines, fit_machines
 
@@ -35,7 +35,7 @@ class Choice:
 
     weights: tuple[float, ...]
     cost: float
-    sharpness: float
+    calibration: Calibration
     log_loss: float
     accuracy: float
 
@@ -86,8 +86,9 @@ class Validation:
         truth = np.concatenate([self.labels[fold.held_out] for fold in self.folds])
         choices = []
         for cost, values in zip(costs, np.concatenate(decisions, axis=1), strict=True):
-            accuracy = float((values.argmax(axis=1) == truth).mean())
-            choices.append(Choice(shares, cost, *calibrate(values, truth), accuracy))
+            calibration, loss = calibrate(values, truth, np.bincount(self.labels))
+            accuracy = float((calibration(values).argmax(axis=1) == truth).mean())
+            choices.append(Choice(shares, cost, calibration, loss, accuracy))
         return min(choices, key=lambda choice: choice.log_loss)
 
 

@@ -81,6 +81,7 @@ class Mixture:
     priors: Floats  # (components,)
     means: Floats  # (components, dimensions)
     variances: Floats
+    temperature: float = 1.0  # by which the log densities are divided
 
     def moments(
         self, points: Floats, contexts: Integers, weights: Floats, count: int, hard: bool
@@ -105,6 +106,7 @@ class Mixture:
         factors = np.hstack([self.means / self.variances, -0.5 / self.variances])
         spreads = (self.means**2 / self.variances + np.log(2 * np.pi * self.variances)).sum(axis=1)
         constants, padding = np.log(self.priors) - spreads / 2, -len(factors) % LANES
+        factors, constants = factors / self.temperature, constants / self.temperature
         tiles = np.pad(factors, ((0, padding), (0, 0))).reshape(-1, LANES, factors.shape[1])
         return (
             tiles.transpose(0, 2, 1).astype(np.float32, order="C"),
@@ -123,14 +125,9 @@ class Gaussians:
     def words(self, descriptors: Bytes) -> Bytes:
         return descriptors
 
-    def moments(
-        self, descriptors: Bytes, contexts: Integers, weights: Floats, count: int
-    ) -> Moments:
-        return self.mixture.moments(self.basis(descriptors), contexts, weights, count, self.hard)
-
     def total(self, descriptors: Bytes) -> Moments:
-        count = len(descriptors)
-        return self.moments(descriptors, np.zeros(count, np.uint16), np.ones(count), 1)
+        contexts, weights = np.zeros(len(descriptors), np.uint16), np.ones(len(descriptors))
+        return self.mixture.moments(self.basis(descriptors), contexts, weights, 1, self.hard)
 
 
 @kernel

@@ -1,6 +1,5 @@
 """A recipe's codebooks, and an image as the words that they give its patches."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self, TypeAlias
 
@@ -11,7 +10,8 @@ from bowdist.codebook.forest import Forest
 from bowdist.codebook.kmeans import Centres
 from bowdist.codebook.mixture import Gaussians
 from bowdist.codebook.nearest import MOST_WORDS
-from bowdist.features.cues import CUES, join_cues
+from bowdist.features.cues import CUES, join_cues, joined_symmetry
+from bowdist.features.patches import OCTANT, Patches
 from bowdist.settings import Count, Positive, Settings
 
 _LARGEST_SAMPLE = 8_000_000  # whose sums of bytes fit int32
@@ -27,6 +27,7 @@ class Vocabulary(Settings):
     """One codebook: k-means, `trees` of `words` leaves each, or Gaussians for `residuals`."""
 
     cues: Annotated[dict[str, Positive], Field(min_length=1), AfterValidator(_known_cues)]
+    align: Literal["gradient", "centre"] | None = None
     words: Annotated[Count, Field(ge=2, le=MOST_WORDS)] = 1000
     trees: Count | None = None
     residuals: Literal["fisher", "vlad"] | None = None
@@ -61,8 +62,15 @@ class Vocabulary(Settings):
     def sample_size(self) -> int:
         return min(self.words * self.samples_per_word, _LARGEST_SAMPLE)
 
-    def join(self, descriptors: Mapping[str, Bytes]) -> Bytes:
-        return join_cues(descriptors, self.cues)
+    def join(self, patches: Patches) -> Bytes:
+        """The descriptors that the codebook is of."""
+        rows = join_cues(patches.descriptors, self.cues)
+        if self.align is None:
+            return rows
+        symmetry = joined_symmetry(self.cues)
+        if self.align == "gradient":
+            return symmetry.turn(rows, symmetry.gradient_octants(rows))
+        return symmetry.turn(rows, patches.positions[:, OCTANT])
 
 
 Rule: TypeAlias = Centres | Forest | Gaussians
@@ -75,9 +83,9 @@ class Quantiser:
     vocabulary: Vocabulary
     rule: Rule
 
-    def words(self, descriptors: Mapping[str, Bytes]) -> Integers:
+    def words(self, patches: Patches) -> Integers:
         """(patches, votes) uint16, or the joined descriptors if the codebook takes residuals."""
-        return self.rule.words(self.vocabulary.join(descriptors))
+        return self.rule.words(self.vocabulary.join(patches))
 
 
 @dataclass(frozen=True)

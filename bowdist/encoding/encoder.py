@@ -1,11 +1,11 @@
 """An encoding with all that it learned, ready for any image."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from bowdist.blocks import Block
+from bowdist.blocks import Block, stack_each
 from bowdist.codebook.vocabulary import Bag
 from bowdist.encoding.base import Votes
 from bowdist.encoding.kinds import AnyEncoding
@@ -13,6 +13,8 @@ from bowdist.encoding.plain import Plain
 from bowdist.encoding.pooling import AnyPooling
 from bowdist.encoding.residuals import ResidualPooling
 from bowdist.encoding.weighting import PatchWeights
+
+_PLAIN = Plain()
 
 
 @dataclass(frozen=True)
@@ -23,22 +25,20 @@ class Encoder:
     weights: PatchWeights
     poolings: tuple[AnyPooling | ResidualPooling, ...]
 
-    def encode(self, bags: Sequence[Bag]) -> list[Block]:
-        """The images' vectors. The power keeps a frequent word from outweighing the rest."""
-        encoding, plain = self.encoding, Plain()
+    def encode(self, bags: Iterable[Bag]) -> list[Block]:
+        """The images' vectors. Bags are taken one at a time, as they may hold descriptors."""
+        return stack_each([list(self._blocks_of(bag)) for bag in bags])
+
+    def _blocks_of(self, bag: Bag) -> Iterator[Block]:
+        encoding, weights = self.encoding, self.weights(bag.positions)
         sources = [(encoding, it) for it in encoding.codebooks] + [
-            (plain, it) for it in encoding.plain
+            (_PLAIN, it) for it in encoding.plain
         ]
-        weighed = [(bag, self.weights(bag.positions)) for bag in bags]
-        blocks: list[Block] = []
         for (source, name), pool in zip(sources, self.poolings, strict=True):
             if isinstance(pool, ResidualPooling):
-                rows = pool(
-                    [Votes(bag.words[name], source.contexts(bag), it) for bag, it in weighed]
-                )
-                stops = np.cumsum(source.layers) * rows.shape[1] // sum(source.layers)
-                blocks += np.split(rows, stops[:-1], axis=1)
+                parts = pool(Votes(bag.words[name], source.contexts(bag), weights))
+                layers = np.split(parts, np.cumsum(source.layers)[:-1])
+                yield from (layer.reshape(1, -1) for layer in layers)
             else:
-                votes = [source.votes(bag, name, weights) for bag, weights in weighed]
-                blocks.append(pool(votes) ** encoding.power)
-        return blocks
+                # The power keeps a frequent word from outweighing the rest.
+                yield pool(source.votes(bag, name, weights)) ** encoding.power

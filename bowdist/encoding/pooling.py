@@ -1,13 +1,12 @@
-"""Pooling images' votes in one codebook into a block of their vectors."""
+"""Pooling an image's votes in one codebook into its row of a block."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 
 from bowdist.arrays import Floats, Integers
-from bowdist.blocks import Block, Factored, stack
+from bowdist.blocks import Block, Factored
 from bowdist.encoding.base import Votes
 from bowdist.simd.jit import kernel
 
@@ -28,11 +27,10 @@ class Pooling:
     targets: Integers
     width: int
 
-    def __call__(self, images: Sequence[Votes]) -> Block:
-        block = np.zeros((len(images), self.width + 1), np.float32)
-        for votes, row in zip(images, block, strict=True):
-            _pool(*votes, self.membership, self.targets, row)
-        return block[:, :-1]
+    def __call__(self, votes: Votes) -> Block:
+        row = np.zeros(self.width + 1, np.float32)
+        _pool(*votes, self.membership, self.targets, row)
+        return row[None, :-1]
 
 
 @dataclass(frozen=True)
@@ -42,13 +40,11 @@ class Factoring:
     membership: Floats
     words: int
 
-    def __call__(self, images: Sequence[Votes]) -> Block:
-        rows = []
-        for words, contexts, weights in images:
-            cells, places = np.unique(words.astype(np.uint32) << 16 | contexts, return_inverse=True)
-            counts = np.bincount(places, weights).astype(np.float32)
-            rows.append(Factored(cells[None], counts[None], self.membership, self.words))
-        return stack(rows)
+    def __call__(self, votes: Votes) -> Block:
+        words, contexts, weights = votes
+        cells, places = np.unique(words.astype(np.uint32) << 16 | contexts, return_inverse=True)
+        counts = np.bincount(places, weights).astype(np.float32)
+        return Factored(cells[None], counts[None], self.membership, self.words)
 
 
 AnyPooling: TypeAlias = Pooling | Factoring

@@ -2,11 +2,12 @@
 
 For each part of the image, VLAD sums the residuals to the nearest word. A Fisher vector holds the
 gradients of the descriptors' log likelihood with respect to each Gaussian's mean and deviation.
-Both then get a signed square root, and length 1 for each word. Values are rounded to signed bytes.
+Both then get a signed square root and length 1 for each word. A word's values are scaled by a low
+power of its share of the part, and the part gets length 1. Values are rounded to signed bytes.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,7 +15,9 @@ from bowdist.arrays import Array, Floats
 from bowdist.codebook.mixture import Gaussians, Mixture, Moments
 from bowdist.encoding.base import Votes
 
-_TYPICAL_VALUE = 40  # the root mean square of the bytes, which leaves room for three times that
+TEMPERATURE = 1.5  # Softer posteriors than the mixture's own let like patches meet more often.
+MASS_POWER = 0.15  # A word that few patches are near says less.
+TYPICAL_VALUE = 30  # the root mean square of the bytes, which leaves room for four times that
 
 
 @dataclass(frozen=True)
@@ -24,16 +27,21 @@ class ResidualPooling:
     gaussians: Gaussians
     membership: Floats
 
-    def __call__(self, images: Sequence[Votes]) -> Array:
-        return np.stack([self._encode(*votes) for votes in images])
-
-    def _encode(self, descriptors: Array, contexts: Array, weights: Floats) -> Array:
-        mixture, hard = self.gaussians.mixture, self.gaussians.hard
-        cells = self.gaussians.moments(descriptors, contexts, weights, len(self.membership))
+    def __call__(self, votes: Votes) -> Array:
+        """(parts, values) int8."""
+        mixture, hard = self._mixture, self.gaussians.hard
+        points, count = self.gaussians.basis(votes.words.view(np.uint8)), len(self.membership)
+        cells = mixture.moments(points, votes.contexts, votes.weights, count, hard)
         parts = cells.by_part(self.membership)
         values = normalise(residuals(mixture, parts) if hard else gradients(mixture, parts))
-        values *= _TYPICAL_VALUE * np.sqrt(values.shape[-1], dtype=np.float32)
-        return np.rint(values).clip(-127, 127).astype(np.int8).ravel()
+        lengths = (parts.masses / mixture.priors).astype(np.float32) ** np.float32(MASS_POWER)
+        typical = np.sqrt((lengths**2).mean(axis=1, keepdims=True) / values.shape[-1])
+        values *= (TYPICAL_VALUE * lengths / np.maximum(typical, 1e-30))[..., None]
+        return np.rint(values).clip(-127, 127).astype(np.int8).reshape(len(values), -1)
+
+    @cached_property
+    def _mixture(self) -> Mixture:
+        return replace(self.gaussians.mixture, temperature=TEMPERATURE)
 
 
 def residuals(mixture: Mixture, moments: Moments) -> Floats:

@@ -8,7 +8,8 @@ from pydantic import Field
 
 from bowdist.arrays import Bytes, Floats
 from bowdist.features.extractor import Features
-from bowdist.settings import NonNegative, OneOrMore, Settings
+from bowdist.features.patches import FOREGROUND, SCALE, X, Y
+from bowdist.settings import AnyNumber, NonNegative, OneOrMore, Settings
 
 _QUANTUM = 2.0**-24
 _SQUARED_OFFSETS = ((np.arange(256) + 0.5) / 256 - 0.5) ** 2
@@ -29,7 +30,7 @@ class PatchWeights:
 
         They are multiples of 2^-24, so float64 adds those of many images exactly, in any order.
         """
-        x, y, scale, foreground = positions.T
+        x, y, scale, foreground = positions.T[[X, Y, SCALE, FOREGROUND]]
         along = np.exp(-self.centre * _SQUARED_OFFSETS)
         weights = along.take(x) * along.take(y) * np.take(self.scales, scale)
         # The floor leaves an image that is all background its patches.
@@ -43,6 +44,7 @@ class Weighting(Settings):
     centre: OneOrMore[Annotated[NonNegative, Field(le=100)]] = (0.0,)
     background: OneOrMore[Annotated[NonNegative, Field(le=1)]] = (0.05,)
     size_power: Annotated[NonNegative, Field(le=4)] = 0.0
+    judged_by: AnyNumber[str] = ()
 
     def candidates(self, features: Features) -> list[PatchWeights]:
         """The weights that training chooses among."""

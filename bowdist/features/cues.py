@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
@@ -10,47 +11,60 @@ import numpy as np
 from bowdist.arrays import Array, Bytes
 from bowdist.features import color_names, hue, opponent, sift
 from bowdist.features.lattice import LENGTH
+from bowdist.features.symmetry import Symmetry
 
 
 @dataclass(frozen=True)
 class Cue:
-    width: int
+    symmetry: Symmetry
     length: int  # what a descriptor of length 1 is scaled to
     needs_color: bool
     describe: Callable[[Bytes, int], Bytes]  # from pixels and the stride in cells
 
+    @property
+    def width(self) -> int:
+        return int(self.symmetry.sources.shape[1])
+
 
 CUES = {
-    "sift": Cue(
-        sift.WIDTH, LENGTH, False, lambda gray, stride: sift.dense_sift(gray, stride, root=False)
-    ),
-    "root-sift": Cue(
-        sift.WIDTH, LENGTH, False, lambda gray, stride: sift.dense_sift(gray, stride, root=True)
-    ),
+    "sift": Cue(sift.SYMMETRY, LENGTH, False, partial(sift.dense_sift, root=False)),
+    "root-sift": Cue(sift.SYMMETRY, LENGTH, False, partial(sift.dense_sift, root=True)),
     "color-names": Cue(
-        color_names.WIDTH,
+        Symmetry.unmoved(color_names.WIDTH),
         color_names.LENGTH,
         True,
         lambda rgb, stride: color_names.default_table().describe(rgb, stride),
     ),
-    "hue": Cue(hue.WIDTH, LENGTH, True, lambda rgb, stride: hue.hue_table().describe(rgb, stride)),
-    "chroma-sift": Cue(opponent.CHROMA_SIFT_WIDTH, LENGTH, True, opponent.chroma_sift),
-    "color-moments": Cue(opponent.MOMENTS_WIDTH, LENGTH, True, opponent.color_moments),
+    "hue": Cue(
+        Symmetry.unmoved(hue.WIDTH),
+        LENGTH,
+        True,
+        lambda rgb, stride: hue.hue_table().describe(rgb, stride),
+    ),
+    "chroma-sift": Cue(opponent.CHROMA_SIFT_SYMMETRY, LENGTH, True, opponent.chroma_sift),
+    "color-moments": Cue(opponent.MOMENTS_SYMMETRY, LENGTH, True, opponent.color_moments),
 }
 
 
 def join_cues(descriptors: Mapping[str, Bytes], weights: Mapping[str, float]) -> Bytes:
     """Put cues side by side, with lengths in proportion to `weights` and LENGTH at most in all."""
-    names = sorted(weights)
-    if len(names) == 1:
-        return descriptors[names[0]]
+    if len(weights) == 1:
+        return descriptors[next(iter(weights))]
+    parts: list[Array] = []
+    for name, scale in _scales(weights).items():
+        rows, scaled = descriptors[name], np.rint(np.arange(256) * scale).astype(np.uint8)
+        parts.append(cv2.LUT(rows, scaled) if len(rows) else rows)
+    return np.concatenate(parts, axis=1)
+
+
+def joined_symmetry(weights: Mapping[str, float]) -> Symmetry:
+    scales = _scales(weights)
+    return Symmetry.join([CUES[name].symmetry for name in scales], list(scales.values()))
+
+
+def _scales(weights: Mapping[str, float]) -> dict[str, float]:
     unit = min(
         LENGTH / math.hypot(*weights.values()),
-        *(CUES[name].length / weights[name] for name in names),
+        *(CUES[name].length / weight for name, weight in weights.items()),
     )
-    parts: list[Array] = []
-    for name in names:
-        scaled = np.rint(np.arange(256) * unit * weights[name] / CUES[name].length)
-        rows = descriptors[name]
-        parts.append(cv2.LUT(rows, scaled.astype(np.uint8)) if len(rows) else rows)
-    return np.concatenate(parts, axis=1)
+    return {name: unit * weights[name] / CUES[name].length for name in sorted(weights)}

@@ -15,7 +15,7 @@ from bowdist.features.cues import CUES, Cue
 from bowdist.features.grid import describe_grid
 from bowdist.features.keypoints import describe_keypoints
 from bowdist.features.lattice import CELL, PATCH
-from bowdist.features.patches import Patches
+from bowdist.features.patches import Patches, mark_octants
 from bowdist.features.scaling import read_only, resize
 from bowdist.features.segmentation import find_foreground, foreground_of_mask
 from bowdist.settings import Count, FilePath, OneOrMore, Positive, Settings
@@ -74,6 +74,7 @@ class Extractor:
         else:
             upright = settings.detector == "upright-keypoints"
             patches = describe_keypoints(rgb, self._cues, upright, foreground)
+        mark_octants(patches.positions)
         if settings.share == 1:
             return patches
         # Seeded by the pixels, so that an image always gives the same patches.

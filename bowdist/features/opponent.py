@@ -10,9 +10,10 @@ The quarters are nearly alike, so their average is stored, and then their three 
 import cv2
 import numpy as np
 
-from bowdist.arrays import Bytes, Floats
+from bowdist.arrays import Array, Bytes, Floats
 from bowdist.features import sift
 from bowdist.features.lattice import CELL, patches_along
+from bowdist.features.symmetry import Symmetry
 from bowdist.simd.jit import kernel
 
 CHROMA_SIFT_WIDTH = 2 * sift.WIDTH
@@ -23,6 +24,19 @@ _CHROMA_GAIN = 2  # Color edges are fainter than those of intensity.
 _INTENSITY_WEIGHT = 0.4
 _MEAN_GAIN, _DEVIATION_GAIN, _DIFFERENCE_GAIN = 2.4, 6.0, 3.0
 _OFFSET = 28.0  # the most that a signed value can be, for a length within LENGTH
+
+
+def _moved_moments(mirrors_x: bool, mirrors_y: bool, swaps: bool) -> Array:
+    values = np.arange(MOMENTS_WIDTH).reshape(4, -1)
+    values = np.where(np.c_[[False, mirrors_x, mirrors_y, mirrors_x != mirrors_y]], ~values, values)
+    return values[[0, 2, 1, 3]] if swaps else values
+
+
+CHROMA_SIFT_SYMMETRY = Symmetry.join([sift.SYMMETRY] * 2, [1, 1])
+# The gradient is that of the intensity: right less left, and bottom less top.
+MOMENTS_SYMMETRY = Symmetry.of(
+    _moved_moments, -np.eye(MOMENTS_WIDTH, dtype=int)[[6, 12]], round(2 * _OFFSET)
+)
 
 
 def chroma_sift(rgb: Bytes, stride: int) -> Bytes:

@@ -9,17 +9,18 @@ import numpy as np
 
 from bowdist.arrays import Array, Bytes, Floats
 from bowdist.features.segmentation import MASK_SIDE
+from bowdist.features.symmetry import octants_of
 
 # The columns of `Patches.positions`.
-X, Y, SCALE, FOREGROUND = range(4)
+X, Y, SCALE, FOREGROUND, OCTANT = _COLUMNS = range(5)
 
 
 @dataclass(frozen=True)
 class Patches:
-    """Descriptors by cue, and (patches, 4) positions.
+    """Descriptors by cue, and (patches, 5) positions.
 
-    A position is the centre's x and y in 256ths of the image, the number of the scale, and the
-    share of the patch that is foreground, in 255ths.
+    A position is the centre's x and y in 256ths of the image, the number of the scale, the
+    share of the patch that is foreground, in 255ths, and its octant about the foreground's centre.
     """
 
     positions: Bytes
@@ -36,7 +37,7 @@ class Patches:
     def __len__(self) -> int:
         return len(self.positions)
 
-    def __getitem__(self, rows: Array) -> "Patches":
+    def __getitem__(self, rows: Array | slice) -> "Patches":
         return Patches(
             self.positions[rows], {cue: it[rows] for cue, it in self.descriptors.items()}
         )
@@ -47,13 +48,19 @@ def locate(
 ) -> Bytes:
     """Positions from centres that broadcast together and a patch size, as shares of the image."""
     columns, rows = (np.minimum(it * 256, 255).astype(np.intp) for it in (x, y))
-    positions = np.full((*np.broadcast_shapes(x.shape, y.shape), 4), 255, np.uint8)
+    positions = np.full((*np.broadcast_shapes(x.shape, y.shape), len(_COLUMNS)), 255, np.uint8)
     positions[..., X], positions[..., Y], positions[..., SCALE] = columns, rows, scale
     if foreground is not None:
         # The middle half of a patch, which its window favours.
         box = [max(1, round(side * MASK_SIDE / 2)) for side in size]
         positions[..., FOREGROUND] = cv2.blur(foreground, box)[rows, columns]
-    return positions.reshape(-1, 4)
+    return positions.reshape(-1, len(_COLUMNS))
+
+
+def mark_octants(positions: Bytes) -> None:
+    """Fill in the column that depends on all of an image's patches."""
+    places, weights = positions[:, [X, Y]], positions[:, FOREGROUND].astype(float) ** 2 + 1
+    positions[:, OCTANT] = octants_of(*(places - weights @ places / weights.sum()).T)
 
 
 def _stack(parts: list[Bytes]) -> Bytes:

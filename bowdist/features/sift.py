@@ -16,6 +16,7 @@ import numpy as np
 
 from bowdist.arrays import Array, Bytes, Floats
 from bowdist.features.lattice import CELL, CELLS_ACROSS, LENGTH, PEAK, patches_along
+from bowdist.features.symmetry import Symmetry
 from bowdist.simd.jit import kernel
 from bowdist.simd.vectors import (
     absolute,
@@ -77,6 +78,25 @@ def _window_weights() -> Floats:
     return np.repeat(weights, ORIENTATIONS, axis=1).astype(np.float32)
 
 
+def _moved(mirrors_x: bool, mirrors_y: bool, swaps: bool) -> Array:
+    values, turns = (
+        np.arange(WIDTH).reshape(CELLS_ACROSS, CELLS_ACROSS, -1),
+        np.arange(ORIENTATIONS),
+    )
+    if mirrors_x:
+        values = values[:, ::-1][..., ORIENTATIONS // 2 - turns]
+    if mirrors_y:
+        values = values[::-1][..., -turns]
+    return values.transpose(1, 0, 2)[..., ORIENTATIONS // 4 - turns] if swaps else values
+
+
+def _slopes() -> Array:
+    angles = np.arange(WIDTH) * 2 * np.pi / ORIENTATIONS
+    slopes: Array = np.rint(7 * np.array([np.cos(angles), np.sin(angles)])).astype(int)
+    return slopes
+
+
+SYMMETRY = Symmetry.of(_moved, _slopes())
 _VOTES = _orientation_votes()
 _WINDOW = _window_weights()
 

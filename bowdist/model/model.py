@@ -32,7 +32,7 @@ class Model:
     def bag(self, rgb: Bytes, mask: Bytes | None = None) -> Bag:
         """The words of an image that is within the recipe's longest side."""
         patches = self.extractor.describe(rgb, mask)
-        words = {name: it.words(patches.descriptors) for name, it in self.quantisers.items()}
+        words = {name: it.words(patches) for name, it in self.quantisers.items()}
         return Bag(patches.positions, words)
 
     def score(self, blocks: Sequence[Block]) -> Floats:

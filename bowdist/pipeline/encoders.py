@@ -61,10 +61,10 @@ def fit_encoders(
 ) -> list[StoredEncoder]:
     """An encoder for each of `fits`, which learns from those images alone."""
     recipe, encoding = run.recipe, run.recipe.encoding
-    plain = tuple(fixed_pooling(recipe, Plain(), words[0], name) for name in encoding.plain)
+    plain = tuple(_fixed_pooling(recipe, Plain(), words[0], name) for name in encoding.plain)
     if not encoding.uses_labels and recipe.compression is None:
         fixed = tuple(
-            fixed_pooling(recipe, encoding, words[0], name) for name in encoding.codebooks
+            _fixed_pooling(recipe, encoding, words[0], name) for name in encoding.codebooks
         )
         return [StoredEncoder(encoding, weights, it, fixed + plain) for it in words]
 
@@ -83,7 +83,7 @@ def fit_encoders(
     return encoders
 
 
-def fixed_pooling(
+def _fixed_pooling(
     recipe: Recipe, encoding: AnyEncoding, words: Words, name: str
 ) -> AnyPooling | ResidualPooling:
     membership, source = encoding.membership(None).astype(np.float32), words[name]

@@ -36,4 +36,4 @@ def store_shard(shard: Shard, words: Words, encoder: Encoder, folder: Folder) ->
 
 def encode_shard(shard: Shard, words: Words, encoder: Encoder) -> list[Block]:
     needed = {name: words[name] for name in encoder.encoding.needed_codebooks}
-    return encoder.encode(list(shard.bags(needed)))
+    return encoder.encode(shard.bags(needed))

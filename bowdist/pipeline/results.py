@@ -1,7 +1,6 @@
 """The files that a finished run leaves for its user."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,7 @@ def write_results(
     """Returns the content of metrics.json."""
     training, test = described.training, described.test
     rows = [(image.path, str(image.label), *answers[image.key]) for image in test.images]
-    choice = asdict(model.classifier.choice)
+    choice = model.classifier.choice
     metrics = {
         **measure([row[1] for row in rows], [row[2] for row in rows], model.classes),
         "images": {
@@ -40,10 +39,10 @@ def write_results(
         "chosen": {
             "centre": model.encoder.weights.centre,
             "background": model.encoder.weights.background,
-            "weights": dict(zip(run.recipe.block_names, choice["weights"], strict=True)),
-            "cost": choice["cost"],
+            "weights": dict(zip(run.recipe.block_names, choice.weights, strict=True)),
+            "cost": choice.cost,
         },
-        "validation": {"accuracy": choice["accuracy"], "log_loss": choice["log_loss"]},
+        "validation": {"accuracy": choice.accuracy, "log_loss": choice.log_loss},
         "seconds": {name: round(value, 3) for name, value in seconds.items()},
         "seed": run.seed,
         "recipe": run.recipe.model_dump(mode="json"),

@@ -8,7 +8,7 @@ import numpy as np
 from bowdist.arrays import Bytes, Floats, Integers
 from bowdist.codebook.vocabulary import Vocabulary
 from bowdist.encoding.weighting import PatchWeights
-from bowdist.pipeline.shards import POSITIONS, Group
+from bowdist.pipeline.shards import Group
 from bowdist.store.fingerprints import lot_of
 
 
@@ -44,16 +44,14 @@ def draw_samples(
     cues = {cue for vocabulary in vocabularies.values() for cue in vocabulary.cues}
     drawn: dict[str, list[Sample]] = {name: [] for name in vocabularies}
     for shard in group.shards:
-        arrays = {name: shard.entry.read(name) for name in (POSITIONS, *cues)}
-        for image, own in zip(shard.images, shard.cut(arrays), strict=True):
+        for image, own in zip(shard.images, shard.patches(cues), strict=True):
             random = np.random.default_rng(lot_of(image, seed))
-            patches, rounding = len(own[POSITIONS]), random.random()
+            patches, rounding = len(own), random.random()
             # The winners of an exponential race are a weighted draw without replacement.
-            pace = np.sum([weigh(own[POSITIONS]) for weigh in weights], axis=0)
+            pace = np.sum([weigh(own.positions) for weigh in weights], axis=0)
             ranked = np.argsort(-pace / random.exponential(size=patches))
             lots, labels = random.random(patches), np.full(patches, classes.index(str(image.label)))
             for name, vocabulary in vocabularies.items():
                 rows = ranked[: int(patches * vocabulary.sample_size / descriptors + rounding)]
-                joined = vocabulary.join({cue: own[cue][rows] for cue in vocabulary.cues})
-                drawn[name].append(Sample(joined, labels[rows], lots[rows]))
+                drawn[name].append(Sample(vocabulary.join(own[rows]), labels[rows], lots[rows]))
     return {name: Sample.merge(parts) for name, parts in drawn.items()}

@@ -4,9 +4,9 @@ How images fall into shards depends on the corpus's history. No result may: what
 seeded image by image, sums are exact, and gathered rows are put in the order of the images' keys.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import compress
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from bowdist.blocks import Block, stack_each
 from bowdist.classify.validation import hold_out
 from bowdist.codebook.vocabulary import Bag, Vocabulary
 from bowdist.corpus.images import ImageFile
+from bowdist.features.patches import Patches
 from bowdist.store.entry import Entry
 from bowdist.store.fingerprints import fingerprint, identify, lot_of
 from bowdist.store.folder import Folder
@@ -67,22 +68,24 @@ class Shard:
         """For the word of each of the entry's rows, which serves any choice of its images."""
         return Entry(folder / self.entry.fingerprint)
 
-    def cut(self, arrays: Mapping[str, Array]) -> Iterator[dict[str, Array]]:
-        """Each image's rows of arrays that have a row for each patch."""
-        for start, stop, _ in self.spans:
-            yield {name: array[start:stop] for name, array in arrays.items()}
+    def patches(self, cues: Iterable[str]) -> list[Patches]:
+        """Those of each image."""
+        every = read_patches(self.entry, cues)
+        return [every[start:stop] for start, stop, _ in self.spans]
 
     def bags(self, words: Words) -> Iterator[Bag]:
-        positions = self.entry.read(POSITIONS)
-        read = cache(self.entry.read)
-        stored = {
-            name: self.words_in(source).read(WORDS)
-            if isinstance(source, Folder)
-            else source.vocabulary.join({cue: read(cue) for cue in source.vocabulary.cues})
-            for name, source in words.items()
+        counted = {
+            k: self.words_in(it).read(WORDS) for k, it in words.items() if isinstance(it, Folder)
         }
-        for (start, stop, _), own in zip(self.spans, self.cut(stored), strict=True):
-            yield Bag(positions[start:stop], own)
+        others = {k: it.vocabulary for k, it in words.items() if isinstance(it, Unquantised)}
+        cues = {cue for vocabulary in others.values() for cue in vocabulary.cues}
+        for (start, stop, _), patches in zip(self.spans, self.patches(cues), strict=True):
+            own = {name: rows[start:stop] for name, rows in counted.items()}
+            yield Bag(patches.positions, own | {k: it.join(patches) for k, it in others.items()})
+
+
+def read_patches(entry: Entry, cues: Iterable[str]) -> Patches:
+    return Patches(entry.read(POSITIONS), {cue: entry.read(cue) for cue in cues})
 
 
 @dataclass(frozen=True)

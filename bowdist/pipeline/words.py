@@ -8,7 +8,7 @@ from bowdist.codebook.vocabulary import Quantiser
 from bowdist.pipeline.codebooks import load_quantisers
 from bowdist.pipeline.extraction import Described
 from bowdist.pipeline.run import Run
-from bowdist.pipeline.shards import WORDS, Shard, Unquantised, Words
+from bowdist.pipeline.shards import WORDS, Shard, Unquantised, Words, read_patches
 from bowdist.store.entry import Entry
 from bowdist.store.folder import Folder
 
@@ -50,10 +50,7 @@ def quantise_shard(
     entries = {name: shard.words_in(folder) for name, folder in words.items()}
     pending = [name for name, entry in entries.items() if not entry.is_complete()]
     cues = {cue for name in pending for cue in quantisers[name].vocabulary.cues}
-    descriptors = {cue: shard.entry.read(cue) for cue in cues}
-    pieces = [
-        {cue: rows[start : start + _ROWS_AT_ONCE] for cue, rows in descriptors.items()}
-        for start in range(0, max(map(len, descriptors.values()), default=0), _ROWS_AT_ONCE)
-    ]
+    patches = read_patches(shard.entry, cues)
+    pieces = [patches[at : at + _ROWS_AT_ONCE] for at in range(0, len(patches), _ROWS_AT_ONCE)]
     for name in pending:
         entries[name].write({WORDS: np.concatenate([quantisers[name].words(it) for it in pieces])})

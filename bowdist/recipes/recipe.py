@@ -30,6 +30,10 @@ class Recipe(Settings):
     def _check_parts_fit(self) -> Self:
         if missing := self.encoding.needed_codebooks - self.codebooks.keys():
             raise ValueError(f"the encoding needs a table [codebooks.{min(missing)}]")
+        if unused := set(self.weighting.judged_by) - self.encoding.needed_codebooks:
+            raise ValueError(f"weighting.judged_by names {min(unused)!r}, which is not encoded")
+        if self.features.detector != "grid" and any(it.align for it in self.vocabularies.values()):
+            raise ValueError("only the patches of the grid can be aligned")
         if isinstance(self.reduction, Pca) and self.classifier.kernel not in ("rbf", "linear"):
             raise ValueError("PCA gives negative values, which need the rbf or the linear kernel")
         if self.mining and isinstance(self.reduction, NoReduction) and self.encoding.uses_labels:
@@ -38,7 +42,20 @@ class Recipe(Settings):
         is_reduced = self.mining or not isinstance(self.reduction, NoReduction)
         if self.takes_residuals and (needs_rows or is_reduced or self.encoder_uses_labels):
             raise ValueError("residuals go only with a plain or pyramid encoding and an SVM")
+        if self.classifier.fusion == "leave-one-out" and (self.encoder_uses_labels or self.mining):
+            raise ValueError("leave-one-out fusion cannot judge parts that learn from the labels")
         return self
+
+    @property
+    def weighting_trial(self) -> "Recipe":
+        """The quicker method by which the patch weights are chosen."""
+        judges = self.weighting.judged_by or (*self.encoding.codebooks, *self.encoding.plain)
+        return Recipe(
+            features=self.features,
+            codebooks=self.codebooks,
+            encoding=Plain(codebooks=tuple(sorted(set(judges)))),
+            classifier=Classification(fusion="equal", costs=(3.0,)),
+        )
 
     @property
     def vocabularies(self) -> dict[str, Vocabulary]:

@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.svm import SVC
 
-from bowdist.classify.calibration import calibrate, probabilities
+from bowdist.classify.calibration import Calibration, calibrate
 from bowdist.classify.classifier import Classification
 from bowdist.classify.kernels import BlockKernel
 from bowdist.classify.metrics import measure
@@ -46,14 +46,25 @@ def test_the_machines_are_those_of_libsvm(random, classes):
 
 def test_calibration_recovers_the_true_sharpness(random):
     decisions = random.normal(size=(4000, 4))
-    labels = random.multinomial(1, probabilities(decisions, 2.5)).argmax(axis=1)
-    assert calibrate(decisions, labels)[0] == pytest.approx(2.5, rel=0.06)
+    labels = random.multinomial(1, Calibration(2.5, np.zeros(4))(decisions)).argmax(axis=1)
+    assert calibrate(decisions, labels, np.ones(4))[0].sharpness == pytest.approx(2.5, rel=0.06)
 
 
 def test_a_few_right_answers_do_not_make_scores_certain():
     decisions, labels = 2 * np.eye(2)[[0, 1] * 4] - 1, np.array([0, 1] * 4)
-    sharpness, _ = calibrate(decisions, labels)
-    assert probabilities(decisions, sharpness).max() == pytest.approx(0.9, abs=0.01)
+    calibration, _ = calibrate(decisions, labels, np.bincount(labels))
+    assert calibration(decisions).max() == pytest.approx(0.9, abs=0.01)
+
+
+@pytest.mark.parametrize("sizes", [(120, 6), (120, 30, 6)])
+def test_a_class_with_few_images_is_still_found(random, sizes):
+    def draw_wide(labels):
+        return (random.normal(size=(len(labels), 900)) + 0.4 * means[labels]).astype("f4")
+
+    classes = np.arange(len(sizes))
+    means, labels, tested = random.normal(size=(3, 900)), classes.repeat(sizes), classes.repeat(100)
+    scores = fit([draw_wide(labels)], labels, kernel="linear").score([draw_wide(tested)])
+    assert (scores.argmax(axis=1) == tested).reshape(-1, 100).mean(axis=1).min() > 0.9
 
 
 def test_scores_on_new_images_are_as_often_right_as_they_say(random):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.special import softmax
 from skimage.feature import fisher_vector
 from sklearn.mixture import GaussianMixture
 
@@ -7,7 +8,13 @@ from bowdist.codebook.mixture import Basis, Gaussians, Mixture, scatter
 from bowdist.codebook.vocabulary import Bag
 from bowdist.encoding.encoder import Encoder
 from bowdist.encoding.pyramid import Pyramid
-from bowdist.encoding.residuals import ResidualPooling, gradients
+from bowdist.encoding.residuals import (
+    MASS_POWER,
+    TEMPERATURE,
+    TYPICAL_VALUE,
+    ResidualPooling,
+    gradients,
+)
 from bowdist.encoding.weighting import PatchWeights
 
 COMPONENTS, DIMENSIONS = 5, 6
@@ -52,12 +59,14 @@ def test_each_cell_is_its_own_normalised_vector(rows, fitted, random, hard):
 
     top_right = (positions[:, 0] >= 128) & (positions[:, 1] < 128)
     for found, points in ((whole, basis(rows)), (cells.reshape(4, -1)[1], basis(rows[top_right]))):
-        if hard:
-            words = reference.predict(points)
-            values = np.eye(COMPONENTS)[words].T @ (points - mixture.means[words])
-        else:
-            values = fisher_by_component(points, reference)
-        roots = np.sign(values) * np.sqrt(abs(values))
-        expected = 40 * roots / np.sqrt((roots**2).mean(axis=1, keepdims=True))
-        assert np.corrcoef(found.ravel(), expected.ravel())[0, 1] > 0.97
+        posteriors = softmax(reference._estimate_weighted_log_prob(points) / TEMPERATURE, axis=1)
+        posteriors = np.eye(COMPONENTS)[posteriors.argmax(axis=1)] if hard else posteriors
+        offsets = points[:, None] - mixture.means
+        scaled = offsets / np.sqrt(mixture.variances)
+        terms = offsets if hard else np.dstack([scaled, (scaled**2 - 1) / np.sqrt(2)])
+        values = (posteriors[..., None] * terms).sum(axis=0)
+        expected = np.sign(values) * np.sqrt(abs(values) / abs(values).sum(axis=1, keepdims=True))
+        expected *= (posteriors.sum(axis=0) / mixture.priors)[:, None] ** MASS_POWER
+        expected *= TYPICAL_VALUE / np.sqrt((expected**2).mean())
+        assert np.corrcoef(found.ravel(), expected.ravel())[0, 1] > 0.99
         assert np.linalg.norm(found) == pytest.approx(np.linalg.norm(expected), rel=0.01)

@@ -20,7 +20,7 @@ def describe(rgb, cues=("sift",), mask=None, table=None, **settings):
 def test_positions_are_the_patch_centres_at_each_scale():
     patches = describe(np.zeros((32, 64, 3), "u1"), patch_sizes=(32, 16), step=16)
     fine = [[x, y, 0, 255] for y in (64, 192) for x in (32, 96, 160, 224)]
-    assert patches.positions.tolist() == [*fine, [64, 128, 1, 255], [192, 128, 1, 255]]
+    assert patches.positions[:, :4].tolist() == [*fine, [64, 128, 1, 255], [192, 128, 1, 255]]
 
 
 @pytest.mark.parametrize("settings", [{"relative_to": 200}, {"resize": (240, 200)}])

@@ -1,0 +1,78 @@
+"""Accuracy, time and memory of whole runs from an empty folder, beside the public pipeline."""
+
+import argparse
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from benchmarks.measuring import Process, describe_machine, print_table, run_module, train
+from bowdist.corpus.synthetic import draw_corpus
+from bowdist.recipes.loading import built_in_recipes
+
+PEER = "the public pipeline"
+
+Outcome = tuple[Process, float]  # with its mean class accuracy
+
+
+def measure(source: Path, recipes: Sequence[str]) -> Iterator[tuple[str, Outcome]]:
+    peer = run_module("benchmarks.peers.public_pipeline", source)
+    yield PEER, (peer, float(peer.output))
+    for recipe in recipes:
+        with tempfile.TemporaryDirectory() as folder:
+            small, out = Path(folder, "small"), Path(folder, "run")
+            draw_corpus(small, images_per_class=3, side=96)
+            train(small, Path(folder, "warm"), "--recipe", recipe, "--words", 16)  # Compiles.
+            process, metrics = train(source, out, "--recipe", recipe)
+        yield recipe, (process, metrics["mean_class_accuracy"])
+
+
+def plot(points: Mapping[str, tuple[float, float]], title: str, file: Path) -> None:
+    """Seconds and accuracies. The names stand in a column, since many points lie close."""
+    figure = Figure((8, 5.2), layout="constrained")
+    axes = figure.subplots()
+    ranked = sorted(points.items(), key=lambda item: item[1][::-1])
+    for rank, (name, (seconds, accuracy)) in enumerate(ranked):
+        color = "tab:red" if name == PEER else "tab:blue"
+        axes.plot(seconds, 100 * accuracy, "o", color=color, zorder=3)
+        axes.annotate(
+            f"{name}: {accuracy:.1%}, {seconds:.0f} s",
+            (seconds, 100 * accuracy),
+            (1.03, (rank + 0.5) / len(ranked)),
+            textcoords="axes fraction",
+            fontsize=9,
+            verticalalignment="center",
+            arrowprops={"arrowstyle": "-", "color": "0.8", "linewidth": 0.6, "relpos": (0, 0.5)},
+        )
+    axes.set(xscale="log", xlabel="seconds", ylabel="mean class accuracy, %", title=title)
+    axes.xaxis.set_minor_formatter("{x:g}")
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(file, dpi=100)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("source", type=Path)
+    parser.add_argument("--recipe", action="append", help="by default, all")
+    parser.add_argument("--plot", type=Path, metavar="FILE.png")
+    arguments = parser.parse_args()
+    points: dict[str, tuple[float, float]] = {}
+
+    def rows() -> Iterator[list[str]]:
+        recipes = arguments.recipe or list(built_in_recipes())
+        for name, (process, accuracy) in measure(arguments.source, recipes):
+            points[name] = process.seconds, accuracy
+            figures = 100 * accuracy, process.seconds, process.seconds / points[PEER][0]
+            cells = map(format, (*figures, process.peak_bytes / 1e9), (".1f", ".1f", ".2f", ".1f"))
+            yield [name if name == PEER else f"`{name}`", *cells]
+
+    print(f"{describe_machine()}\n")
+    print_table(["method", "accuracy, %", "seconds", "time over the peer's", "peak GB"], rows())
+    if arguments.plot:
+        plot(points, arguments.source.name, arguments.plot)
+
+
+if __name__ == "__main__":
+    main()
