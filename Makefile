@@ -16,7 +16,7 @@ endif
 demo: export DATA := $(DATA)
 
 test: $(READY)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2
 
 lint: $(READY)
 	$(BIN)/ruff check .

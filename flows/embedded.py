@@ -5,6 +5,7 @@ caller that is killed. Here it loads while the caller does, and ends when its st
 """
 
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -23,22 +24,32 @@ _SERVER_SETTINGS = {"PREFECT_UI_ENABLED": "false", "PREFECT_SERVER_ANALYTICS_ENA
 
 
 @contextmanager
-def embedded_server() -> Iterator[str]:
+def embedded_server(*, keeps_schedules: bool = False) -> Iterator[str]:
     """Serve on loopback from Prefect's usual database, and send the flows run meanwhile there."""
+    # Other users of the machine can reach loopback, and a deployment says what code to run.
+    password = f"bowdist:{secrets.token_urlsafe()}"
+    settings = {**_SERVER_SETTINGS, "PREFECT_SERVER_API_AUTH_STRING": password}
     with tempfile.TemporaryFile() as log:
         with socket.create_server(("127.0.0.1", 0)) as listener:
             url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
             server = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(listener.fileno())],
+                [
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    __name__,
+                    str(listener.fileno()),
+                    str(keeps_schedules),
+                ],
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
                 pass_fds=[listener.fileno()],
                 start_new_session=True,  # After Ctrl-C it must still record the flow run's end.
-                env={**os.environ, **_SERVER_SETTINGS},
+                env={**os.environ, **settings},
             )
         try:
-            with _sending_to(url, log):
+            with _sending_to(url, password, log):
                 yield url
         finally:
             try:
@@ -49,10 +60,10 @@ def embedded_server() -> Iterator[str]:
 
 
 @contextmanager
-def _sending_to(url: str, log: IO[bytes]) -> Iterator[None]:
+def _sending_to(url: str, password: str, log: IO[bytes]) -> Iterator[None]:
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
-    from prefect.settings import PREFECT_API_URL, temporary_settings
+    from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
 
     without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
@@ -62,7 +73,7 @@ def _sending_to(url: str, log: IO[bytes]) -> Iterator[None]:
         log.seek(0)
         cause = log.read().decode(errors="replace").strip().rpartition("\n")[2] or error
         raise BowdistError(f"Prefect's embedded server did not start: {cause}") from error
-    with temporary_settings({PREFECT_API_URL: url}):
+    with temporary_settings({PREFECT_API_URL: url, PREFECT_API_AUTH_STRING: password}):
         try:
             yield
         finally:
@@ -71,11 +82,12 @@ def _sending_to(url: str, log: IO[bytes]) -> Iterator[None]:
             EventsWorker.drain_all()
 
 
-def _serve(listener: socket.socket) -> None:
+def _serve(listener: socket.socket, keeps_schedules: bool) -> None:
     import uvicorn
     from prefect.server.api.server import create_app
 
-    server = uvicorn.Server(uvicorn.Config(create_app(ephemeral=True), log_level="error"))
+    app = create_app(ephemeral=not keeps_schedules)
+    server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
 
     def stop_with_caller() -> None:
         os.read(sys.stdin.fileno(), 1)
@@ -86,4 +98,4 @@ def _serve(listener: socket.socket) -> None:
 
 
 if __name__ == "__main__":
-    _serve(socket.socket(fileno=int(sys.argv[1])))
+    _serve(socket.socket(fileno=int(sys.argv[1])), sys.argv[2] == "True")

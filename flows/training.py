@@ -1,25 +1,19 @@
-"""The training flow: a Prefect task for each stage."""
+"""The training flow."""
 
-from collections.abc import Callable
 from typing import Any
 
-from prefect import flow, task
-from prefect.cache_policies import NO_CACHE
+from bowdist_flows.hosting import PrefectHost, publish
+from prefect import flow
 
 from bowdist.pipeline.job import Job
 from bowdist.pipeline.training import train
 
 
-def run_as_task(name: str, work: Callable[[], Any]) -> Any:
-    # The run's own completion records do the caching, shard by shard.
-    @task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)
-    def stage() -> Any:
-        return work()
-
-    return stage()
-
-
 @flow(name="bowdist-train")
 def train_flow(job: Job) -> dict[str, Any]:
     """Train a model on a corpus, and return its metrics."""
-    return train(job, run_as_task)
+    metrics = train(job, PrefectHost())
+    accuracies = {key: metrics[key] for key in ("accuracy", "mean_class_accuracy")}
+    publish("result", [{**accuracies, **metrics["images"], **metrics["model"]}])
+    publish("by class", [{"class": label, **it} for label, it in metrics["by_class"].items()])
+    return metrics

@@ -1,11 +1,23 @@
 import os
+import shutil
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
+from distributed import LocalCluster
 from hypothesis import settings
 
 from bowdist.corpus.synthetic import draw_corpus
+from bowdist.pipeline.job import Job
+from bowdist.pipeline.training import train
+from bowdist.recipes.loading import load_recipe
+
+# Prefect reads its settings when it is first imported, which may be before any fixture runs.
+os.environ.update(PREFECT_SERVER_ANALYTICS_ENABLED="false", DO_NOT_TRACK="1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -20,6 +32,8 @@ def private_environment(tmp_path_factory):
         patch.setenv("PREFECT_HOME", str(tmp_path_factory.mktemp("prefect")))
         patch.setenv("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
         patch.setenv("DO_NOT_TRACK", "1")
+        for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
+            patch.setenv(name, os.devnull)
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         yield
 
@@ -43,3 +57,69 @@ def synthetic(tmp_path_factory):
 @pytest.fixture
 def random():
     return np.random.default_rng(0)
+
+
+class Command:
+    """`bowdist` as a process of its own."""
+
+    def __call__(self, *arguments, **options):
+        command = self._line(arguments)
+        return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+    def start(self, *arguments, **options):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return psutil.Popen(
+            self._line(arguments), text=True, start_new_session=True, **pipes, **options
+        )
+
+    def _line(self, arguments):
+        return [sys.executable, "-m", "bowdist", *map(str, arguments)]
+
+
+@pytest.fixture(scope="session")
+def bowdist():
+    return Command()
+
+
+@pytest.fixture(scope="session")
+def wait_until():
+    def wait(condition, seconds=120):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert time.monotonic() < deadline, "waited in vain"
+            time.sleep(0.02)
+
+    return wait
+
+
+@pytest.fixture(scope="session")
+def scheduler():
+    """One real cluster for all these tests, which would otherwise each wait for their own."""
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        worker_dashboard_address="127.0.0.1:0",
+    ) as cluster:
+        yield cluster.scheduler_address
+
+
+@pytest.fixture
+def corpus(synthetic, tmp_path):
+    return shutil.copytree(synthetic, tmp_path / "corpus")
+
+
+@pytest.fixture
+def run(corpus, scheduler, tmp_path):
+    """Train on `corpus` into a folder beside it, and return the metrics."""
+
+    def run_job(*changes, out="run", recipe="cl-ditc", **options):
+        options = {"source": str(corpus), "words": 32, "scheduler": scheduler, **options}
+        full_size = load_recipe(recipe)
+        small = ["codebooks.color.words=16"] * ("color" in full_size.codebooks)
+        small += ["reduction.size=64"] * (full_size.reduction.kind != "none")
+        changes = (*small, *changes)
+        return train(Job(out=str(tmp_path / out), recipe=recipe, changes=changes, **options))
+
+    return run_job

@@ -33,6 +33,7 @@ class Classification(Settings):
     rule: Literal["svm", "nearest"] = "svm"
     kernel: KernelName = "intersection"
     fusion: Literal["validated", "leave-one-out", "equal", "mkl", "lrff"] = "validated"
+    solver: Literal["auto", "exact", "linear"] = "auto"
     costs: OneOrMore[Annotated[Positive, Field(le=1e4)]] = (0.3, 1.0, 3.0, 10.0, 30.0)
 
     @model_validator(mode="after")
@@ -112,7 +113,7 @@ class Classifier:
         terms = zip(self.kernels, self.settings.arrange(blocks), self.choice.weights, strict=True)
         for kernel, rows, weight in terms:
             if isinstance(kernel, Hyperplanes):
-                decisions.append(kernel(np.asarray(rows)))
+                decisions.append(kernel(rows))
             elif kernel is not None:
                 similarities += kernel(rows) * weight
         return self.choice.calibration(sum(decisions, self.rule.decide(similarities)))

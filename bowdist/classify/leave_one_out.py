@@ -10,7 +10,7 @@ import numpy as np
 
 from bowdist.arrays import Floats, Integers
 from bowdist.classify.calibration import balanced_shares, log_softmax
-from bowdist.classify.validation import mix
+from bowdist.classify.validation import evenly_by_class, mix
 
 _MOST_IMAGES = 2500
 _RIDGE = 0.01
@@ -27,7 +27,7 @@ def weigh_by_leaving_out(grams: Sequence[Floats], labels: Integers) -> Floats:
     if len(telling) < 2:
         weights[telling or 0] = 1
         return weights
-    rows = _evenly_from_each_class(labels)
+    rows = evenly_by_class(labels, np.random.default_rng(0).permutation(len(labels)), _MOST_IMAGES)
     centred = [_centre(grams[index][np.ix_(rows, rows)]) for index in telling]
     start, options = np.r_[2.5, np.zeros(len(telling))], {"maxiter": _MOST_STEPS}
     best = minimize(
@@ -75,10 +75,3 @@ def _centre(gram: Floats) -> Floats:
     means = gram.mean(axis=0)
     centred: Floats = gram - means - means[:, None] + means.mean()
     return centred
-
-
-def _evenly_from_each_class(labels: Integers) -> Integers:
-    shuffled = np.random.default_rng(0).permutation(len(labels))
-    by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
-    ranks = np.arange(len(labels)) - np.searchsorted(labels[by_class], labels[by_class])
-    return np.sort(by_class[np.argsort(ranks, kind="stable")[:_MOST_IMAGES]])

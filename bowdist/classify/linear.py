@@ -5,8 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from bowdist.arrays import Array, Floats
-from bowdist.blocks import Signed
+from bowdist.arrays import Floats
+from bowdist.blocks import Block, Signed
+from bowdist.classify.feature_maps import FeatureMap, Unchanged
 from bowdist.classify.kernels import Standard
 from bowdist.classify.svm import Machines
 
@@ -15,11 +16,13 @@ _COEFFICIENT_STEPS = 2**20
 
 @dataclass(frozen=True)
 class Hyperplanes:
-    normals: Floats  # (classes, width)
+    normals: Floats  # (classes, features)
+    feature_map: FeatureMap
 
-    def __call__(self, queries: Array) -> Floats:
+    def __call__(self, queries: Block) -> Floats:
         """This block's share of the (queries, classes) decision values."""
-        decisions: Floats = queries.astype(np.float32) @ self.normals.T
+        features = self.feature_map.expand(self.feature_map.pack(queries))
+        decisions: Floats = features @ self.normals.T
         return decisions
 
 
@@ -38,4 +41,5 @@ class LinearKernel:
         """The kernel's offset drops out, since a class's coefficients sum to zero."""
         step = float(np.abs(machines.coefficients).max()) / _COEFFICIENT_STEPS or 1.0
         normals = self.training.combine(np.rint(machines.coefficients / step).astype(np.float64))
-        return Hyperplanes((normals * (step * weight * self.standard.scale)).astype(np.float32))
+        normals *= step * weight * self.standard.scale
+        return Hyperplanes(normals.astype(np.float32), Unchanged(normals.shape[1]))

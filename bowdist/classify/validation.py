@@ -47,6 +47,13 @@ def deal_folds(labels: Integers, lots: Integers) -> list[Array]:
     return [folds == fold for fold in range(min(FOLDS, len(labels)))]
 
 
+def evenly_by_class(labels: Integers, lots: Integers, count: int) -> Integers:
+    """So many rows, taking each class's lowest lot in turn."""
+    by_class = np.lexsort((lots, labels))
+    ranks = np.arange(len(labels)) - np.searchsorted(labels[by_class], labels[by_class])
+    return np.sort(by_class[np.argsort(ranks, kind="stable")[:count]])
+
+
 def hold_out(labels: Integers, lots: Integers, marks: Integers) -> list[Array]:
     """No more folds than a choice needs. Images with one mark are copies, and stay together."""
     dealt = deal_folds(labels, lots)

@@ -5,7 +5,18 @@ import sys
 
 import typer
 
-from bowdist.cli import compare, evaluate, predict, recipes, status, train
+from bowdist.cli import (
+    compare,
+    evaluate,
+    label,
+    predict,
+    recipes,
+    schedule,
+    search,
+    status,
+    train,
+    upkeep,
+)
 from bowdist.cli.output import say
 from bowdist.errors import BowdistError, InputError
 
@@ -21,8 +32,15 @@ for command in (
     predict.predict,
     evaluate.evaluate,
     compare.compare,
+    label.label,
+    search.index,
+    search.search,
     recipes.recipes,
+    schedule.schedule,
     status.status,
+    upkeep.rollback,
+    upkeep.promote,
+    upkeep.prune,
 ):
     app.command()(command)
 

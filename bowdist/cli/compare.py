@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from bowdist.cli import options
 from bowdist.cli.output import say
@@ -10,6 +10,7 @@ from bowdist.pipeline.job import DEFAULT_RECIPE, DEFAULT_TEST_SHARE, Job
 
 
 def compare(
+    context: Context,
     source: options.Source,
     out: Annotated[str, Option(metavar="DIR", help="For the runs, the table and the plot.")],
     recipes: Annotated[
@@ -30,6 +31,7 @@ def compare(
     scheduler: options.Scheduler = None,
     cache: options.Cache = None,
     test_share: options.TestShare = DEFAULT_TEST_SHARE,
+    store_descriptors: options.StoreDescriptors = True,
 ) -> None:
     """Train several recipes, or one over a list of values, computing nothing twice."""
     from bowdist.compare import plot, table
@@ -37,18 +39,7 @@ def compare(
     from bowdist.store.folder import Folder
 
     swept = [Sweep.parse(text) for text in sweeps or ()]
-    common = Job(
-        source=source,
-        out=out,
-        words=words,
-        kernel=kernel,
-        changes=tuple(changes or ()),
-        seed=seed,
-        test_share=test_share,
-        cache=cache,
-        workers=workers,
-        scheduler=scheduler,
-    )
+    common = options.job_of(Job, context)
     variants = list_variants(recipes or [DEFAULT_RECIPE], swept)
     results = run_trials(common, variants, sorted(set(splits)) if splits else [None], seeds)
     for line in table.as_lines(results):

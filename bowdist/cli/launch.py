@@ -1,46 +1,56 @@
 """Running a job directly, or as a Prefect flow."""
 
 import os
+import pkgutil
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
+from bowdist.cli.options import AnyJob
 from bowdist.errors import BowdistError
-from bowdist.pipeline.job import Job
-from bowdist.pipeline.planning import plan_run
-from bowdist.pipeline.training import train
+
+Result = TypeVar("Result")
 
 _NO_TELEMETRY = {"PREFECT_SERVER_ANALYTICS_ENABLED": "false", "DO_NOT_TRACK": "1"}
 
 
-def launch(job: Job, use_prefect: bool | None) -> dict[str, Any]:
-    """With no preference, Prefect is used if its API is configured."""
-    os.environ.update(_NO_TELEMETRY)
+def launch(
+    job: AnyJob,
+    use_prefect: bool | None,
+    *,
+    direct: Callable[[AnyJob], Result],
+    flow: str,
+    check: Callable[[AnyJob], object] = lambda job: None,
+) -> Result:
+    """`flow` names the flow that wraps `direct`. With no preference, it runs if an API is set."""
     # The command reports progress and errors itself, and the API still gets Prefect's logs.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    if use_prefect is False:
-        return train(job)
-    if url := _configured_api():
-        _check_reachable(url)
-        return _run_flow(job)
-    if not use_prefect:
-        return train(job)
+    if use_prefect is False or not (configured_api() or use_prefect):
+        return direct(job)
+    if not configured_api():
+        check(job)  # Bad input need not wait for a server.
+    with prefect_api():
+        result: Result = pkgutil.resolve_name(flow)(job)
+    return result
 
+
+@contextmanager
+def prefect_api(*, keeps_schedules: bool = False) -> Iterator[None]:
+    """The configured one, or else an embedded server."""
+    if url := configured_api():
+        _check_reachable(url)
+        yield
+        return
     from bowdist_flows.embedded import embedded_server
 
-    plan_run(job)  # Bad input need not wait for a server.
-    with embedded_server():
-        return _run_flow(job)
+    with embedded_server(keeps_schedules=keeps_schedules):
+        yield
 
 
-def _run_flow(job: Job) -> dict[str, Any]:
-    from bowdist_flows.training import train_flow
-
-    metrics: dict[str, Any] = train_flow(job)
-    return metrics
-
-
-def _configured_api() -> str | None:
+def configured_api() -> str | None:
+    os.environ.update(_NO_TELEMETRY)
     # Prefect takes seconds to import, so it is asked only if it has somewhere to find an address.
     home = Path(os.environ.get("PREFECT_HOME", "~/.prefect"))
     profiles = Path(os.environ.get("PREFECT_PROFILES_PATH", home / "profiles.toml")).expanduser()

@@ -1,8 +1,12 @@
-"""Arguments that several commands take."""
+"""Arguments that several commands take, and the jobs that they make."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
+
+from bowdist.pipeline.job import ClusterJob
+
+AnyJob = TypeVar("AnyJob", bound=ClusterJob)
 
 Source = Annotated[
     str,
@@ -31,3 +35,22 @@ Cache = Annotated[
     str | None, Option(metavar="DIR", help="A cache that runs share. [default: inside --out]")
 ]
 TestShare = Annotated[float, Option(metavar="X", help="Share to test on, if SOURCE has no split.")]
+Images = Annotated[str, Argument(metavar="SOURCE", help="A folder of images, or a CSV manifest.")]
+RunOut = Annotated[str, Option(metavar="RUN", help="The run folder: new, empty, or a run.")]
+Recipe = Annotated[str, Option(metavar="NAME|FILE.toml", help="The method: see `bowdist recipes`.")]
+TopLabels = Annotated[int, Option(metavar="K", min=1, help="How many labels to give.")]
+KeepCodebook = Annotated[
+    bool, Option("--keep-codebook", help="Keep the current model's, and encode only new images.")
+]
+StoreDescriptors = Annotated[
+    bool, Option(help="Without them a run needs a twentieth of the disk, and reads images again.")
+]
+Prefect = Annotated[
+    bool | None, Option(help="Run as a Prefect flow. [default: if an API is configured]")
+]
+
+
+def job_of(kind: type[AnyJob], context: Context) -> AnyJob:
+    """From the command's arguments that have the names of its fields."""
+    given = {name: it for name, it in context.params.items() if it is not None}
+    return kind.model_validate({name: given[name] for name in given.keys() & kind.model_fields})

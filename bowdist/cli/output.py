@@ -3,7 +3,10 @@
 import re
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from bowdist.model.history import Version
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
@@ -32,4 +35,24 @@ def say_summary(metrics: Mapping[str, Any], out: str) -> None:
         say(f"copies       {metrics['test_copies']:,} of the test images are also training images")
     say(f"descriptors  {metrics['descriptors']:,}; vectors of {metrics['vector_length']:,} values")
     say(f"time         {sum(metrics['seconds'].values()):.1f} s")
-    say(f"model        {out.rstrip('/')}/model")
+    version, objection = metrics["model"]["version"], metrics["model"]["objection"]
+    if objection is None:
+        say(f"model        {out.rstrip('/')}/model")
+    else:
+        say(f"model        kept, but not in use: {objection}")
+        say(f"             `bowdist promote {out} {version[:8]}` puts it in use")
+
+
+def say_counts(counts: Mapping[str, Any]) -> None:
+    images, read, skipped = counts["images"], counts["read"], counts["skipped"]
+    say(f"images       {images:,}; {read:,} new or changed, {skipped:,} skipped")
+
+
+def say_version(version: "Version", *, is_current: bool) -> None:
+    accuracy = version.mean_class_accuracy
+    facts = [
+        f"{version.trained:%Y-%m-%d %H:%M} UTC",
+        "untested" if accuracy is None else f"{accuracy:.1%}",
+    ]
+    facts += filter(None, ["in use" * is_current, version.objection])
+    say(f"version      {version.short_name}  {', '.join(facts)}")

@@ -5,14 +5,14 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from bowdist.cli.options import AsJson, Masks, ModelPath, Scheduler, Workers
+from bowdist.cli.options import AsJson, Masks, ModelPath, Scheduler, TopLabels, Workers
 from bowdist.cli.output import say
 
 
 def predict(
     model: ModelPath,
     paths: Annotated[list[str], Argument(metavar="PATH...", help="Images, or folders of them.")],
-    top: Annotated[int, Option(metavar="K", min=1, help="How many labels to give.")] = 1,
+    top: TopLabels = 1,
     as_json: AsJson = False,
     out: Annotated[str | None, Option(metavar="FILE.csv", help="Also write a table.")] = None,
     masks: Masks = None,

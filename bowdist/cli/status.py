@@ -4,14 +4,17 @@ from typing import Annotated
 
 from typer import Argument
 
-from bowdist.cli.output import say, say_summary
+from bowdist.cli.output import say, say_summary, say_version
+from bowdist.errors import InputError
 
 
 def status(run: Annotated[str, Argument(metavar="RUN", help="A run folder.")]) -> None:
-    """Show how far a run has come, and its result."""
-    from bowdist.store.run_folder import METRICS, RunFolder
+    """Show how far a run has come, its result, and its model's versions."""
+    from bowdist.model.history import History
+    from bowdist.store.run_folder import METRICS, RunFolder, find_work_folder
 
-    out = RunFolder(run)
+    if (out := find_work_folder(run)) is None:
+        raise InputError(f"{run} is no bowdist run")
     latest = out.read_status()
     say(f"state        {latest['state']}")
     if "error" in latest:
@@ -19,9 +22,13 @@ def status(run: Annotated[str, Argument(metavar="RUN", help="A run folder.")]) -
     for name, stage in latest["stages"].items():
         say(f"{name:<12} {'done' if stage['finished'] else 'unfinished'}: {stage['progress']}")
     if latest["state"] == "interrupted":
-        say("The same train command resumes it.")
-    if metrics := out.folder.read_json(METRICS):
+        say("The same command resumes it.")
+    if isinstance(out, RunFolder) and (metrics := out.folder.read_json(METRICS)):
         say()
         if latest["state"] != "finished":
             say("The last run that finished:")
         say_summary(metrics, run)
+        say()
+        history = History.read(out.models)
+        for version in history.versions:
+            say_version(version, is_current=version.name == history.current)

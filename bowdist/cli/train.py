@@ -1,8 +1,6 @@
 """`bowdist train`"""
 
-from typing import Annotated
-
-from typer import Option
+from typer import Context
 
 from bowdist.cli import options
 from bowdist.cli.output import say_summary
@@ -10,11 +8,10 @@ from bowdist.pipeline.job import DEFAULT_RECIPE, DEFAULT_TEST_SHARE, Job
 
 
 def train(
+    context: Context,
     source: options.Source,
-    out: Annotated[str, Option(metavar="RUN", help="The run folder: new, empty, or a run.")],
-    recipe: Annotated[
-        str, Option(metavar="NAME|FILE.toml", help="The method: see `bowdist recipes`.")
-    ] = DEFAULT_RECIPE,
+    out: options.RunOut,
+    recipe: options.Recipe = DEFAULT_RECIPE,
     words: options.Words = None,
     kernel: options.Kernel = None,
     changes: options.Changes = None,
@@ -24,25 +21,15 @@ def train(
     scheduler: options.Scheduler = None,
     cache: options.Cache = None,
     test_share: options.TestShare = DEFAULT_TEST_SHARE,
-    prefect: Annotated[
-        bool | None, Option(help="Run as a Prefect flow. [default: if an API is configured]")
-    ] = None,
+    keep_codebook: options.KeepCodebook = False,
+    store_descriptors: options.StoreDescriptors = True,
+    prefect: options.Prefect = None,
 ) -> None:
     """Train a model and test it. The same command resumes, and redoes only what has changed."""
     from bowdist.cli.launch import launch
+    from bowdist.pipeline import planning, training
 
-    job = Job(
-        source=source,
-        out=out,
-        recipe=recipe,
-        words=words,
-        kernel=kernel,
-        changes=tuple(changes or ()),
-        split=split,
-        seed=seed,
-        test_share=test_share,
-        cache=cache,
-        workers=workers,
-        scheduler=scheduler,
+    job, flow = options.job_of(Job, context), "bowdist_flows.training:train_flow"
+    say_summary(
+        launch(job, prefect, direct=training.train, flow=flow, check=planning.plan_run), out
     )
-    say_summary(launch(job, prefect), out)

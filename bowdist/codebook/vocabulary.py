@@ -47,6 +47,10 @@ class Vocabulary(Settings):
         return self.words * (self.trees or 1)
 
     @property
+    def width(self) -> int:
+        return sum(CUES[name].width for name in self.cues)
+
+    @property
     def uses_labels(self) -> bool:
         return self.trees is not None
 
@@ -55,7 +59,7 @@ class Vocabulary(Settings):
         """The number of values for one part of an image."""
         if self.residuals is None:
             return None
-        dimensions = min(self.dimensions, sum(CUES[name].width for name in self.cues))
+        dimensions = min(self.dimensions, self.width)
         return self.words * dimensions * (2 if self.residuals == "fisher" else 1)
 
     @property

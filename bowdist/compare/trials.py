@@ -9,11 +9,10 @@ from statistics import fmean, stdev
 from typing import Any
 
 from bowdist.errors import InputError
-from bowdist.pipeline.cluster import Cluster
 from bowdist.pipeline.job import Job
 from bowdist.pipeline.planning import plan_run
-from bowdist.pipeline.progress import Reporter
-from bowdist.pipeline.training import train_on
+from bowdist.pipeline.stages import staged
+from bowdist.pipeline.training import train_in
 from bowdist.store.fingerprints import digest, fingerprint
 from bowdist.store.owned import OwnedFolder
 
@@ -129,14 +128,14 @@ def run_trials(
         cues.setdefault(fingerprint(plan.extractor.inputs), set()).update(plan.extractor.cues)
 
     results = []
-    with Cluster(common.workers, common.scheduler, Reporter()) as cluster:
+    with staged(common) as stage:
         out.mark()
         for variant in variants:
             wanted = cues[fingerprint(plans[variant, splits[0]].extractor.inputs)]
             runs = []
             for split, seed in repeats:
                 job = variant.job(common, split, seed)
-                cluster.reporter.note(f"\n{job.out}")
-                runs.append(train_on(cluster, job, more_cues=wanted))
+                stage.cluster.reporter.note(f"\n{job.out}")
+                runs.append(train_in(stage, job, more_cues=wanted))
             results.append(Result(variant, runs))
     return results

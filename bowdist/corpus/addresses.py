@@ -6,9 +6,11 @@ import re
 
 import fsspec
 
-from bowdist.errors import InputError
+from bowdist.errors import InputError, refuse_credentials
 
 _URL = re.compile(r"(?P<protocol>[a-z][a-z0-9+]+)://(?P<location>.*)", re.DOTALL)
+# Otherwise s3fs asks for the size of every object before it reads it.
+_OPTIONS = {"s3": {"max_concurrency": 1}}
 
 
 def is_url(path: str) -> bool:
@@ -19,15 +21,16 @@ def address_of(path: str) -> str:
     """The one spelling of a place: a URL without `.` and `..`, or a real absolute path."""
     path = path.removeprefix("file://")
     if url := _URL.match(path):
+        refuse_credentials(path)
         return f"{url['protocol']}://{posixpath.normpath(url['location'])}"
     return os.path.realpath(path)
 
 
 def filesystem_of(address: str) -> fsspec.AbstractFileSystem:
     # fsspec's own `open` and `url_to_fs` would take `*`, `[` and `::` in a name for syntax.
-    url = _URL.match(address)
+    protocol = url["protocol"] if (url := _URL.match(address)) else "file"
     try:
-        return fsspec.filesystem(url["protocol"] if url else "file")
+        return fsspec.filesystem(protocol, use_listings_cache=False, **_OPTIONS.get(protocol, {}))
     except (ImportError, ValueError) as error:
         raise InputError(f"cannot open {address}: {error}") from error
 

@@ -7,7 +7,8 @@ standard error, which a library cannot prevent without silencing the whole proce
 import io
 import struct
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 
 import cv2
@@ -30,22 +31,15 @@ def decode_image(data: bytes, longest_side: int) -> Bytes:
 
     Raises UnreadableImageError, whose message is the reason, for bytes that are no whole image.
     """
-    if not data:
-        raise UnreadableImageError("empty file")
-    try:
-        with warnings.catch_warnings():
-            # Pillow warns of odd metadata, and of sizes that are within our own limit.
-            warnings.filterwarnings("ignore", module=r"PIL\.")
-            pixels = _to_rgb(_load(data, longest_side))
-    except (UnreadableImageError, MemoryError):
-        raise
-    except UnidentifiedImageError as error:
-        raise UnreadableImageError("not an image, or truncated") from error
-    except Image.DecompressionBombError as error:
-        raise UnreadableImageError(_TOO_LARGE) from error
-    except Exception as error:  # Each format's decoder has its own ways to fail.
-        raise UnreadableImageError("truncated or damaged image") from error
+    with _opened(data) as image:
+        pixels = _to_rgb(_load(image, longest_side))
     return limit_size(pixels, longest_side)
+
+
+def fitted_size_of(data: bytes, longest_side: int) -> tuple[int, int]:
+    """The width and the height that decoding gives, in either order, from the header alone."""
+    with _opened(data) as image:
+        return _fitted_size(image.width, image.height, longest_side)
 
 
 def limit_size(pixels: Bytes, longest_side: int) -> Bytes:
@@ -68,11 +62,30 @@ def _fitted_size(width: int, height: int, longest_side: int) -> tuple[int, int]:
     return max(1, round(width * scale)), max(1, round(height * scale))
 
 
-def _load(data: bytes, longest_side: int) -> Image.Image:
-    may_be_heic = data[4:8] == b"ftyp"
-    image = Image.open(io.BytesIO(data), formats=_formats_with_heic() if may_be_heic else _FORMATS)
-    if image.width * image.height > MAX_PIXELS:
-        raise UnreadableImageError(f"{image.width}x{image.height} is {_TOO_LARGE}")
+@contextmanager
+def _opened(data: bytes) -> Iterator[Image.Image]:
+    if not data:
+        raise UnreadableImageError("empty file")
+    formats = _formats_with_heic() if data[4:8] == b"ftyp" else _FORMATS
+    try:
+        with warnings.catch_warnings():
+            # Pillow warns of odd metadata, and of sizes that are within our own limit.
+            warnings.filterwarnings("ignore", module=r"PIL\.")
+            image = Image.open(io.BytesIO(data), formats=formats)
+            if image.width * image.height > MAX_PIXELS:
+                raise UnreadableImageError(f"{image.width}x{image.height} is {_TOO_LARGE}")
+            yield image
+    except (UnreadableImageError, MemoryError):
+        raise
+    except UnidentifiedImageError as error:
+        raise UnreadableImageError("not an image, or truncated") from error
+    except Image.DecompressionBombError as error:
+        raise UnreadableImageError(_TOO_LARGE) from error
+    except Exception as error:  # Each format's decoder has its own ways to fail.
+        raise UnreadableImageError("truncated or damaged image") from error
+
+
+def _load(image: Image.Image, longest_side: int) -> Image.Image:
     # A JPEG can be decoded at a half, a quarter or an eighth of its size for much less work.
     image.draft(None, _fitted_size(image.width, image.height, longest_side))
     image.load()

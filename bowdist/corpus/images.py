@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, TypeAlias
 
-from bowdist.corpus.addresses import filesystem_of
 from bowdist.errors import InputError
 
 Side = Literal["train", "test"]
@@ -33,6 +32,7 @@ class ImageFile:
         stamp: Changes when the file does: its size with its ETag or modification time.
         size: In bytes.
         mask: The user's picture of the image's foreground.
+        fault: Why it must not be read, if that has been found out.
     """
 
     path: str
@@ -43,6 +43,7 @@ class ImageFile:
     label: str | None = None
     side: Side | None = None
     mask: "ImageFile | None" = None
+    fault: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,13 +99,6 @@ def gather_corpus(examples: Iterable[Example], strays: Iterable[Skipped] = ()) -
         images=tuple(sorted(images, key=lambda image: image.key)),
         skipped=(*strays, *(file for _, file in losses)),
     )
-
-
-def read_bytes(address: str) -> bytes:
-    """Read a whole file. Characters such as `*` and `::` in its name mean nothing special."""
-    with filesystem_of(address).open(address, "rb") as file:
-        data: bytes = file.read()
-    return data
 
 
 def _natural_order(label: str) -> tuple[list[str | int], str]:

@@ -7,13 +7,14 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-from bowdist.corpus.addresses import address_of, filesystem_of, is_url, reason_for
+from bowdist.corpus.addresses import address_of, is_url, reason_for
 from bowdist.corpus.images import ImageFile, Listed, Skipped
+from bowdist.corpus.storage import Details, inspect, list_below, list_folder, read_bytes
 
 # What fsspec says of a file, or the reason why it could not say.
-_Details: TypeAlias = dict[str, Any] | str
+_Details: TypeAlias = Details | str
 
 _IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"),
@@ -34,10 +35,7 @@ _VERSION_FIELDS = ("ETag", "etag", "mtime", "LastModified", "created")
 
 def is_folder(path: str) -> bool:
     """Whether the path is a folder. Raises OSError if nothing can be reached there."""
-    address = address_of(path)
-    filesystem = filesystem_of(address)
-    filesystem.invalidate_cache(address)
-    return bool(filesystem.info(address)["type"] == "directory")
+    return bool(inspect(address_of(path))["type"] == "directory")
 
 
 def list_images(folder: str) -> dict[str, Listed]:
@@ -70,18 +68,13 @@ def look_up_images(paths: Mapping[str, str]) -> dict[str, Listed]:
 
 
 def _walk_store(root: str) -> Iterator[tuple[str, _Details]]:
-    filesystem = filesystem_of(root)
-    prefix = filesystem.info(root)["name"].rstrip("/") + "/"
-    for name, details in filesystem.find(root, detail=True).items():
-        key = name.removeprefix(prefix)
-        is_folder_marker = name.endswith("/")
-        if not is_folder_marker and not any(map(_is_hidden, key.split("/"))):
+    for key, details in list_below(root).items():
+        if not any(map(_is_hidden, key.split("/"))):
             yield key, details
 
 
 def _walk_disk(root: str) -> Iterator[tuple[str, _Details]]:
     """Follow links, but enter no folder twice and none that holds a folder already entered."""
-    filesystem = filesystem_of(root)
     entered: set[Path] = set()
     waiting = deque([""])
     while waiting:
@@ -91,7 +84,7 @@ def _walk_disk(root: str) -> Iterator[tuple[str, _Details]]:
             continue
         entered.update([folder, *folder.parents])
         try:
-            entries = filesystem.ls(str(folder), detail=True)
+            entries = list_folder(str(folder))
         except OSError as error:
             yield prefix, reason_for(error)
             continue
@@ -111,7 +104,7 @@ def _walk_disk(root: str) -> Iterator[tuple[str, _Details]]:
 
 def _list_store_folder(root: str) -> dict[str, _Details]:
     try:
-        entries = filesystem_of(root).ls(root, detail=True, refresh=True)
+        entries = list_folder(root)
     except FileNotFoundError:
         return {}
     return {posixpath.basename(entry["name"]): entry for entry in entries}
@@ -120,7 +113,7 @@ def _list_store_folder(root: str) -> dict[str, _Details]:
 def _inspect(address: str) -> _Details:
     """The details of a local file, or of its target if it is a link."""
     try:
-        return dict(filesystem_of(address).info(address))
+        return inspect(address)
     except OSError as error:
         return "broken link" if os.path.lexists(address) else reason_for(error)
 
@@ -138,7 +131,7 @@ def _may_be_image(address: str, details: _Details) -> bool:
     if details["type"] != "file" or details["size"] < _SIGNATURE_LENGTH:
         return False
     try:
-        start = filesystem_of(address).cat_file(address, start=0, end=_SIGNATURE_LENGTH)
+        start = read_bytes(address, _SIGNATURE_LENGTH)
     except OSError:
         return False
     return _IMAGE_SIGNATURE.match(start) is not None

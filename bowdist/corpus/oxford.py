@@ -9,9 +9,10 @@ import json
 import posixpath
 from collections.abc import Iterable, Mapping
 
-from bowdist.corpus.addresses import address_of, filesystem_of
-from bowdist.corpus.images import Corpus, Example, Side, gather_corpus, read_bytes
+from bowdist.corpus.addresses import address_of
+from bowdist.corpus.images import Corpus, Example, Side, gather_corpus
 from bowdist.corpus.listing import look_up_images
+from bowdist.corpus.storage import exists, read_bytes
 from bowdist.corpus.text import read_text
 from bowdist.errors import InputError
 
@@ -49,8 +50,7 @@ def read_flowers102(source: str) -> Corpus:
 
 
 def _exists(path: str) -> bool:
-    address = address_of(path)
-    return bool(filesystem_of(address).exists(address))
+    return exists(address_of(path))
 
 
 def _require(path: str) -> None:

@@ -1,11 +1,13 @@
 """From what the user names on the command line to a corpus."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 
 from bowdist.corpus import oxford
 from bowdist.corpus.addresses import reason_for
 from bowdist.corpus.folders import read_folders
-from bowdist.corpus.images import Corpus, Listed, Skipped
+from bowdist.corpus.images import Corpus, ImageFile, Listed, Skipped
 from bowdist.corpus.listing import is_folder, list_images, look_up_images
 from bowdist.corpus.manifest import read_manifest
 from bowdist.errors import InputError
@@ -18,10 +20,19 @@ def read_corpus(source: str, *, split: int | None = None) -> Corpus:
 
     `split` picks one of the three splits of Flowers 17, by default the first.
     """
+    return _read(source, partial(_read_layout, split=split))
+
+
+def read_unlabelled(source: str) -> Corpus:
+    """List the images at any depth below a folder, or those of a manifest, without labels."""
+    return _read(source, _list_unlabelled)
+
+
+def _read(source: str, read: Callable[[str], Corpus]) -> Corpus:
     if not source:
         raise InputError("SOURCE is empty: name a folder or a CSV manifest")
     try:
-        corpus = _read_layout(source, split)
+        corpus = read(source)
     except OSError as error:
         raise InputError(f"cannot read {error.filename or source}: {reason_for(error)}") from error
     if not corpus.images:
@@ -48,6 +59,16 @@ def _read_layout(source: str, split: int | None) -> Corpus:
     if source.lower().endswith(_MANIFEST_SUFFIXES):
         return read_manifest(source)
     raise InputError(f"{source} is neither a folder nor a CSV manifest")
+
+
+def _list_unlabelled(source: str) -> Corpus:
+    if is_folder(source):
+        files = list(list_images(source).values())
+    else:
+        labelled = _read_layout(source, None)
+        files = [*(replace(it, label=None, side=None) for it in labelled.images), *labelled.skipped]
+    images = tuple(it for it in files if isinstance(it, ImageFile))
+    return Corpus(images, tuple(it for it in files if isinstance(it, Skipped)))
 
 
 def _find_at(path: str) -> list[Listed]:

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from bowdist.corpus.images import Corpus, ImageFile, Side, read_bytes
+from bowdist.corpus.images import Corpus, ImageFile, Side
+from bowdist.corpus.storage import read_bytes
 from bowdist.errors import InputError
 
 MIN_TRAINING_IMAGES = 2

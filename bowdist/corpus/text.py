@@ -1,7 +1,7 @@
 """The text files that describe a corpus."""
 
 from bowdist.corpus.addresses import address_of
-from bowdist.corpus.images import read_bytes
+from bowdist.corpus.storage import read_bytes
 from bowdist.errors import InputError
 
 

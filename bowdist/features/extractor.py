@@ -12,7 +12,7 @@ from bowdist.arrays import Bytes
 from bowdist.features.color_names import color_name_table
 from bowdist.features.contrast import Contrast, enhance
 from bowdist.features.cues import CUES, Cue
-from bowdist.features.grid import describe_grid
+from bowdist.features.grid import count_grid, describe_grid
 from bowdist.features.keypoints import describe_keypoints
 from bowdist.features.lattice import CELL, PATCH
 from bowdist.features.patches import Patches, mark_octants
@@ -70,7 +70,8 @@ class Extractor:
         if settings.frame:
             rgb = _framed(rgb)
         if settings.detector == "grid":
-            patches = describe_grid(rgb, self._cues, self._sizes(rgb), settings.step, foreground)
+            sizes = self._sizes(*rgb.shape[:2])
+            patches = describe_grid(rgb, self._cues, sizes, settings.step, foreground)
         else:
             upright = settings.detector == "upright-keypoints"
             patches = describe_keypoints(rgb, self._cues, upright, foreground)
@@ -82,10 +83,16 @@ class Extractor:
         count = math.ceil(settings.share * len(patches))
         return patches[np.sort(random.choice(len(patches), count, replace=False))]
 
-    def _sizes(self, rgb: Bytes) -> list[float]:
+    def count_patches(self, width: int, height: int) -> int:
+        """About how many an image has. Keypoints are taken to be as many as the grid's."""
+        size = self.settings.resize or (width, height)
+        count = count_grid(*size, self._sizes(*size), self.settings.step)
+        return math.ceil(self.settings.share * count)
+
+    def _sizes(self, width: int, height: int) -> list[float]:
         sizes, growth = sorted(self.settings.patch_sizes), 1.0
         if self.settings.relative_to:
-            side = math.sqrt(rgb.shape[0] * rgb.shape[1])
+            side = math.sqrt(width * height)
             growth = max(side / self.settings.relative_to, SMALLEST_PATCH / sizes[0])
         return [size * growth for size in sizes]
 

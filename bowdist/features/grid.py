@@ -1,5 +1,6 @@
 """Describing an image at every patch of a grid, at one or several scales."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -26,8 +27,8 @@ def describe_grid(
         for needs_color in {cue.needs_color for cue in cues.values()}
     }
     parts = []
-    for scale, pixels in enumerate(next(iter(ladders.values()))):
-        height, width = pixels.shape[:2]
+    for scale, size in enumerate(sizes):
+        width, height = _scaled(rgb.shape[1], rgb.shape[0], size)
         x, y = (
             (np.arange(patches_along(side, stride)) * step + PATCH / 2) / side
             for side in (width, height)
@@ -41,12 +42,21 @@ def describe_grid(
     return Patches.join(parts)
 
 
+def count_grid(width: int, height: int, sizes: Sequence[float], step: int) -> int:
+    shapes = (_scaled(width, height, size) for size in sizes)
+    return sum(math.prod(patches_along(side, step // CELL) for side in it) for it in shapes)
+
+
+def _scaled(width: int, height: int, size: float) -> list[int]:
+    """Even a sliver of an image has one patch."""
+    return [max(PATCH, round(side * PATCH / size)) for side in (width, height)]
+
+
 def _scales(pixels: Bytes, sizes: Sequence[float]) -> Iterator[Bytes]:
     """The image at each size at which a patch measures PATCH pixels."""
     height, width = pixels.shape[:2]
     for size in sizes:
-        # Even a sliver of an image has one patch.
-        scaled = resize(pixels, *(max(PATCH, round(it * PATCH / size)) for it in (width, height)))
+        scaled = resize(pixels, *_scaled(width, height, size))
         yield scaled
         if size > PATCH:
             pixels = scaled

@@ -12,7 +12,8 @@ from bowdist.features.segmentation import MASK_SIDE
 from bowdist.features.symmetry import octants_of
 
 # The columns of `Patches.positions`.
-X, Y, SCALE, FOREGROUND, OCTANT = _COLUMNS = range(5)
+COLUMNS = 5
+X, Y, SCALE, FOREGROUND, OCTANT = range(COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,13 @@ def locate(
 ) -> Bytes:
     """Positions from centres that broadcast together and a patch size, as shares of the image."""
     columns, rows = (np.minimum(it * 256, 255).astype(np.intp) for it in (x, y))
-    positions = np.full((*np.broadcast_shapes(x.shape, y.shape), len(_COLUMNS)), 255, np.uint8)
+    positions = np.full((*np.broadcast_shapes(x.shape, y.shape), COLUMNS), 255, np.uint8)
     positions[..., X], positions[..., Y], positions[..., SCALE] = columns, rows, scale
     if foreground is not None:
         # The middle half of a patch, which its window favours.
         box = [max(1, round(side * MASK_SIDE / 2)) for side in size]
         positions[..., FOREGROUND] = cv2.blur(foreground, box)[rows, columns]
-    return positions.reshape(-1, len(_COLUMNS))
+    return positions.reshape(-1, COLUMNS)
 
 
 def mark_octants(positions: Bytes) -> None:

@@ -18,22 +18,28 @@ Step = Projections | Patterns
 
 
 @dataclass(frozen=True)
-class Model:
-    recipe: Recipe
-    classes: tuple[str, ...]
+class Describer:
+    """The parts that lead from pixels to vectors."""
+
     extractor: Extractor
     quantisers: dict[str, Quantiser]
     encoder: Encoder
-    steps: tuple[Step, ...]
-    classifier: Classifier
-    vector_length: int
-    training_marks: Integers  # a hash of each training file
 
     def bag(self, rgb: Bytes, mask: Bytes | None = None) -> Bag:
         """The words of an image that is within the recipe's longest side."""
         patches = self.extractor.describe(rgb, mask)
         words = {name: it.words(patches) for name, it in self.quantisers.items()}
         return Bag(patches.positions, words)
+
+
+@dataclass(frozen=True)
+class Model(Describer):
+    recipe: Recipe
+    classes: tuple[str, ...]
+    steps: tuple[Step, ...]
+    classifier: Classifier
+    vector_length: int
+    training_marks: Integers  # a hash of each training file
 
     def score(self, blocks: Sequence[Block]) -> Floats:
         """The (images, classes) probabilities of the encoder's vectors."""

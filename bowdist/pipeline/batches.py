@@ -6,8 +6,10 @@ from typing import NamedTuple
 import xxhash
 
 from bowdist.arrays import Bytes
+from bowdist.corpus.addresses import reason_for
 from bowdist.corpus.decode import decode_image
-from bowdist.corpus.images import ImageFile, read_bytes
+from bowdist.corpus.images import ImageFile, Listed, Skipped
+from bowdist.corpus.storage import read_bytes
 from bowdist.errors import UnreadableImageError
 
 _FEWEST_IMAGES, _MOST_IMAGES = 8, 512
@@ -34,6 +36,8 @@ def cut_batches(images: Sequence[ImageFile]) -> Iterator[tuple[ImageFile, ...]]:
 
 
 def read_image(image: ImageFile, longest_side: int) -> Decoded:
+    if image.fault:
+        raise UnreadableImageError(image.fault)
     data = read_bytes(image.address)
     pixels = decode_image(data, longest_side)
     try:
@@ -41,3 +45,13 @@ def read_image(image: ImageFile, longest_side: int) -> Decoded:
     except UnreadableImageError as error:
         raise UnreadableImageError(f"its mask: {error}") from error
     return Decoded(pixels, mask, xxhash.xxh3_64_intdigest(data))
+
+
+def read_or_skip(file: Listed, longest_side: int) -> Decoded | Skipped:
+    """For an answer that is not stored, and so may tell of a file that is missing just now."""
+    try:
+        return file if isinstance(file, Skipped) else read_image(file, longest_side)
+    except UnreadableImageError as error:
+        return Skipped(file.path, str(error))
+    except OSError as error:
+        return Skipped(file.path, reason_for(error))

@@ -7,15 +7,17 @@ import numpy as np
 
 from bowdist.arrays import Array, Integers
 from bowdist.blocks import gathered
-from bowdist.classify.classifier import Blocks
+from bowdist.classify.classifier import Blocks, Classifier
 from bowdist.errors import InputError
-from bowdist.model.files import read_version, write_version
+from bowdist.model.files import read_version, write_files
 from bowdist.model.model import Model, Step
 from bowdist.pipeline.codebooks import load_quantisers
 from bowdist.pipeline.encoders import StoredEncoder
-from bowdist.pipeline.histograms import encode_training
+from bowdist.pipeline.histograms import encode_training, store_histograms
+from bowdist.pipeline.linear import fit_linear
 from bowdist.pipeline.run import Run
-from bowdist.pipeline.shards import ShardSet
+from bowdist.pipeline.shard_set import ShardSet
+from bowdist.pipeline.sizes import Sizes
 from bowdist.pipeline.wide import gather_blocks
 from bowdist.reduction.pca import Pca
 from bowdist.store.entry import Entry
@@ -32,20 +34,21 @@ def fit_model(
     models: Folder,
 ) -> tuple[Folder, Model]:
     """Returns the model and its version's folder, which is not yet the current one."""
-    recipe, labels = run.recipe, training.labels
-    version = models / fingerprint(training.labelled_fingerprint, recipe, run.extractor, run.seed)
+    recipe, inputs = run.recipe, [it.inputs for it in encoders]
+    version = models / fingerprint(training.labelled_fingerprint, recipe, inputs, run.seed)
     with suppress(InputError):  # A version that is unfinished or damaged is written again.
         return version, read_version(version)
 
     final, *by_fold = encoders
-    encoded = gather_blocks(run, training, histograms)
-    steps, blocks = _fit_steps(run, encoded, labels, np.ones(len(labels), bool))
-
-    def held_out() -> Iterator[tuple[Array, Blocks]]:
-        for fold, mask in enumerate(training.held_out(run.seed)):
-            blind = encode_training(run, training, by_fold[fold]) if by_fold else encoded
-            yield mask, _fit_steps(run, blind, labels, ~mask)[1]
-
+    steps: tuple[Step, ...] = ()
+    if Sizes(recipe, len(training.classes), len(training.images)).is_linear:
+        blind = [store_histograms(run, training.shards, it) for it in by_fold]
+        blind = blind or [histograms] * len(training.held_out(run.seed))
+        classifier, length = fit_linear(run, training, histograms, blind)
+    else:
+        # An encoder that is blind to a fold may also be the final one.
+        others = by_fold if inputs[1:] != inputs[:1] else []
+        steps, classifier, length = _fit_exactly(run, training, histograms, others)
     model = Model(
         recipe=recipe,
         classes=training.classes,
@@ -53,12 +56,27 @@ def fit_model(
         quantisers=load_quantisers(codebooks),
         encoder=final.load(),
         steps=steps,
-        classifier=recipe.classifier.fit(blocks, labels, held_out()),
-        vector_length=sum(block.shape[1] for block in blocks),
+        classifier=classifier,
+        vector_length=length,
         training_marks=training.marks,
     )
-    write_version(version, model)
+    write_files(version, model)
     return version, model
+
+
+def _fit_exactly(
+    run: Run, training: ShardSet, histograms: Folder, by_fold: Sequence[StoredEncoder]
+) -> tuple[tuple[Step, ...], Classifier, int]:
+    labels, encoded = training.labels, gather_blocks(run, training, histograms)
+    steps, blocks = _fit_steps(run, encoded, labels, np.ones(len(labels), bool))
+
+    def held_out() -> Iterator[tuple[Array, Blocks]]:
+        for fold, mask in enumerate(training.held_out(run.seed)):
+            blind = encode_training(run, training, by_fold[fold]) if by_fold else encoded
+            yield mask, _fit_steps(run, blind, labels, ~mask)[1]
+
+    classifier = run.recipe.classifier.fit(blocks, labels, held_out())
+    return steps, classifier, sum(block.shape[1] for block in blocks)
 
 
 def _fit_steps(

@@ -1,15 +1,18 @@
 """A Dask client, started when there is first something to compute."""
 
-import logging
-import os
-import signal
+import pickle
+import threading
+import time
+import uuid
+import warnings
 from collections.abc import Callable, Iterator, Sequence, Sized
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
-from multiprocessing import resource_tracker
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from bowdist.errors import BowdistError, InputError
+from bowdist.errors import BowdistError, InputError, KilledWorkerError
+from bowdist.pipeline.needs import Needs
 from bowdist.pipeline.progress import Reporter
 from bowdist.simd.jit import THREADS
 
@@ -18,16 +21,8 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
-_LOOPBACK = "127.0.0.1"
-_WORKER_WAIT_SECONDS = 300
-_WORKER_ENVIRONMENT = {
-    # Dask itself limits only BLAS and OpenMP.
-    "NUMBA_NUM_THREADS": 1,
-    "OPENCV_FOR_THREADS_NUM": 1,
-    # By Dask's default glibc hands every image's buffers back, and faults them in again.
-    "MALLOC_TRIM_THRESHOLD_": 2**28,
-    "MALLOC_MMAP_THRESHOLD_": 2**25,
-}
+_PARTS_PER_MERGE = 4
+_SECONDS_BETWEEN_LOOKS = 1
 
 
 class Cluster:
@@ -36,114 +31,165 @@ class Cluster:
     def __init__(self, workers: int | None, scheduler: str | None, reporter: Reporter) -> None:
         if workers is not None and scheduler is not None:
             raise InputError("give --workers or --scheduler, not both")
-        self._workers = workers or THREADS
-        self._scheduler = scheduler
-        self.reporter = reporter
+        self._workers, self._scheduler, self.reporter = workers, scheduler, reporter
         self._resources = ExitStack()
+        self._is_deserted = False
+        self.require(Needs())
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        self._resources.close()
-        if error is not None and "client" in vars(self):
-            from distributed import KilledWorker
+    def __exit__(self, *error: object) -> None:
+        self._resources.close()  # Dask drops the tasks of a client that has gone.
 
-            if isinstance(error, KilledWorker):
-                raise BowdistError(
-                    f"the task {error.task} killed its workers, most likely for want of memory: "
-                    "use fewer workers, or larger ones"
-                ) from error
+    def require(self, needs: Needs) -> None:
+        """They are checked before the next task."""
+        self._needs, self._is_checked = needs, False
 
-    @cached_property
-    def client(self) -> "Client":
-        return self._connect(self._scheduler) if self._scheduler else self._start_local()
+    def slots(self) -> int:
+        """How many tasks can run at once. Workers may have left, and more may come."""
+        with self._explaining():
+            return max(1, sum(self._ready().nthreads().values()))
 
-    def slots(self) -> list[str]:
-        """A worker's address for each task that can run at once."""
-        threads = self.client.nthreads()
-        return [address for address, count in sorted(threads.items()) for _ in range(count)]
-
-    def submit(self, function: Callable[..., Any], *arguments: Any, near: str | None = None) -> Any:
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """A future, which other tasks can take as an argument."""
-        placing = {"workers": [near], "allow_other_workers": True} if near else {}
-        return self.client.submit(function, *arguments, pure=False, **placing)
+        # No task asks for a worker: Dask does not give one that lost it to a worker that joins.
+        key, client = f"{function.__name__}-{uuid.uuid4().hex}", self._ready()
+        with self._explaining():
+            return client.submit(_run_task, self._needs, function, *arguments, key=key)
+
+    def share(self, value: Any) -> Any:
+        """A future of a value. Unlike scattered data, it outlives the workers that hold it."""
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a large graph
+            return self.submit(pickle.loads, pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+
+    def merge(self, function: Callable[[Sequence[Any]], Any], parts: Sequence[Any]) -> Any:
+        """The future of reducing futures in a tree, whose shape depends only on their number."""
+        while len(parts) > 1:
+            starts = range(0, len(parts), _PARTS_PER_MERGE)
+            parts = [self.submit(function, parts[at : at + _PARTS_PER_MERGE]) for at in starts]
+        return parts[0]
+
+    def gather(self, futures: Any) -> Any:
+        """The result of a future, or those of a list or a dictionary of them."""
+        with self._explaining():
+            return self._ready().gather(futures)
 
     def map(
         self, function: Callable[..., Result], batches: Sequence[Sized], *shared: Any
     ) -> list[Result]:
         """Run a task for each batch of images, and return the results in order."""
         futures = [self.submit(function, batch, *shared) for batch in batches]
-        return self.collect(futures, [len(batch) for batch in batches], "images")
+        self.wait(futures, [len(batch) for batch in batches], "images")
+        return list(self.gather(futures)) if futures else []
 
-    def collect(self, futures: Sequence[Any], sizes: Sequence[int], unit: str) -> list[Any]:
-        """Wait for results, counting each future as so many units of progress."""
+    def wait(
+        self,
+        futures: Sequence[Any],
+        sizes: Sequence[int],
+        unit: str,
+        tolerated: tuple[type[Exception], ...] = (),
+    ) -> None:
+        """Count each future as so many units of progress, and raise a worker's error at once."""
         if not futures:
-            return []
+            return
         from distributed import as_completed
 
         self.reporter.expect(sum(sizes), unit)
         size_of = dict(zip(futures, sizes, strict=True))
-        for future in as_completed(futures, loop=self.client.loop):
-            if future.status != "finished":
-                future.result()  # Raises the worker's error at once.
-            self.reporter.advance(size_of[future])
-        return list(self.client.gather(futures))
+        with self._explaining():
+            for future in as_completed(futures, loop=self._ready().loop):
+                if future.status != "finished":
+                    with suppress(*tolerated):
+                        self.gather(future)
+                self.reporter.advance(size_of[future])
+
+    def _ready(self) -> "Client":
+        client = self._client
+        if not self._is_checked:
+            if self._scheduler:
+                self._needs.check_software(client)
+                self._needs.check_workers(client)
+            self._needs.check_memory(client)
+            self._is_checked = True
+        return client
+
+    @cached_property
+    def _client(self) -> "Client":
+        import dask.config
+        from dask.utils import parse_timedelta
+
+        client = self._connect(self._scheduler) if self._scheduler else self._start_local()
+        patience = parse_timedelta(dask.config.get("bowdist.worker-timeout", "5 minutes"))
+        done = threading.Event()
+        threading.Thread(target=self._watch, args=(client, patience, done), daemon=True).start()
+        self._resources.callback(done.set)
+        with self._explaining():
+            while not client.nthreads():
+                time.sleep(_SECONDS_BETWEEN_LOOKS / 10)
+        return client
 
     def _connect(self, address: str) -> "Client":
         from distributed import Client
 
         try:
             client: Client = Client(address, set_as_default=False)
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, RuntimeError, TypeError) as error:  # Two are of TLS.
             raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from error
         self._resources.enter_context(client)
-        try:
-            client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
-        except TimeoutError as error:
-            raise BowdistError(f"the Dask scheduler at {address} has no workers") from error
         return client
 
     def _start_local(self) -> "Client":
-        import dask.config
-        from distributed import Client, LocalCluster
+        from distributed import Client
+        from distributed.system import MEMORY_LIMIT
 
-        key = "distributed.nanny.pre-spawn-environ"
-        settings = {key: {**dask.config.get(key), **_WORKER_ENVIRONMENT}}
-        self._resources.enter_context(dask.config.set(settings))
-        self._resources.enter_context(_restoring_environment())
-        with _holding_back_interrupts():
-            cluster = LocalCluster(
-                n_workers=self._workers,
-                threads_per_worker=1,
-                host=_LOOPBACK,
-                dashboard_address=f"{_LOOPBACK}:0",
-                worker_dashboard_address=f"{_LOOPBACK}:0",
-                silence_logs=logging.CRITICAL,
-            )
-            self._resources.enter_context(cluster)
+        from bowdist.pipeline.local_cluster import local_cluster
+
+        room = (MEMORY_LIMIT - self._needs.shared_memory) // max(1, self._needs.memory)
+        workers = self._workers or max(1, min(THREADS, room))
+        cluster = self._resources.enter_context(local_cluster(workers))
         client: Client = self._resources.enter_context(Client(cluster, set_as_default=False))
         self.reporter.note(f"Dask dashboard: {cluster.dashboard_link}")
         return client
 
+    def _watch(self, client: "Client", patience: float, done: threading.Event) -> None:
+        """Dask would wait for a worker for ever. Closing the client ends every wait."""
+        last_seen = time.monotonic()
+        while not done.wait(_SECONDS_BETWEEN_LOOKS):
+            with suppress(Exception):  # The waits themselves tell of a lost scheduler.
+                if client.nthreads():
+                    last_seen = time.monotonic()
+            if time.monotonic() - last_seen > patience:
+                self._is_deserted = True
+                client.close()
+                return
 
-@contextmanager
-def _restoring_environment() -> Iterator[None]:
-    """Dask passes variables to workers by setting them in this process, and leaves them set."""
-    before = dict(os.environ)
-    try:
-        yield
-    finally:
-        os.environ.clear()
-        os.environ.update(before)
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        from distributed import KilledWorker
+        from distributed.client import ClosedClientError
+        from distributed.comm.core import CommClosedError
+
+        where = f"at {self._scheduler}" if self._scheduler else "on this machine"
+        try:
+            yield
+        except BowdistError:
+            raise
+        except KilledWorker as error:
+            raise KilledWorkerError(
+                f"the task {error.task} killed its workers, most likely for want of memory: "
+                "use fewer workers, or larger ones"
+            ) from error
+        except Exception as error:
+            if self._is_deserted:
+                raise BowdistError(
+                    f"the Dask scheduler {where} has no workers, and none came in time"
+                ) from error
+            if isinstance(error, CancelledError | ClosedClientError | CommClosedError):
+                raise BowdistError(f"lost the Dask scheduler {where}") from error
+            raise
 
 
-@contextmanager
-def _holding_back_interrupts() -> Iterator[None]:
-    """Processes started meanwhile never see Ctrl-C, and leave it to the driver to stop them."""
-    resource_tracker.ensure_running()  # Started later, it would let the signal through again.
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+def _run_task(needs: Needs, function: Callable[..., Result], *arguments: Any) -> Result:
+    needs.check_this_worker()  # It may have joined since the others were checked.
+    return function(*arguments)

@@ -20,12 +20,12 @@ from bowdist.encoding.pooling import AnyPooling, Pooling, uncompressed
 from bowdist.encoding.residuals import ResidualPooling
 from bowdist.encoding.weighting import PatchWeights
 from bowdist.pipeline.run import Run
-from bowdist.pipeline.shards import Group, ShardSet, Unquantised, Words, deal
+from bowdist.pipeline.shard_set import Group, ShardSet, deal
+from bowdist.pipeline.shards import Unquantised, Words
 from bowdist.recipes.recipe import Recipe
 from bowdist.store.entry import Entry
 
-_SHARDS_PER_TASK = 8
-_SUMS_PER_MERGE = 4
+_IMAGES_PER_TASK = 300
 
 
 @dataclass(frozen=True)
@@ -69,17 +69,17 @@ def fit_encoders(
         return [StoredEncoder(encoding, weights, it, fixed + plain) for it in words]
 
     settings = encoding.model_dump(exclude={"codebooks", "plain", "power"}), recipe.compression
-    encoders, futures = [], []
+    encoders, futures = [], dict[Entry, Any]()
     for images, own_words in zip(fits, words, strict=True):
         entries = {}
         for name in encoding.codebooks:
             read = {it: own_words[it] for it in (name, *encoding.context_codebooks)}
             inputs = images.labelled_fingerprint, name, _sources(read), settings, weights
             entries[name] = run.entry("encoders", *inputs)
-            if run.pending({name: entries[name]}):
-                futures.append(_start_fit(run, images, read, weights, name, entries[name]))
+            if entries[name] not in futures and run.pending({name: entries[name]}):
+                futures[entries[name]] = _start_fit(run, images, read, weights, name, entries[name])
         encoders.append(StoredEncoder(encoding, weights, own_words, (*entries.values(), *plain)))
-    run.cluster.collect(futures, [1] * len(futures), "fits")
+    run.cluster.wait(list(futures.values()), [1] * len(futures), "fits")
     return encoders
 
 
@@ -102,13 +102,12 @@ def _start_fit(
     run: Run, images: ShardSet, words: Words, weights: PatchWeights, name: str, entry: Entry
 ) -> Any:
     cluster = run.cluster
-    hands = max(len(cluster.slots()), len(images.shards) // _SHARDS_PER_TASK)
+    hands = max(cluster.slots(), len(images.images) // _IMAGES_PER_TASK)
     arguments = images.classes, words, run.recipe, weights, name
     parts = [cluster.submit(summarise, group, *arguments) for group in deal(images.shards, hands)]
-    while len(parts) > 1:
-        starts = range(0, len(parts), _SUMS_PER_MERGE)
-        parts = [cluster.submit(merge, parts[at : at + _SUMS_PER_MERGE]) for at in starts]
-    return cluster.submit(fit_pooling, parts[0], images.labels, run.recipe, name, entry)
+    return cluster.submit(
+        fit_pooling, cluster.merge(merge, parts), images.labels, run.recipe, name, entry
+    )
 
 
 def summarise(

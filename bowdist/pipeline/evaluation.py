@@ -4,9 +4,8 @@ from bowdist.blocks import stack_each
 from bowdist.model.answers import Prediction
 from bowdist.model.files import read_version
 from bowdist.model.model import Model
-from bowdist.pipeline.histograms import read_histograms
 from bowdist.pipeline.run import Run
-from bowdist.pipeline.shards import Group, ShardSet, deal
+from bowdist.pipeline.shard_set import Group, ShardSet, deal
 from bowdist.store.folder import Folder
 
 _IMAGES_PER_TASK = 800  # Each task passes over all the support vectors.
@@ -28,9 +27,8 @@ def predict_test(run: Run, test: ShardSet, histograms: Folder, version: Folder) 
 
 
 def predict_group(group: Group, histograms: Folder, model: Model) -> Answers:
-    scores = model.score(stack_each([read_histograms(it, histograms) for it in group.shards]))
-    images = (image for shard in group.shards for image in shard.images)
+    scores = model.score(stack_each([it.read_blocks(histograms) for it in group.shards]))
     return {
         image.key: Prediction.rank(image.path, row, model.classes, 1).top[0]
-        for image, row in zip(images, scores, strict=True)
+        for image, row in zip(group.images, scores, strict=True)
     }

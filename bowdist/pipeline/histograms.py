@@ -6,22 +6,18 @@ from bowdist.blocks import Block
 from bowdist.encoding.encoder import Encoder
 from bowdist.pipeline.encoders import StoredEncoder
 from bowdist.pipeline.run import Run
-from bowdist.pipeline.shards import Shard, ShardSet, Words
+from bowdist.pipeline.shard_set import ShardSet
+from bowdist.pipeline.shards import Shard, Words
 from bowdist.store.folder import Folder
 
 
 def store_histograms(run: Run, shards: Sequence[Shard], encoder: StoredEncoder) -> Folder:
     """Returns the folder of the shards' vectors."""
     folder = run.place("histograms", encoder.inputs)
-    if pending := list(run.pending({shard: shard.entry_in(folder) for shard in shards})):
+    if pending := run.pending_shards(shards, folder):
         loaded = run.cluster.submit(encoder.load)
         run.cluster.map(store_shard, pending, encoder.words, loaded, folder)
     return folder
-
-
-def read_histograms(shard: Shard, folder: Folder) -> list[Block]:
-    blocks: list[Block] = shard.entry_in(folder).load(list[Block])
-    return blocks
 
 
 def encode_training(run: Run, training: ShardSet, encoder: StoredEncoder) -> list[Block]:
@@ -31,7 +27,7 @@ def encode_training(run: Run, training: ShardSet, encoder: StoredEncoder) -> lis
 
 
 def store_shard(shard: Shard, words: Words, encoder: Encoder, folder: Folder) -> None:
-    shard.entry_in(folder).save(encode_shard(shard, words, encoder))
+    shard.save_blocks(folder, encode_shard(shard, words, encoder))
 
 
 def encode_shard(shard: Shard, words: Words, encoder: Encoder) -> list[Block]:

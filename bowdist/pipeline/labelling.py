@@ -12,17 +12,19 @@ import numpy as np
 
 from bowdist.classify.metrics import measure
 from bowdist.codebook.vocabulary import Bag
-from bowdist.corpus.addresses import reason_for
 from bowdist.corpus.images import Corpus, ImageFile, Listed, Skipped
-from bowdist.corpus.masks import attach_masks
-from bowdist.errors import InputError, UnreadableImageError
+from bowdist.corpus.masks import File, attach_masks
+from bowdist.errors import InputError
 from bowdist.model.answers import Answer, Prediction
 from bowdist.model.files import find_current, read_version
 from bowdist.model.model import Model
-from bowdist.pipeline.batches import cut_batches, read_image
+from bowdist.pipeline.batches import cut_batches, read_or_skip
 from bowdist.pipeline.cluster import Cluster
+from bowdist.pipeline.isolation import map_files
+from bowdist.pipeline.needs import Needs, folders_of
 from bowdist.pipeline.progress import Reporter
 from bowdist.simd.jit import THREADS
+from bowdist.store.folder import Folder
 
 _MOST_IMAGES_FOR_THREADS = 2000  # Past this, Dask's start-up costs less than sharing the GIL.
 
@@ -35,33 +37,35 @@ class Labeller:
         scheduler: str | None = None,
         masks: str | None = None,
     ) -> None:
-        self._version = find_current(model)
-        self.model = read_version(self._version)
+        self.version = find_current(model)
+        self.model = read_version(self.version)
         self._workers, self._scheduler, self._masks = workers, scheduler, masks
         if masks is not None and not self.model.recipe.features.finds_foreground:
             raise InputError(
                 "--masks is of no use to a model trained without masks or segmentation"
             )
 
+    def with_masks(self, files: Sequence[File]) -> Sequence[File]:
+        return files if self._masks is None else attach_masks(files, self._masks)
+
     def label(self, files: Sequence[Listed], top: int = 1) -> Iterator[Answer]:
         """An answer for each file, in order."""
-        if self._masks is not None:
-            files = attach_masks(files, self._masks)
+        files = self.with_masks(files)
         images = [file for file in files if isinstance(file, ImageFile)]
         with closing(self._label(images, top)) as answers:
             for file in files:
                 yield file if isinstance(file, Skipped) else next(answers)
 
     def _label(self, images: Sequence[ImageFile], top: int) -> Generator[Answer, None, None]:
-        batches, reporter = list(cut_batches(images)), Reporter()
-        with Cluster(self._workers, self._scheduler, reporter) as cluster:
+        with Cluster(self._workers, self._scheduler, Reporter()) as cluster:
             if self._scheduler or len(images) > _MOST_IMAGES_FOR_THREADS:
-                with reporter.stage("predict"):
-                    loaded = cluster.submit(read_version, self._version)
-                    answers = cluster.map(label_batch, batches, loaded, top)
-                yield from chain.from_iterable(answers)
+                cluster.require(Needs((self.version.address, *folders_of(images))))
+                with cluster.reporter.stage("predict"):
+                    answers = label_on(cluster, self.version, images, top)
+                yield from answers
                 return
         with ThreadPoolExecutor(self._workers or THREADS) as pool:
+            batches = cut_batches(images)
             for batch in pool.map(partial(label_batch, model=self.model, top=top), batches):
                 yield from batch
 
@@ -92,20 +96,26 @@ class Labeller:
         }, skipped
 
 
+def label_on(
+    cluster: Cluster, version: Folder, images: Sequence[ImageFile], top: int
+) -> list[Answer]:
+    if not images:
+        return []
+    model = cluster.submit(read_version, version)
+    return list(chain(*map_files(cluster, label_batch, list(cut_batches(images)), model, top)))
+
+
 def label_batch(images: Sequence[ImageFile], model: Model, top: int) -> list[Answer]:
     answers: dict[ImageFile, Answer] = {}
     bags: dict[ImageFile, Bag] = {}
     trained_on = {}
     for image in images:
-        try:
-            pixels, mask, mark = read_image(image, model.recipe.features.longest_side)
-        except UnreadableImageError as error:
-            answers[image] = Skipped(image.path, str(error))
-        except OSError as error:
-            answers[image] = Skipped(image.path, reason_for(error))
+        decoded = read_or_skip(image, model.extractor.settings.longest_side)
+        if isinstance(decoded, Skipped):
+            answers[image] = decoded
         else:
-            bags[image] = model.bag(pixels, mask)
-            trained_on[image] = np.uint64(mark) in model.training_marks
+            bags[image] = model.bag(decoded.pixels, decoded.mask)
+            trained_on[image] = np.uint64(decoded.mark) in model.training_marks
     if bags:
         scores = model.score(model.encoder.encode(list(bags.values())))
         for image, row in zip(bags, scores, strict=True):

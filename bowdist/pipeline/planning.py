@@ -6,18 +6,23 @@ from bowdist.corpus.images import Corpus, Side
 from bowdist.corpus.masks import attach_masks
 from bowdist.corpus.source import read_corpus
 from bowdist.corpus.split import assign_sides, check_trainable
-from bowdist.encoding.pooling import WIDEST_BUILT
 from bowdist.errors import InputError
 from bowdist.features.extractor import Extractor
+from bowdist.model.files import read_version
+from bowdist.model.history import History
+from bowdist.model.model import Model
 from bowdist.pipeline.job import Job
+from bowdist.pipeline.needs import Needs, folders_of
+from bowdist.pipeline.sizes import Sizes
 from bowdist.recipes.color_names import read_color_names
 from bowdist.recipes.loading import load_recipe
 from bowdist.recipes.recipe import Recipe
+from bowdist.store.fingerprints import fingerprint
 from bowdist.store.folder import Folder
 from bowdist.store.run_folder import RunFolder
 
-MOST_TRAINING_IMAGES = 20_000
-MOST_VALUES = 2**29  # in one float32 matrix: 2 GB
+MOST_DITC_VALUES = 2**29  # in one float32 table: 2 GB
+SURELY_FITS = 2**30  # bytes
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,8 @@ class Plan:
     extractor: Extractor
     corpus: Corpus
     made_sides: dict[str, Side]  # of the images to which SOURCE gives none
+    kept: Model | None  # whose codebooks and patch weights are not learned again
+    needs: Needs
 
 
 def plan_run(job: Job) -> Plan:
@@ -42,36 +49,50 @@ def plan_run(job: Job) -> Plan:
     earlier = out.recorded_sides(job.seed, job.test_share)
     corpus = assign_sides(listed, test_share=job.test_share, seed=job.seed, earlier=earlier)
     check_trainable(corpus)
-    _check_size(recipe, corpus)
+    sizes = Sizes(recipe, len(corpus.classes), sum(it.side == "train" for it in corpus.images))
+    _check_size(sizes)
     pairs = zip(listed.images, corpus.images, strict=True)
     made = {new.key: new.side for old, new in pairs if new.side and not old.side}
     extractor = Extractor(features, tuple(recipe.cues), color_names)
-    return Plan(recipe, extractor, corpus, earlier | made)
+    kept = _model_to_keep(out, recipe, extractor) if job.keep_codebook else None
+    needs = Needs(folders_of(corpus.images), sizes.worker, sizes.workers_together)
+    return Plan(recipe, extractor, corpus, earlier | made, kept, needs)
 
 
-def _check_size(recipe: Recipe, corpus: Corpus) -> None:
-    images = sum(image.side == "train" for image in corpus.images)
-    if images > MOST_TRAINING_IMAGES:
+def _model_to_keep(out: RunFolder, recipe: Recipe, extractor: Extractor) -> Model | None:
+    """None before the first run has finished."""
+    if (current := History.read(out.models).current) is None:
+        return None
+    model = read_version(out.models / current)
+    settings = [
+        fingerprint(its.inputs, it.vocabularies, it.patch_weights)
+        for it, its in ((model.recipe, model.extractor), (recipe, extractor))
+    ]
+    if settings[0] != settings[1]:
         raise InputError(
-            f"{images:,} training images are more than the {MOST_TRAINING_IMAGES:,} "
-            "whose kernel matrix fits in memory"
+            f"--keep-codebook: the model in {out.path} has other features, codebooks or weighting "
+            "than this recipe; train once without it"
         )
-    classes = len(corpus.classes)
-    _, parts = recipe.encoding.shape(recipe.words, classes)
-    widths = [parts * recipe.words[name] for name in recipe.encoding.codebooks]
-    if recipe.compression:
-        if max(widths) * classes > MOST_VALUES:
-            raise InputError(
-                f"DITC's table of {max(widths):,} bins by {classes:,} classes is over the limit "
-                f"of {MOST_VALUES:,} values: use fewer words, or --recipe late-fusion"
-            )
-        widths = [min(width, recipe.compression.size) for width in widths]
-    widths += [recipe.words[name] for name in recipe.encoding.plain]
-    builds_all = recipe.mining or recipe.classifier.fusion == "lrff"
-    built = sum(width for width in widths if width <= WIDEST_BUILT or builds_all)
-    built += classes * recipe.mining.counts_per_class if recipe.mining else 0
-    if built * images > MOST_VALUES:
+    return model
+
+
+def _check_size(sizes: Sizes) -> None:
+    if sizes.ditc_bins * sizes.classes > MOST_DITC_VALUES:
         raise InputError(
-            f"{images:,} training vectors of {built:,} values are over the limit "
-            f"of {MOST_VALUES:,} values: use fewer words, or --set reduction.kind=ditc"
+            f"DITC's table of {sizes.ditc_bins:,} bins by {sizes.classes:,} classes is over the "
+            f"limit of {MOST_DITC_VALUES:,} values: use --recipe late-fusion, or fewer words"
+        )
+    if sizes.driver <= SURELY_FITS:
+        return
+    from distributed import system  # Slow to import, but it knows a container's limit.
+
+    if sizes.driver > system.MEMORY_LIMIT:
+        remedy = "use fewer words, or a recipe with shorter vectors"
+        if not sizes.is_linear:
+            remedy = "--set classifier.solver=linear needs no kernel matrix"
+            remedy += ", but a recipe such as late-fusion" * (not sizes.recipe.can_be_linear)
+        raise InputError(
+            f"{sizes.images:,} training images in {sizes.classes:,} classes need about "
+            f"{sizes.driver / 1e9:,.1f} GB of memory here, where there are "
+            f"{system.MEMORY_LIMIT / 1e9:,.1f} GB: {remedy}"
         )

@@ -34,23 +34,27 @@ class Stage:
 
 
 class Reporter:
-    """`on_report` is called when a stage starts, and every few seconds while it advances."""
-
     def __init__(self) -> None:
-        self.start_run()
+        self.stages: dict[str, Stage] = {}
+        self._listeners: list[Callable[[Stage], None]] = []
         self._current = Stage("")
         self._last_report = 0.0
         self._bar: Progress | None = None
 
-    def start_run(self) -> None:
-        self.stages: dict[str, Stage] = {}
-        self.on_report: Callable[[], None] = lambda: None
+    @contextmanager
+    def telling(self, listener: Callable[[Stage], None]) -> Iterator[None]:
+        """It is called when a stage starts and ends, and every few seconds while it advances."""
+        self._listeners.append(listener)
+        try:
+            yield
+        finally:
+            self._listeners.remove(listener)
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
         stage = self._current = self.stages[name] = Stage(name)
         self._last_report = stage.started
-        self.on_report()
+        self._tell()
         with ExitStack() as stack:
             if sys.stderr.isatty():
                 columns = TextColumn(f"{name:<12}"), BarColumn(), TextColumn("{task.description}")
@@ -70,6 +74,7 @@ class Reporter:
     def advance(self, count: int) -> None:
         stage, now = self._current, time.monotonic()
         stage.done += count
+        stage.total = max(stage.total, stage.done)
         stage.seconds = now - stage.started
         if self._bar:
             done, total = (1, 1) if stage.finished else (stage.done, stage.total or None)
@@ -77,9 +82,13 @@ class Reporter:
             self._bar.update(task, completed=done, total=total, description=stage.describe())
         if stage.finished or now - self._last_report > _SECONDS_BETWEEN_REPORTS:
             self._last_report = now
-            self.on_report()
+            self._tell()
             if not self._bar:
                 self.note(f"{stage.name:<12} {stage.describe()}")
+
+    def _tell(self) -> None:
+        for listener in self._listeners:
+            listener(self._current)
 
     def note(self, text: str) -> None:
         print(text, file=sys.stderr, flush=True)

@@ -1,17 +1,23 @@
 """The files that a finished run leaves for its user."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from bowdist.classify.metrics import measure
+from bowdist.corpus.images import Skipped
+from bowdist.model.history import Version
 from bowdist.model.model import Model
 from bowdist.pipeline.evaluation import Answers
 from bowdist.pipeline.extraction import Described
 from bowdist.pipeline.run import Run
-from bowdist.store.run_folder import METRICS, PREDICTIONS, SKIPPED, RunFolder
+from bowdist.pipeline.sizes import Sizes
+from bowdist.store.run_folder import METRICS, PREDICTIONS, RunFolder
 from bowdist.store.tables import csv_bytes
+from bowdist.store.work_folder import WorkFolder
+
+_SKIPPED = "skipped.csv"
 
 
 def write_results(
@@ -19,13 +25,14 @@ def write_results(
     out: RunFolder,
     described: Described,
     model: Model,
+    version: Version,
     answers: Answers,
-    seconds: Mapping[str, float],
 ) -> dict[str, Any]:
     """Returns the content of metrics.json."""
     training, test = described.training, described.test
     rows = [(image.path, str(image.label), *answers[image.key]) for image in test.images]
     choice = model.classifier.choice
+    sizes = Sizes(run.recipe, len(model.classes), len(training.images))
     metrics = {
         **measure([row[1] for row in rows], [row[2] for row in rows], model.classes),
         "images": {
@@ -41,17 +48,23 @@ def write_results(
             "background": model.encoder.weights.background,
             "weights": dict(zip(run.recipe.block_names, choice.weights, strict=True)),
             "cost": choice.cost,
+            "solver": "linear" if sizes.is_linear else "exact",
         },
+        "model": {"version": version.name, "objection": version.objection},
         "validation": {"accuracy": choice.accuracy, "log_loss": choice.log_loss},
-        "seconds": {name: round(value, 3) for name, value in seconds.items()},
+        "seconds": {name: round(it.seconds, 3) for name, it in run.cluster.reporter.stages.items()},
         "seed": run.seed,
         "recipe": run.recipe.model_dump(mode="json"),
     }
     earlier = out.folder.read_json(METRICS) or {}
     if {**earlier, "seconds": None} == {**metrics, "seconds": None}:
         metrics = earlier  # What it took to compute says more than what it took to look up.
-    skipped = [(file.path, file.reason) for file in described.skipped]
-    out.folder.write(SKIPPED, csv_bytes(("path", "reason"), skipped))
+    write_skipped(out, described.skipped)
     out.folder.write(PREDICTIONS, csv_bytes(("path", "label", "predicted", "score"), rows))
     out.folder.write_json(METRICS, metrics)
     return metrics
+
+
+def write_skipped(out: WorkFolder, files: Iterable[Skipped]) -> None:
+    rows = [(file.path, file.reason) for file in files]
+    out.folder.write(_SKIPPED, csv_bytes(("path", "reason"), rows))

@@ -8,7 +8,7 @@ import numpy as np
 from bowdist.arrays import Bytes, Floats, Integers
 from bowdist.codebook.vocabulary import Vocabulary
 from bowdist.encoding.weighting import PatchWeights
-from bowdist.pipeline.shards import Group
+from bowdist.pipeline.shard_set import Group
 from bowdist.store.fingerprints import lot_of
 
 
@@ -50,7 +50,8 @@ def draw_samples(
             # The winners of an exponential race are a weighted draw without replacement.
             pace = np.sum([weigh(own.positions) for weigh in weights], axis=0)
             ranked = np.argsort(-pace / random.exponential(size=patches))
-            lots, labels = random.random(patches), np.full(patches, classes.index(str(image.label)))
+            label = classes.index(image.label) if image.label else 0
+            lots, labels = random.random(patches), np.full(patches, label)
             for name, vocabulary in vocabularies.items():
                 rows = ranked[: int(patches * vocabulary.sample_size / descriptors + rounding)]
                 drawn[name].append(Sample(vocabulary.join(own[rows]), labels[rows], lots[rows]))

@@ -1,28 +1,26 @@
-"""A corpus as shards of stored descriptors.
+"""A shard of images, and what is stored of them: patches, words and vectors."""
 
-How images fall into shards depends on the corpus's history. No result may: whatever is random is
-seeded image by image, sums are exact, and gathered rows are put in the order of the images' keys.
-"""
-
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import compress
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from bowdist.arrays import Array, Integers
-from bowdist.blocks import Block, stack_each
-from bowdist.classify.validation import hold_out
+from bowdist.arrays import Integers
+from bowdist.blocks import Block
 from bowdist.codebook.vocabulary import Bag, Vocabulary
 from bowdist.corpus.images import ImageFile
+from bowdist.errors import BowdistError, DamagedDataError, UnreadableImageError
+from bowdist.features.extractor import Extractor
 from bowdist.features.patches import Patches
+from bowdist.pipeline.batches import read_image
 from bowdist.store.entry import Entry
-from bowdist.store.fingerprints import fingerprint, identify, lot_of
+from bowdist.store.fingerprints import fingerprint
 from bowdist.store.folder import Folder
 
-POSITIONS, WORDS = "positions", "words"
+POSITIONS = "positions"
+
+_WORDS = "words"
 
 
 @dataclass(frozen=True)
@@ -31,10 +29,7 @@ class Unquantised:
 
     vocabulary: Vocabulary
     codebook: Entry
-
-    @property
-    def name(self) -> str:
-        return self.codebook.fingerprint
+    name: str  # as the folder of its words would be named
 
 
 # The folder of each codebook's words.
@@ -42,7 +37,7 @@ Words = Mapping[str, Folder | Unquantised]
 
 
 class Stored(NamedTuple):
-    """An image's rows in an entry of descriptors, and the hash of its file."""
+    """An image's rows in its shard's entry, and the hash of its file."""
 
     start: int
     stop: int
@@ -51,121 +46,88 @@ class Stored(NamedTuple):
 
 @dataclass(frozen=True)
 class Shard:
-    """Some of the images in one entry of descriptors."""
+    """Some of the images in one entry. With an `extractor`, their descriptors are not stored."""
 
     entry: Entry
     images: tuple[ImageFile, ...]
     spans: tuple[Stored, ...]
+    extractor: Extractor | None = None
 
     def __len__(self) -> int:
         return len(self.images)
 
-    def entry_in(self, folder: Folder) -> Entry:
-        """For a result with a row for each of the shard's images."""
-        return Entry(folder / fingerprint(self.entry.fingerprint, self.spans))
+    def only(self, places: Sequence[int]) -> "Shard":
+        images, spans = zip(*((self.images[it], self.spans[it]) for it in places), strict=True)
+        return replace(self, images=images, spans=spans)
 
-    def words_in(self, folder: Folder) -> Entry:
-        """For the word of each of the entry's rows, which serves any choice of its images."""
-        return Entry(folder / self.entry.fingerprint)
-
-    def patches(self, cues: Iterable[str]) -> list[Patches]:
+    def patches(self, cues: Collection[str]) -> Iterator[Patches]:
         """Those of each image."""
-        every = read_patches(self.entry, cues)
-        return [every[start:stop] for start, stop, _ in self.spans]
+        if self.extractor and cues:
+            extractor = replace(self.extractor, cues=tuple(cues))
+            for image, span in zip(self.images, self.spans, strict=True):
+                yield _describe_again(image, span.mark, extractor)
+        else:
+            entry = self.entry.opened() or self.entry
+            every = Patches(entry.read(POSITIONS), {cue: entry.read(cue) for cue in cues})
+            yield from (every[start:stop] for start, stop, _ in self.spans)
 
     def bags(self, words: Words) -> Iterator[Bag]:
-        counted = {
-            k: self.words_in(it).read(WORDS) for k, it in words.items() if isinstance(it, Folder)
-        }
+        counted = {k: self._read_words(it) for k, it in words.items() if isinstance(it, Folder)}
         others = {k: it.vocabulary for k, it in words.items() if isinstance(it, Unquantised)}
         cues = {cue for vocabulary in others.values() for cue in vocabulary.cues}
-        for (start, stop, _), patches in zip(self.spans, self.patches(cues), strict=True):
-            own = {name: rows[start:stop] for name, rows in counted.items()}
+        for place, patches in enumerate(self.patches(cues)):
+            own = {name: rows[place] for name, rows in counted.items()}
             yield Bag(patches.positions, own | {k: it.join(patches) for k, it in others.items()})
 
+    def entry_in(self, folder: Folder) -> Entry:
+        """For a result for just these images."""
+        return Entry(folder / self.entry.fingerprint / fingerprint(self.spans))
 
-def read_patches(entry: Entry, cues: Iterable[str]) -> Patches:
-    return Patches(entry.read(POSITIONS), {cue: entry.read(cue) for cue in cues})
+    def find_in(self, folder: Folder) -> Entry | None:
+        """A result for these images, and perhaps for others that have since left the corpus."""
+        if exact := self.entry_in(folder).opened():
+            return exact
+        home = folder / self.entry.fingerprint
+        for entry in filter(None, (Entry(home / name).opened() for name in home.names())):
+            if set(self.spans) <= set(map(tuple, entry.fact("spans"))):
+                return entry
+        return None
 
+    def save_words(self, folder: Folder, words: Sequence[Integers]) -> None:
+        self.entry_in(folder).write({_WORDS: np.concatenate(words)}, spans=self.spans)
 
-@dataclass(frozen=True)
-class ShardSet:
-    """Images of a corpus, such as those to train on."""
+    def save_blocks(self, folder: Folder, blocks: Sequence[Block]) -> None:
+        self.entry_in(folder).save(blocks, spans=self.spans)
 
-    shards: tuple[Shard, ...]
-    classes: tuple[str, ...]
+    def read_blocks(self, folder: Folder) -> list[Block]:
+        entry, places = self._result_in(folder)
+        return [block[places] for block in entry.load(list[Block])]
 
-    @cached_property
-    def images(self) -> list[ImageFile]:
-        every = (image for shard in self.shards for image in shard.images)
-        return sorted(every, key=lambda image: image.key)
+    def read_block(self, folder: Folder, index: int) -> Block:
+        entry, places = self._result_in(folder)
+        block: Block = entry.load(Block, index)
+        return block[places]
 
-    @cached_property
-    def labels(self) -> Integers:
-        number: dict[str | None, int] = {label: index for index, label in enumerate(self.classes)}
-        return np.array([number[image.label] for image in self.images], int)
+    def _read_words(self, folder: Folder) -> list[Integers]:
+        entry, places = self._result_in(folder)
+        stops = np.cumsum([stop - start for start, stop, _ in entry.fact("spans")])
+        words = np.split(entry.read(_WORDS), stops[:-1])
+        return [words[place] for place in places]
 
-    @cached_property
-    def marks(self) -> Integers:
-        return np.array([it.mark for shard in self.shards for it in shard.spans], np.uint64)[
-            self._order
-        ]
-
-    @cached_property
-    def descriptors(self) -> int:
-        return sum(stop - start for shard in self.shards for start, stop, _ in shard.spans)
-
-    @cached_property
-    def fingerprint(self) -> str:
-        """Of the images, without their labels."""
-        return fingerprint([f"{identify(image)}{image.key}" for image in self.images])
-
-    @cached_property
-    def labelled_fingerprint(self) -> str:
-        return fingerprint(self.fingerprint, self.classes, self.labels.tolist())
-
-    def held_out(self, seed: int) -> list[Array]:
-        """A mask of `images` for each fold of validation."""
-        lots = np.array([lot_of(image, seed) for image in self.images], np.uint64)
-        return hold_out(self.labels, lots, self.marks)
-
-    def only(self, is_wanted: Callable[[ImageFile], bool]) -> "ShardSet":
-        shards = []
-        for shard in self.shards:
-            if pairs := [
-                it for it in zip(shard.images, shard.spans, strict=True) if is_wanted(it[0])
-            ]:
-                images, spans = zip(*pairs, strict=True)
-                shards.append(Shard(shard.entry, images, spans))
-        return ShardSet(tuple(shards), self.classes)
-
-    def without(self, mask: Array) -> "ShardSet":
-        dropped = {image.key for image in compress(self.images, mask)}
-        return self.only(lambda image: image.key not in dropped)
-
-    def gather(self, vectors: Sequence[Sequence[Block]]) -> list[Block]:
-        """Join each shard's vectors, in the order of `images`."""
-        return [self.in_order(block) for block in stack_each(vectors)]
-
-    def in_order(self, block: Block) -> Block:
-        """From the order of the shards to that of `images`."""
-        return block[self._order]
-
-    @cached_property
-    def _order(self) -> Integers:
-        keys = [image.key for shard in self.shards for image in shard.images]
-        return np.array(sorted(range(len(keys)), key=keys.__getitem__), int)
+    def _result_in(self, folder: Folder) -> tuple[Entry, Integers]:
+        """With these images' places in it."""
+        if (entry := self.find_in(folder)) is None:
+            raise DamagedDataError(f"{self.entry_in(folder).folder.address} is missing")
+        place_of = {start: place for place, (start, _, _) in enumerate(entry.fact("spans"))}
+        return entry, np.array([place_of[span.start] for span in self.spans])
 
 
-@dataclass(frozen=True)
-class Group:
-    """Shards that one task works through."""
-
-    shards: Sequence[Shard]
-
-    def __len__(self) -> int:
-        return sum(map(len, self.shards))
-
-
-def deal(shards: Sequence[Shard], hands: int) -> list[Group]:
-    return [Group(shards[first::hands]) for first in range(min(hands, len(shards)))]
+def _describe_again(image: ImageFile, mark: int, extractor: Extractor) -> Patches:
+    changed = f"{image.path} changed during the run: the same command resumes with it as it is now"
+    try:
+        decoded = read_image(image, extractor.settings.longest_side)
+    except (UnreadableImageError, FileNotFoundError):
+        raise BowdistError(changed) from None
+    if decoded.mark != mark:
+        raise BowdistError(changed)
+    return extractor.describe(decoded.pixels, decoded.mask)

@@ -8,18 +8,22 @@ import numpy as np
 
 from bowdist.blocks import Block, Signed
 from bowdist.encoding.weighting import PatchWeights
+from bowdist.model.model import Model
 from bowdist.pipeline.encoders import StoredEncoder, fit_encoders
 from bowdist.pipeline.histograms import encode_training, store_histograms
 from bowdist.pipeline.run import Run
-from bowdist.pipeline.shards import ShardSet, Words
+from bowdist.pipeline.shard_set import ShardSet
+from bowdist.pipeline.shards import Words
 from bowdist.pipeline.wide import gather_blocks
 
 
-def choose_weights(run: Run, training: ShardSet, words: Sequence[Words]) -> PatchWeights:
+def choose_weights(
+    run: Run, training: ShardSet, words: Sequence[Words], kept: Model | None = None
+) -> PatchWeights:
     """`words` are those of the final codebooks, and then of any that are blind to each fold."""
     candidates, trial = run.recipe.patch_weights, replace(run, recipe=run.recipe.weighting_trial)
-    if len(candidates) == 1:
-        return candidates[0]
+    if kept or len(candidates) == 1:
+        return kept.encoder.weights if kept else candidates[0]
     judged = [{name: it[name] for name in trial.recipe.vocabularies} for it in words]
     sources = [source.name for source in judged[0].values()]
     entry = run.entry("weights", training.labelled_fingerprint, sources, candidates, run.seed)
@@ -30,10 +34,11 @@ def choose_weights(run: Run, training: ShardSet, words: Sequence[Words]) -> Patc
 
 
 def _loss(trial: Run, training: ShardSet, words: Sequence[Words], weights: PatchWeights) -> float:
-    encoders = fit_encoders(trial, [training] * len(words), words, weights)
-    blocks, *blind = (_blocks(trial, training, encoder) for encoder in encoders)
-    held_out = zip(training.held_out(trial.seed), blind or repeat(blocks), strict=False)
-    return trial.recipe.classifier.cross_validate(blocks, training.labels, held_out).log_loss
+    judges, masks = training.judges(trial.seed)
+    encoders = fit_encoders(trial, [judges] * len(words), words, weights)
+    blocks, *blind = (_blocks(trial, judges, encoder) for encoder in encoders)
+    held_out = zip(masks, blind or repeat(blocks), strict=False)
+    return trial.recipe.classifier.cross_validate(blocks, judges.labels, held_out).log_loss
 
 
 def _blocks(trial: Run, training: ShardSet, encoder: StoredEncoder) -> Sequence[Block | Signed]:

@@ -1,5 +1,6 @@
 """Training vectors as the classifier gets them. Signed blocks are wide, and stay in Zarr."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
 
@@ -9,7 +10,8 @@ from bowdist.arrays import Array, Floats, Integers
 from bowdist.blocks import Block, Signed, stack
 from bowdist.pipeline.cluster import Cluster
 from bowdist.pipeline.run import Run
-from bowdist.pipeline.shards import Group, ShardSet, deal
+from bowdist.pipeline.shard_set import Group, ShardSet, deal
+from bowdist.pipeline.shards import Shard
 from bowdist.store.folder import Folder
 
 _IMAGES_PER_GROUP = 600
@@ -18,7 +20,7 @@ _EXACT_COLUMNS = 1024  # whose products of signed bytes float32 adds exactly
 
 def gather_blocks(run: Run, training: ShardSet, folder: Folder) -> list[Block | Signed]:
     return [
-        training.in_order(_read(Group(training.shards), folder, index))
+        training.in_order(read_block(training.shards, folder, index))
         if width is None
         else StoredBlock(run.cluster, training, folder, index, width)
         for index, (_, width) in enumerate(run.recipe.encoded_blocks)
@@ -47,7 +49,7 @@ class StoredBlock(Signed):
         ]
         gram = np.empty((self.shape[0],) * 2, np.float32)
         for ((_, rows), (_, columns)), future in zip(pairs, futures, strict=True):
-            gram[np.ix_(rows, columns)] = tile = future.result()
+            gram[np.ix_(rows, columns)] = tile = self.cluster.gather(future)
             gram[np.ix_(columns, rows)] = tile.T
         return gram
 
@@ -60,16 +62,13 @@ class StoredBlock(Signed):
         ]
         total = np.zeros((len(coefficients), self.width))
         while futures:
-            total += futures.pop().result()
+            total += self.cluster.gather(futures.pop())
         return total
 
     def _groups(self) -> list[tuple[Group, Integers]]:
         """Each with its images' places among the training images."""
-        place = {image.key: number for number, image in enumerate(self.training.images)}
-        return [
-            (group, np.array([place[it.key] for shard in group.shards for it in shard.images]))
-            for group in deal(self.training.shards, 2 + len(place) // _IMAGES_PER_GROUP)
-        ]
+        groups = deal(self.training.shards, 2 + self.shape[0] // _IMAGES_PER_GROUP)
+        return [(group, self.training.rows_of(group.images)) for group in groups]
 
 
 def multiply_groups(first: Group, second: Group, folder: Folder, index: int) -> Floats:
@@ -90,9 +89,9 @@ def combine_group(group: Group, coefficients: Floats, folder: Folder, index: int
     return np.hstack([coefficients @ panel.astype(np.float64) for panel in panels])
 
 
-def _read(group: Group, folder: Folder, index: int) -> Block:
-    return stack([shard.entry_in(folder).load(Block, index) for shard in group.shards])
+def read_block(shards: Sequence[Shard], folder: Folder, index: int) -> Block:
+    return stack([shard.read_block(folder, index) for shard in shards])
 
 
 def _read_signed(group: Group, folder: Folder, index: int) -> Array:
-    return np.asarray(_read(group, folder, index))
+    return np.asarray(read_block(group.shards, folder, index))

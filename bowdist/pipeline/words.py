@@ -2,55 +2,50 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
+from bowdist.arrays import Integers
 from bowdist.codebook.vocabulary import Quantiser
 from bowdist.pipeline.codebooks import load_quantisers
 from bowdist.pipeline.extraction import Described
 from bowdist.pipeline.run import Run
-from bowdist.pipeline.shards import WORDS, Shard, Unquantised, Words, read_patches
+from bowdist.pipeline.shards import Shard, Unquantised, Words
 from bowdist.store.entry import Entry
 from bowdist.store.folder import Folder
-
-_ROWS_AT_ONCE = 4096  # whose joined cues stay in the CPU's cache
 
 
 def assign_words(
     run: Run, described: Described, codebooks: Sequence[Mapping[str, Entry]]
 ) -> list[Words]:
     """The words for each fit's codebooks. Those of a fold are needed only for training images."""
+    final = _assign(run, described.shards, codebooks[0])
     return [
-        _assign(run, described.training.shards if fit else described.shards, entries)
-        for fit, entries in enumerate(codebooks)
+        final if it == codebooks[0] else _assign(run, described.training.shards, it)
+        for it in codebooks
     ]
 
 
 def _assign(run: Run, shards: Sequence[Shard], codebooks: Mapping[str, Entry]) -> Words:
     vocabularies = run.recipe.vocabularies
-    counted = {name: it for name, it in codebooks.items() if not vocabularies[name].residuals}
-    words = {name: run.cache / "words" / entry.fingerprint for name, entry in counted.items()}
-    by_entry = {shard.entry: shard for shard in shards}
-    pending = {
-        entry: by_entry[entry]
-        for folder in words.values()
-        for entry in run.pending({it: shard.words_in(folder) for it, shard in by_entry.items()})
+    # By content, so that a codebook which a model kept finds the words that it gave before.
+    places = {
+        k: run.place("words", it.content, run.extractor.inputs) for k, it in codebooks.items()
     }
+    counted = {name: it for name, it in places.items() if not vocabularies[name].residuals}
+    pending = dict.fromkeys(it for at in counted.values() for it in run.pending_shards(shards, at))
     if pending:
-        quantisers = run.cluster.submit(load_quantisers, counted)
-        run.cluster.map(quantise_shard, list(pending.values()), quantisers, words)
+        quantisers = run.cluster.submit(load_quantisers, {it: codebooks[it] for it in counted})
+        run.cluster.map(quantise_shard, list(pending), quantisers, counted)
     return {
-        name: words.get(name) or Unquantised(vocabularies[name], it)
-        for name, it in codebooks.items()
+        name: counted.get(name) or Unquantised(vocabularies[name], codebooks[name], place.name)
+        for name, place in places.items()
     }
 
 
 def quantise_shard(
-    shard: Shard, quantisers: Mapping[str, Quantiser], words: Mapping[str, Folder]
+    shard: Shard, quantisers: Mapping[str, Quantiser], folders: Mapping[str, Folder]
 ) -> None:
-    entries = {name: shard.words_in(folder) for name, folder in words.items()}
-    pending = [name for name, entry in entries.items() if not entry.is_complete()]
-    cues = {cue for name in pending for cue in quantisers[name].vocabulary.cues}
-    patches = read_patches(shard.entry, cues)
-    pieces = [patches[at : at + _ROWS_AT_ONCE] for at in range(0, len(patches), _ROWS_AT_ONCE)]
-    for name in pending:
-        entries[name].write({WORDS: np.concatenate([quantisers[name].words(it) for it in pieces])})
+    words: dict[str, list[Integers]] = {k: [] for k, it in folders.items() if not shard.find_in(it)}
+    for patches in shard.patches({cue for it in words for cue in quantisers[it].vocabulary.cues}):
+        for name, found in words.items():
+            found.append(quantisers[name].words(patches))
+    for name, found in words.items():
+        shard.save_words(folders[name], found)

@@ -6,7 +6,7 @@ import numpy as np
 
 from bowdist.arrays import Bytes
 from bowdist.corpus.addresses import address_of, reason_for
-from bowdist.corpus.images import read_bytes
+from bowdist.corpus.storage import read_bytes
 from bowdist.errors import InputError
 from bowdist.features.color_names import WIDTH
 from bowdist.features.color_tables import COLORS

@@ -38,13 +38,19 @@ class Recipe(Settings):
             raise ValueError("PCA gives negative values, which need the rbf or the linear kernel")
         if self.mining and isinstance(self.reduction, NoReduction) and self.encoding.uses_labels:
             raise ValueError(f"mining needs a reduction of the {self.encoding.kind} vector")
-        needs_rows = self.classifier.rule == "nearest" or self.classifier.fusion == "lrff"
-        is_reduced = self.mining or not isinstance(self.reduction, NoReduction)
-        if self.takes_residuals and (needs_rows or is_reduced or self.encoder_uses_labels):
+        if self.takes_residuals and (self.encoder_uses_labels or not self.can_be_linear):
             raise ValueError("residuals go only with a plain or pyramid encoding and an SVM")
         if self.classifier.fusion == "leave-one-out" and (self.encoder_uses_labels or self.mining):
             raise ValueError("leave-one-out fusion cannot judge parts that learn from the labels")
+        if self.classifier.solver == "linear" and not self.can_be_linear:
+            raise ValueError("the linear solver does not go with PCA, mining, lrff or nearest")
         return self
+
+    @property
+    def can_be_linear(self) -> bool:
+        """Whether training can do without gathering every vector."""
+        needs_rows = self.classifier.rule == "nearest" or self.classifier.fusion == "lrff"
+        return not (needs_rows or self.mining or isinstance(self.reduction, Pca))
 
     @property
     def weighting_trial(self) -> "Recipe":

@@ -2,17 +2,15 @@
 
 import math
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from typing_extensions import TypeForm
 
 from bowdist.arrays import Array
-from bowdist.corpus.addresses import is_url
 from bowdist.errors import DamagedDataError
+from bowdist.store.fingerprints import digest
 from bowdist.store.folder import Folder
 from bowdist.store.packing import Value, pack, unpack
 from bowdist.store.records import Record, read_checked, read_record, write_record
@@ -26,16 +24,27 @@ _CHUNK_BYTES = 8 * 2**20
 @dataclass(frozen=True)
 class Entry:
     folder: Folder
+    _known: Record | None = field(default=None, compare=False)
 
     @property
     def fingerprint(self) -> str:
         return self.folder.name
+
+    @property
+    def content(self) -> str:
+        """A name for the saved value, however it came about."""
+        record = self._existing_record()
+        return digest([record["value"], record["arrays"]])
 
     def record(self) -> Record | None:
         """None until the entry is complete."""
         record = read_record(self.folder, _RECORD)
         fits = record and (record["format"], record["fingerprint"]) == (FORMAT, self.fingerprint)
         return record if fits else None
+
+    def opened(self) -> "Entry | None":
+        """With its record read once for all that follows, or None if it is not complete."""
+        return Entry(self.folder, record) if (record := self.record()) else None
 
     def is_complete(self) -> bool:
         return self.record() is not None
@@ -55,11 +64,14 @@ class Entry:
             self.folder.remove(_RECORD)
             raise DamagedDataError(f"{self.folder.address} is damaged: {error}") from error
 
-    def verify(self) -> None:
-        """Read every array, so that a damaged entry is no longer complete."""
-        with suppress(DamagedDataError):
+    def verify(self) -> bool:
+        """Whether every array is sound. A damaged entry is then no longer complete."""
+        try:
             for name in self.fact("arrays"):
                 self.read(name)
+        except DamagedDataError:
+            return False
+        return True
 
     def save(self, value: Any, **facts: Any) -> None:
         content, arrays = pack(value)
@@ -74,7 +86,7 @@ class Entry:
         return self._existing_record()[name]
 
     def _existing_record(self) -> Record:
-        if (record := self.record()) is None:
+        if (record := self._known or self.record()) is None:
             raise DamagedDataError(f"{self.folder.address} has lost its completion record")
         return record
 
@@ -104,6 +116,19 @@ class Entry:
     def _read_array(self, name: str) -> Array:
         import zarr
 
-        address = self.folder.address
-        store = address if is_url(address) else Path(address)
+        store = zarr.storage.MemoryStore(_Files(self.folder), read_only=True)
         return np.asarray(zarr.open_array(store, path=name, mode="r", zarr_format=3)[...])
+
+
+class _Files(dict[str, Any]):
+    """Lets Zarr read through a Folder, which tells a passing fault from a missing chunk."""
+
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+
+    def __missing__(self, key: str) -> Any:
+        from zarr.buffer import cpu
+
+        if (data := self._folder.read(key)) is None:
+            raise KeyError(key)
+        return cpu.Buffer.from_bytes(data)

@@ -15,12 +15,17 @@ from bowdist.store.packing import pack
 
 def fingerprint(*inputs: Any) -> str:
     """A name for what this code computes from settings and other fingerprints."""
-    content, arrays = pack(inputs)
-    return digest([_code_digest(), content, [checksum(array) for array in arrays.values()]])
+    return digest_of([code_digest(), inputs])
+
+
+def digest_of(value: Any) -> str:
+    """Of anything that can be packed."""
+    content, arrays = pack(value)
+    return digest([content, [checksum(array) for array in arrays.values()]])
 
 
 @cache
-def _code_digest() -> str:
+def code_digest() -> str:
     """A version number would miss what changes between releases."""
     package = Path(__file__).parents[1]
     paths = sorted([*package.rglob("*.py"), *package.rglob("*.npz")])

@@ -3,16 +3,16 @@
 import json
 import os
 import posixpath
-import uuid
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from bowdist.corpus.addresses import address_of, filesystem_of, is_url
+from bowdist.corpus import storage
+from bowdist.corpus.addresses import address_of, is_url
 from bowdist.errors import InputError
-
-_PARTIAL = ".bowdist-partial"
 
 
 @dataclass(frozen=True)
@@ -30,21 +30,31 @@ class Folder:
     def __truediv__(self, name: str) -> "Folder":
         return Folder(self._path(name))
 
+    @property
+    def is_remote(self) -> bool:
+        return is_url(self.address)
+
     def names(self) -> list[str]:
         """What the folder holds, which is nothing if it does not exist."""
-        filesystem = filesystem_of(self.address)
-        filesystem.invalidate_cache(self.address)
         try:
-            paths = filesystem.ls(self.address, detail=False)
+            paths = [it["name"] for it in storage.list_folder(self.address)]
         except FileNotFoundError:
             return []
-        return sorted(posixpath.basename(path) for path in paths if not path.endswith(_PARTIAL))
+        names = (posixpath.basename(it) for it in paths if not it.endswith(storage.PARTIAL))
+        return sorted(filter(None, names))  # An object store may list the folder's own marker.
+
+    def sizes(self) -> dict[str, int]:
+        """Of the files at any depth, by their paths."""
+        try:
+            return {path: it["size"] for path, it in storage.list_below(self.address).items()}
+        except FileNotFoundError:
+            return {}
 
     def check_writable(self, given: str) -> None:
         """Refuse, by the name that the user gave it, a place where no folder can be filled."""
         if not given:
             raise InputError("a path to write to is empty")
-        if is_url(self.address):
+        if self.is_remote:
             return
         path = Path(self.address)
         nearest = next(it for it in (path, *path.parents) if os.path.lexists(it))
@@ -55,29 +65,28 @@ class Folder:
 
     def read(self, name: str) -> bytes | None:
         try:
-            data: bytes = filesystem_of(self.address).cat_file(self._path(name))
+            return storage.read_bytes(self._path(name))
         except (FileNotFoundError, NotADirectoryError):
             return None
-        return data
 
     def write(self, name: str, data: bytes | memoryview) -> None:
-        """A reader sees the old file or the new one, never a part."""
-        filesystem = filesystem_of(self.address)
-        if is_url(self.address):
-            filesystem.pipe_file(self._path(name), bytes(data))
-            return
-        path = Path(self.address, name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(uuid.uuid4().hex + _PARTIAL)
-        try:
-            partial.write_bytes(data)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        storage.write_bytes(self._path(name), data)
 
     def remove(self, name: str) -> None:
         with suppress(FileNotFoundError):
-            filesystem_of(self.address).rm_file(self._path(name))
+            storage.remove_file(self._path(name))
+
+    def remove_all(self, paths: Collection[str]) -> None:
+        """Remove files, and the folders that this empties. Records go first, as they came last."""
+        with ThreadPoolExecutor() as pool:
+            for is_record in (True, False):
+                list(
+                    pool.map(self.remove, (it for it in paths if it.endswith(".json") == is_record))
+                )
+        folders = {folder for path in paths for folder in Path(path).parents[:-1]}
+        for folder in sorted(folders, reverse=True) if not self.is_remote else ():
+            with suppress(OSError):  # It holds something else.
+                Path(self.address, folder).rmdir()
 
     def read_json(self, name: str) -> dict[str, Any] | None:
         """The object in a file, or None if the file is missing or holds none."""

@@ -9,10 +9,11 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 
-from bowdist.errors import InputError
+from bowdist.errors import InputError, StorageError
 from bowdist.store.folder import Folder
 
 LEASE_SECONDS = 60
@@ -21,51 +22,58 @@ _ATTEMPTS = 3
 
 
 @contextmanager
-def hold_lease(leases: Folder, what: str) -> Iterator[None]:
-    """Each contender writes a lease and then looks for others, so that at most one sees none."""
+def hold_lease(leases: Folder, what: str, *, shared: bool = False) -> Iterator[str]:
+    """Each contender writes a lease and then looks for others, so that at most one sees none.
+
+    Shared leases are no rivals of each other. Gives the address of the lease's file.
+    """
     name = f"{uuid.uuid4().hex}.json"
     for _ in range(_ATTEMPTS):
-        _renew(leases, name)
-        if (rival := find_holder(leases, besides=name)) is None:
+        _renew(leases, name, shared)
+        others = {other: _read_live(leases, other) for other in leases.names() if other != name}
+        rivals = [it for it in others.values() if it and not (shared and it["shared"])]
+        if not rivals:
             break
         leases.remove(name)
         time.sleep(random.uniform(0, 0.2))  # Two that start together must not both give up.
     else:
+        rival = f"process {rivals[0]['pid']} on {rivals[0]['machine'][0]}"
         raise InputError(f"{what} is in use by another run ({rival})")
 
     released = threading.Event()
 
     def keep() -> None:
         while not released.wait(LEASE_SECONDS / 6):
-            with suppress(OSError):  # There are five more chances before the lease runs out.
-                _renew(leases, name)
+            with suppress(OSError, StorageError):  # There are five more chances.
+                _renew(leases, name, shared)
 
     keeper = threading.Thread(target=keep, daemon=True)
     keeper.start()
     try:
-        for lapsed in set(leases.names()) - {name}:
+        for lapsed in (other for other, lease in others.items() if lease is None):
             leases.remove(lapsed)
-        yield
+        yield (leases / name).address
     finally:
         released.set()
         keeper.join()
-        leases.remove(name)
+        with suppress(StorageError):  # It will lapse.
+            leases.remove(name)
 
 
-def find_holder(leases: Folder, besides: str = "") -> str | None:
-    """The process that holds a lease, in words."""
-    for name in leases.names():
-        lease = leases.read_json(name)
-        if name == besides or lease is None or lease["expires"] < time.time():
-            continue
-        if lease["machine"] != _machine() or _is_running(lease["pid"]):
-            return f"process {lease['pid']} on {lease['machine'][0]}"
-    return None
+def is_held(leases: Folder) -> bool:
+    return any(_read_live(leases, name) for name in leases.names())
 
 
-def _renew(leases: Folder, name: str) -> None:
-    expires = time.time() + LEASE_SECONDS
-    leases.write_json(name, {"machine": _machine(), "pid": os.getpid(), "expires": expires})
+def _read_live(leases: Folder, name: str) -> dict[str, Any] | None:
+    lease = leases.read_json(name)
+    if lease is None or lease["expires"] < time.time():
+        return None
+    return lease if lease["machine"] != _machine() or _is_running(lease["pid"]) else None
+
+
+def _renew(leases: Folder, name: str, shared: bool) -> None:
+    holder = {"machine": _machine(), "pid": os.getpid(), "shared": shared}
+    leases.write_json(name, {**holder, "expires": time.time() + LEASE_SECONDS})
 
 
 def _machine() -> list[str]:

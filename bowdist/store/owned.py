@@ -1,5 +1,7 @@
 """Folders that bowdist fills, told from a user's own by a mark."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -24,7 +26,8 @@ class OwnedFolder:
         return Folder.at(self.path)
 
     def exists(self) -> bool:
-        mark = self.folder.read_json(f"{self.kind}.json") or {}
+        with self._blaming_the_path():
+            mark = self.folder.read_json(f"{self.kind}.json") or {}
         is_ours = mark.get("kind") == f"bowdist {self.kind}"
         if is_ours and mark["format"] > FORMAT:
             raise InputError(f"{self.path} was written by a newer bowdist")
@@ -41,6 +44,14 @@ class OwnedFolder:
 
     def mark(self) -> None:
         self.check_usable()
-        self.folder.write_json(
-            f"{self.kind}.json", {"kind": f"bowdist {self.kind}", "format": FORMAT}
-        )
+        mark = {"kind": f"bowdist {self.kind}", "format": FORMAT}
+        with self._blaming_the_path():
+            self.folder.write_json(f"{self.kind}.json", mark)
+
+    @contextmanager
+    def _blaming_the_path(self) -> Iterator[None]:
+        """An object store shows a wrong bucket or key only when it is asked."""
+        try:
+            yield
+        except OSError as error:
+            raise InputError(f"cannot use {self.path}: {error.strerror}") from error

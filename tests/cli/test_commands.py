@@ -102,6 +102,13 @@ def test_evaluate_and_status_repeat_the_result(bowdist, trained, synthetic):
         ("predict lone good --out note/all.csv", "note is a file"),
         ("predict lone good", "no model in lone"),
         ("predict lone good --out photo.jpg", "must name a .csv file"),
+        ("train s3://me:secret@bucket/photos --out new", "holds a password"),
+        ("schedule good --out new --cron nightly", "is no schedule"),
+        ("index good --out lone", "lone is no bowdist index"),
+        ("search lone good", "lone is no bowdist index"),
+        ("label lone good --out new", "no model in lone"),
+        ("rollback lone", "no model in lone"),
+        ("prune lone", "lone is no bowdist run"),
         ("status lone", "lone is no bowdist run"),
     ],
 )

@@ -4,6 +4,7 @@ import socket
 
 import httpx
 from bowdist_flows.embedded import embedded_server
+from prefect.settings import get_current_settings
 
 
 def test_the_flow_runs_a_task_for_each_stage(bowdist, training, trained, tmp_path, wait_until):
@@ -15,8 +16,13 @@ def test_the_flow_runs_a_task_for_each_stage(bowdist, training, trained, tmp_pat
     assert {line.split()[0] for line in embedded.stderr.splitlines()} == {*stages, "Dask"}
 
     with embedded_server() as url, httpx.Client(base_url=url, trust_env=False) as api:
-        (tmp_path / "prefect.toml").write_text(f'api.url = "{url}"')
-        configured = {**os.environ, "PREFECT_API_URL": url}
+        assert api.post("flow_runs/filter").status_code == 401
+        password = get_current_settings().api.auth_string.get_secret_value()
+        api.auth = tuple(password.split(":"))
+        (tmp_path / "prefect.toml").write_text(
+            f'api = {{url = "{url}", auth_string = "{password}"}}'
+        )
+        configured = {**os.environ, "PREFECT_API_URL": url, "PREFECT_API_AUTH_STRING": password}
         assert bowdist(*training, run, cwd=tmp_path).returncode == 0
         assert bowdist(*training, run, "--no-prefect", env=configured).returncode == 0
         refused = bowdist(*training, run, "--split", 2, env=configured)

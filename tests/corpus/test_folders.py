@@ -6,8 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from bowdist.corpus.images import Skipped, read_bytes
+from bowdist.corpus.images import Skipped
 from bowdist.corpus.source import read_corpus
+from bowdist.corpus.storage import read_bytes
 from bowdist.errors import InputError
 
 PETS = ["cat/1.jpg", "cat/2.jpg", "dog/1.jpg"]

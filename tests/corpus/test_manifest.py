@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bowdist.corpus.images import Skipped, read_bytes
+from bowdist.corpus.images import Skipped
 from bowdist.corpus.source import read_corpus
+from bowdist.corpus.storage import read_bytes
 from bowdist.errors import InputError
 
 CLEAN = "path,label,split\nimg/1.jpg,007,train\nimg/2.jpg,NA,test\nimg/3.jpg,wild rose,\n"

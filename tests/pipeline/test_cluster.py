@@ -10,9 +10,11 @@ from bowdist.pipeline.cluster import Cluster
 from bowdist.pipeline.progress import Reporter
 
 
-def test_local_workers_get_the_settings_shipped_for_clusters_and_the_driver_does_not():
+def test_local_workers_get_the_settings_shipped_for_clusters_and_the_driver_does_not(monkeypatch):
     (shipped,) = dask.config.collect_yaml([Path(__file__).parents[2] / "infra/dask.yaml"])
     expected = shipped["distributed"]["nanny"]["pre-spawn-environ"]
+    for name in expected:  # Another test's cluster leaves Dask's defaults, which would prevail.
+        monkeypatch.delenv(name, raising=False)
     before = dict(os.environ)
     with Cluster(1, None, Reporter()) as cluster:
         found = cluster.submit(lambda: dict(os.environ)).result()
@@ -26,7 +28,7 @@ def test_a_task_that_kills_its_workers_is_named():
         pytest.raises(BowdistError, match=r"_exit.* killed its workers"),
         Cluster(1, None, Reporter()) as cluster,
     ):
-        cluster.submit(os._exit, 1).result()
+        cluster.gather(cluster.submit(os._exit, 1))
 
 
 def test_a_scheduler_that_does_not_answer_is_named():

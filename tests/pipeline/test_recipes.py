@@ -1,4 +1,3 @@
-import csv
 import json
 import shutil
 
@@ -7,21 +6,10 @@ import pytest
 import scipy.io
 from PIL import Image
 
-from bowdist.corpus.source import find_images
 from bowdist.errors import InputError
 from bowdist.features.color_names import stored_probabilities
-from bowdist.pipeline.labelling import Labeller
 from bowdist.recipes.loading import built_in_recipes, load_recipe
-
-
-def assert_model_repeats_run(folder, **options):
-    rows = list(csv.DictReader((folder / "predictions.csv").read_text().splitlines()))
-    kept = shutil.move(folder / "model", folder.with_name("kept"))
-    shutil.rmtree(folder)
-    answers = Labeller(str(kept), **options).label(find_images([row["path"] for row in rows]))
-    assert [answer.top[0] for answer in answers] == [
-        (row["predicted"], pytest.approx(float(row["score"]), abs=1e-3)) for row in rows
-    ]
+from tests.runs import assert_model_repeats_run
 
 
 @pytest.mark.parametrize("recipe", built_in_recipes())

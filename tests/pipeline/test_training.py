@@ -1,4 +1,3 @@
-import csv
 import json
 import shutil
 from pathlib import Path
@@ -9,35 +8,8 @@ from PIL import Image
 
 from bowdist.corpus.source import find_images, read_corpus
 from bowdist.errors import InputError
-from bowdist.model.files import find_current, read_version
-from bowdist.pipeline import planning
 from bowdist.pipeline.labelling import Labeller
-from bowdist.store.packing import pack
-
-
-def read_rows(path):
-    with path.open(newline="", errors="surrogateescape") as file:
-        return list(csv.DictReader(file))
-
-
-def learned(run_folder):
-    """Everything in a model, bit for bit."""
-    content, arrays = pack(read_version(find_current(str(run_folder))))
-    return content, {name: it.tobytes() for name, it in arrays.items()}
-
-
-def records(folder):
-    return {path: path.stat().st_mtime_ns for path in folder.rglob("record.json")}
-
-
-def redone(before, folder):
-    """The kinds of entry that have been written since."""
-    written = dict(records(folder).items() - before.items())
-    return {path.relative_to(folder / "cache").parts[0] for path in written}
-
-
-def sides(run_folder):
-    return json.loads((run_folder / "split.json").read_text())["sides"]
+from tests.runs import learned, read_rows, records, redone, sides
 
 
 def test_shape_and_color_together_tell_classes_that_shape_alone_cannot(run):
@@ -104,7 +76,7 @@ def test_a_changed_test_image_leaves_the_model_alone(run, corpus, tmp_path):
     Image.new("RGB", (40, 40)).save(corpus / key)
     run()
     assert redone(before, tmp_path / "run") == {"descriptors", "words", "histograms", "predictions"}
-    assert len(list((tmp_path / "run/model").iterdir())) == 2, "one version and the pointer"
+    assert len(list(tmp_path.glob("run/model/*/model.json"))) == 1
 
 
 def test_a_corpus_that_changes_gives_the_model_of_a_fresh_run(run, corpus, tmp_path):
@@ -187,23 +159,6 @@ def test_fewer_descriptors_than_words_is_refused_and_as_many_is_not(run):
     with pytest.raises(InputError, match=r"6,534 descriptors, fewer than the 6,535 words"):
         run(recipe="bow", words=6535)
     assert run(recipe="bow", words=6534)["vector_length"] == 6534
-
-
-@pytest.mark.parametrize(
-    ("limit", "recipe", "cause"),
-    [
-        ("MOST_TRAINING_IMAGES", "bow", "54 training images"),
-        ("MOST_VALUES", "bow", "vectors of 32 values"),
-        ("MOST_VALUES", "cl-ditc", "1,344 bins by 6 classes"),
-    ],
-)
-def test_a_job_past_a_limit_is_refused_at_the_start(
-    run, tmp_path, monkeypatch, limit, recipe, cause
-):
-    monkeypatch.setattr(planning, limit, 50)
-    with pytest.raises(InputError, match=cause):
-        run(recipe=recipe)
-    assert not (tmp_path / "run").exists()
 
 
 def test_evaluating_leaves_out_the_images_that_the_model_trained_on(

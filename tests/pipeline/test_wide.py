@@ -4,7 +4,8 @@ from bowdist.corpus.images import ImageFile
 from bowdist.pipeline import wide
 from bowdist.pipeline.cluster import Cluster
 from bowdist.pipeline.progress import Reporter
-from bowdist.pipeline.shards import Shard, ShardSet, Stored
+from bowdist.pipeline.shard_set import ShardSet
+from bowdist.pipeline.shards import Shard, Stored
 from bowdist.store.entry import Entry
 from bowdist.store.folder import Folder
 
@@ -17,8 +18,14 @@ def test_products_on_the_workers_are_exact_and_in_the_order_of_the_keys(
     shards = []
     for number, own in enumerate(np.array_split(random.permutation(23), 5)):
         images = tuple(ImageFile("", "", f"{it:02}", "", 0) for it in own)
-        shards.append(Shard(Entry(folder / str(number)), images, (Stored(0, 0, 0),) * len(own)))
-        shards[-1].entry_in(folder).save([np.zeros((len(own), 1), "f4"), rows[own]])
+        shards.append(
+            Shard(
+                Entry(folder / str(number)),
+                images,
+                tuple(Stored(it, it + 1, 0) for it in range(len(own))),
+            )
+        )
+        shards[-1].save_blocks(folder, [np.zeros((len(own), 1), "f4"), rows[own]])
 
     exact, coefficients = rows.astype(np.int64), random.integers(-(2**20), 2**20, (3, 23))
     with Cluster(None, scheduler, Reporter()) as cluster:

@@ -1,0 +1,31 @@
+"""`bowdist label`"""
+
+from typing import Annotated
+
+from typer import Context, Option
+
+from bowdist.cli import options
+from bowdist.cli.output import say, say_counts
+from bowdist.pipeline.job import LabelJob
+
+
+def label(
+    context: Context,
+    model: options.ModelPath,
+    source: options.Images,
+    out: Annotated[
+        str, Option(metavar="DIR", help="For labels.csv: new, empty, or an earlier one.")
+    ],
+    top: options.TopLabels = 1,
+    masks: options.Masks = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    prefect: options.Prefect = None,
+) -> None:
+    """Label a large corpus. The same command resumes, and reads only new and changed images."""
+    from bowdist.cli.launch import launch
+    from bowdist.pipeline.bulk_labelling import LABELS, label_corpus
+
+    job, flow = options.job_of(LabelJob, context), "bowdist_flows.labelling:label_flow"
+    say_counts(launch(job, prefect, direct=label_corpus, flow=flow))
+    say(f"labels       {out.rstrip('/')}/{LABELS}")

@@ -1,0 +1,60 @@
+"""`bowdist index` and `bowdist search`"""
+
+import json
+from typing import Annotated
+
+from typer import Argument, Context, Exit, Option
+
+from bowdist.cli import options
+from bowdist.cli.output import say, say_counts
+from bowdist.pipeline.job import IndexJob
+
+
+def index(
+    context: Context,
+    source: options.Images,
+    out: Annotated[str, Option(metavar="INDEX", help="New, empty, or an index to update.")],
+    model: Annotated[
+        str | None, Option("--model", metavar="MODEL", help="Compare images as this model does.")
+    ] = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    prefect: options.Prefect = None,
+) -> None:
+    """Make a search index of a corpus, or bring one up to date with it."""
+    from bowdist.cli.launch import launch
+    from bowdist.pipeline.indexing import update_index
+
+    job, flow = options.job_of(IndexJob, context), "bowdist_flows.indexing:index_flow"
+    counts = launch(job, prefect, direct=update_index, flow=flow)
+    say_counts(counts)
+    if counts["skipped"]:
+        say(f"skipped      listed with reasons in {out.rstrip('/')}/skipped.csv")
+    say(f"index        {out}")
+
+
+def search(
+    index: Annotated[str, Argument(metavar="INDEX")],
+    images: Annotated[list[str], Argument(metavar="IMAGE...", help="Images, or folders of them.")],
+    top: Annotated[int, Option(metavar="K", min=1, help="How many matches to give.")] = 10,
+    as_json: options.AsJson = False,
+) -> None:
+    """Find the images of an index that are most like each query."""
+    from bowdist.corpus.images import Skipped
+    from bowdist.corpus.source import find_images
+    from bowdist.pipeline.queries import answer_queries
+    from bowdist.search.index import Index
+
+    answers = answer_queries(Index.open(index), files := find_images(images), top)
+    for file, answer in zip(files, answers, strict=True):
+        if isinstance(answer, Skipped):
+            if as_json:
+                print(json.dumps({"query": file.path, "error": answer.reason}))
+            say(f"error: {file.path}: {answer.reason}", err=True)
+        elif as_json:
+            print(json.dumps({"query": file.path, "matches": [it._asdict() for it in answer]}))
+        else:
+            for match in answer:
+                say(file.path, match.path, f"{match.score:.3f}")
+    if any(isinstance(answer, Skipped) for answer in answers):
+        raise Exit(2)

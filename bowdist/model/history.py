@@ -1,0 +1,74 @@
+"""A model folder's pointer: the versions that have been trained, and which of them is in use."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Self
+
+from pydantic import AwareDatetime, BaseModel, Field, ValidationError
+
+from bowdist.errors import InputError
+from bowdist.store.folder import Folder
+from bowdist.store.lease import hold_lease
+
+POINTER = "current.json"
+SHORT = 8  # characters of a version's name, which are enough to tell it by
+
+_NAME = "^[0-9a-f]{32}$"
+
+
+class Version(BaseModel):
+    name: str = Field(pattern=_NAME)
+    trained: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
+    mean_class_accuracy: float | None = None
+    objection: str | None = None  # why it is not to be used
+
+    @property
+    def short_name(self) -> str:
+        return self.name[:SHORT]
+
+
+class History(BaseModel):
+    """`versions` are in the order in which they were last trained."""
+
+    current: str | None = Field(None, pattern=_NAME)
+    versions: list[Version] = []
+
+    @classmethod
+    def read(cls, models: Folder) -> Self:
+        """Empty if the pointer is missing or damaged."""
+        try:
+            return cls.model_validate_json(models.read(POINTER) or b"")
+        except ValidationError:
+            return cls()
+
+    @classmethod
+    @contextmanager
+    def changing(cls, models: Folder) -> Iterator[Self]:
+        """Its lock is not the run's, so that one can go back while a training is under way."""
+        with hold_lease(models / "leases", models.address):
+            history = cls.read(models)
+            yield history
+            models.write_json(POINTER, history.model_dump(mode="json"))
+
+    def add(self, version: Version) -> None:
+        self.versions = [*(it for it in self.versions if it.name != version.name), version]
+        if version.objection is None:
+            self.promote(version)
+
+    def promote(self, version: Version) -> None:
+        self.current, version.objection = version.name, None
+
+    def find(self, start: str) -> Version:
+        found = [it for it in self.versions if it.name.startswith(start)]
+        if len(found) != 1:
+            names = ", ".join(it.short_name for it in self.versions)
+            raise InputError(f"{start!r} names no single version; there are {names}")
+        return found[0]
+
+    def previous(self) -> Version:
+        """The last that was in use before the current one was trained."""
+        earlier = self.versions[: self.versions.index(self.find(self.current or ""))]
+        if used := [it for it in earlier if it.objection is None]:
+            return used[-1]
+        raise InputError("there is no earlier version to go back to")

@@ -1,0 +1,76 @@
+"""Labelling a corpus that is too large to label twice: each image's scores are kept."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from bowdist.arrays import Array, Bytes
+from bowdist.corpus.images import Corpus
+from bowdist.corpus.source import read_unlabelled
+from bowdist.model.answers import Answer, Prediction, write_answers
+from bowdist.model.files import read_version
+from bowdist.model.model import Model
+from bowdist.pipeline.intake import Intake, Reader
+from bowdist.pipeline.job import LabelJob
+from bowdist.pipeline.labelling import Labeller
+from bowdist.pipeline.needs import Needs, folders_of
+from bowdist.pipeline.shards import Shard
+from bowdist.pipeline.stages import DIRECT, Host, Stages, staged
+from bowdist.pipeline.workspace import Workspace, ask_each
+from bowdist.store.folder import Folder
+from bowdist.store.work_folder import LabellingFolder
+
+LABELS = "labels.csv"
+
+_SCORES = "scores"
+
+
+def label_corpus(job: LabelJob, host: Host = DIRECT) -> dict[str, Any]:
+    """Returns the numbers of images: labelled, read by this run, skipped, and by label."""
+    with staged(job, host) as stage:
+        labeller, corpus = stage("corpus", _plan, job)
+        out = LabellingFolder(job.out)
+        space = Workspace(cache=out.cache(), cluster=stage.cluster)
+        needs = Needs((labeller.version.address, *folders_of(corpus.images)))
+        return stage.work_in(out, space, needs, partial(_compute, stage, job, labeller, corpus))
+
+
+def _plan(job: LabelJob) -> tuple[Labeller, Corpus]:
+    LabellingFolder(job.out).check_usable()
+    labeller, corpus = Labeller(job.model, masks=job.masks), read_unlabelled(job.source)
+    return labeller, replace(corpus, images=tuple(labeller.with_masks(corpus.images)))
+
+
+def _compute(
+    stage: Stages, job: LabelJob, labeller: Labeller, corpus: Corpus, space: Workspace
+) -> dict[str, Any]:
+    intake = Intake(space, space.place("scores", labeller.version.name), corpus.images, [_SCORES])
+    before = intake.look_up()
+    shards, skipped, _ = stage("scores", intake.complete, before, score_reader, labeller.version)
+    scores = ask_each(lambda shard: shard.entry.read(_SCORES), shards, intake.folder)
+    rank = partial(_rank, labeller.model.classes, job.top)
+    predictions = [it for of_shard in map(rank, shards, scores) for it in of_shard]
+    answers: list[Answer] = [*predictions, *corpus.skipped, *skipped]
+    write_answers(f"{job.out.rstrip('/')}/{LABELS}", sorted(answers, key=lambda it: it.path))
+    return {
+        "images": len(predictions),
+        "read": len(before.missing),
+        "skipped": len(answers) - len(predictions),
+        "by_label": dict(Counter(it.top[0][0] for it in predictions).most_common()),
+    }
+
+
+def _rank(classes: tuple[str, ...], top: int, shard: Shard, scores: Array) -> Iterator[Prediction]:
+    for image, span in zip(shard.images, shard.spans, strict=True):
+        yield Prediction.rank(image.path, scores[span.start], classes, top)
+
+
+def score_reader(version: Folder) -> Reader:
+    model = read_version(version)
+    return Reader(model.extractor.settings.longest_side, partial(_scores, model))
+
+
+def _scores(model: Model, rgb: Bytes, mask: Bytes | None) -> dict[str, Array]:
+    return {_SCORES: model.score(model.encoder.encode([model.bag(rgb, mask)]))}

@@ -1,0 +1,136 @@
+"""Reading image files into shards, but only those that a folder of the cache does not yet hold.
+
+A shard never changes. Its record lists the version of each file in it, so that new and changed
+images go into new shards, and any run that shares the cache finds the rest where they are.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bowdist.arrays import Array, Bytes
+from bowdist.corpus.images import ImageFile, Skipped
+from bowdist.corpus.storage import exists
+from bowdist.errors import BowdistError, UnreadableImageError
+from bowdist.pipeline.batches import cut_batches, read_image
+from bowdist.pipeline.isolation import map_files
+from bowdist.pipeline.shards import Shard, Stored
+from bowdist.pipeline.workspace import Workspace, ask_each
+from bowdist.store.entry import Entry
+from bowdist.store.fingerprints import fingerprint, identify
+from bowdist.store.folder import Folder
+
+_SHARD_BYTES = 64 * 2**20
+
+# An image's rows and the hash of its file, or the reason why it has none.
+_Outcome = tuple[Mapping[str, Array], int] | str
+
+
+@dataclass(frozen=True)
+class Reader:
+    """`rows` takes pixels and a mask, and gives arrays with the same number of rows."""
+
+    longest_side: int
+    rows: Callable[[Bytes, Bytes | None], Mapping[str, Array]]
+
+    def read(self, image: ImageFile) -> _Outcome:
+        try:
+            pixels, mask, mark = read_image(image, self.longest_side)
+        except UnreadableImageError as error:
+            return str(error)
+        return self.rows(pixels, mask), mark
+
+
+class Holdings(NamedTuple):
+    """The images that are stored, those known to be unreadable, and the rest."""
+
+    shards: list[Shard]
+    skipped: list[Skipped]
+    missing: list[ImageFile]
+
+
+@dataclass(frozen=True)
+class Intake:
+    space: Workspace
+    folder: Folder
+    images: Sequence[ImageFile]
+    arrays: Collection[str]  # that a shard must have, to be of use
+
+    def look_up(self) -> Holdings:
+        missing = {identify(image): image for image in self.images}
+        shards, skipped = [], []
+        for entry, spans, reasons in self._stored_shards():
+            found, known = ([name for name in it if name in missing] for it in (spans, reasons))
+            if found:
+                own = tuple(missing.pop(name) for name in found)
+                shards.append(Shard(entry, own, tuple(Stored(*spans[name]) for name in found)))
+            skipped += [Skipped(missing.pop(name).path, reasons[name]) for name in known]
+            if found or known:
+                self.space.used.add(entry.folder)
+        if not self.space.verify(shard.entry for shard in shards):
+            return self.look_up()
+        return Holdings(shards, skipped, list(missing.values()))
+
+    def complete(self, held: Holdings, load: Callable[..., Reader], *arguments: Any) -> Holdings:
+        """Read the missing images, with the reader that `load` makes on a worker."""
+        if not held.missing:
+            return held
+        cluster = self.space.cluster
+        # Sides get shards of their own, so that training reads no more than it uses.
+        sides = ([it for it in held.missing if it.side == side] for side in ("train", "test", None))
+        batches = list(chain.from_iterable(map(cut_batches, sides)))
+        reader = cluster.submit(load, *arguments)
+        map_files(cluster, read_batch, batches, reader, self.folder, trial=try_reading)
+
+        shards, skipped, missing = self.look_up()
+        for image in missing:
+            if all(exists(it.address) for it in (image, image.mask) if it):
+                raise BowdistError(f"a worker cannot see {image.address}, or the cache")
+            skipped.append(Skipped(image.path, "removed during the run"))
+        return Holdings(shards, skipped, [])
+
+    def _stored_shards(self) -> Iterator[tuple[Entry, dict[str, list[int]], dict[str, str]]]:
+        """Those with fewest other arrays first."""
+        entries = [Entry(self.folder / name) for name in self.folder.names()]
+        pairs = zip(entries, ask_each(Entry.record, entries, self.folder), strict=True)
+        records = [(entry, record) for entry, record in pairs if record]
+        for entry, record in sorted(records, key=lambda pair: len(pair[1]["arrays"])):
+            if record["arrays"].keys() >= set(self.arrays) or not record["spans"]:
+                yield entry, record["spans"], record["reasons"]
+
+
+def try_reading(images: Sequence[ImageFile], reader: Reader, _: Folder) -> None:
+    for image in images:
+        with suppress(FileNotFoundError):
+            reader.read(image)
+
+
+def read_batch(images: Sequence[ImageFile], reader: Reader, folder: Folder) -> None:
+    """Write the images as one shard, or as several if their rows are many."""
+    outcomes: dict[str, _Outcome] = {}
+    size = 0
+    for image in images:
+        with suppress(FileNotFoundError):  # It may come back, so nothing is recorded of it.
+            outcome = outcomes[identify(image)] = reader.read(image)
+            size += 0 if isinstance(outcome, str) else sum(it.nbytes for it in outcome[0].values())
+        if outcomes and (size >= _SHARD_BYTES or image is images[-1]):
+            _write_shard(folder, outcomes)
+            outcomes, size = {}, 0
+
+
+def _write_shard(folder: Folder, outcomes: Mapping[str, _Outcome]) -> None:
+    parts, spans, reasons, stop = [], {}, {}, 0
+    for name, outcome in outcomes.items():
+        if isinstance(outcome, str):
+            reasons[name] = outcome
+            continue
+        rows, mark = outcome
+        parts.append(rows)
+        spans[name] = Stored(stop, stop := stop + len(next(iter(rows.values()))), mark)
+    arrays = {name: np.concatenate([it[name] for it in parts]) for name in (parts or [{}])[0]}
+    entry = Entry(folder / fingerprint(sorted(arrays), spans, reasons))
+    entry.write(arrays, spans=spans, reasons=reasons)

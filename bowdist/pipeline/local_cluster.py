@@ -1,0 +1,61 @@
+"""Starting Dask workers on this machine."""
+
+import logging
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from multiprocessing import resource_tracker
+
+import dask.config
+from distributed import LocalCluster
+
+_LOOPBACK = "127.0.0.1"
+_WORKER_ENVIRONMENT = {
+    # Dask itself limits only BLAS and OpenMP.
+    "NUMBA_NUM_THREADS": 1,
+    "OPENCV_FOR_THREADS_NUM": 1,
+    # By Dask's default glibc hands every image's buffers back, and faults them in again.
+    "MALLOC_TRIM_THRESHOLD_": 2**28,
+    "MALLOC_MMAP_THRESHOLD_": 2**25,
+}
+
+
+@contextmanager
+def local_cluster(workers: int) -> Iterator[LocalCluster]:
+    key = "distributed.nanny.pre-spawn-environ"
+    settings = {key: {**dask.config.get(key), **_WORKER_ENVIRONMENT}}
+    with dask.config.set(settings), _restoring_environment(), ExitStack() as running:
+        with _holding_back_interrupts():
+            cluster = LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                host=_LOOPBACK,
+                dashboard_address=f"{_LOOPBACK}:0",
+                worker_dashboard_address=f"{_LOOPBACK}:0",
+                silence_logs=logging.CRITICAL,
+            )
+            running.enter_context(cluster)
+        yield cluster
+
+
+@contextmanager
+def _restoring_environment() -> Iterator[None]:
+    """Dask passes variables to workers by setting them in this process, and leaves them set."""
+    before = dict(os.environ)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
+@contextmanager
+def _holding_back_interrupts() -> Iterator[None]:
+    """Processes started meanwhile never see Ctrl-C, and leave it to the driver to stop them."""
+    resource_tracker.ensure_running()  # Started later, it would let the signal through again.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

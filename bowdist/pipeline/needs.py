@@ -1,0 +1,86 @@
+"""What a job needs of its workers, and saying which of them falls short."""
+
+import pkgutil
+import posixpath
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from bowdist import __version__
+from bowdist.corpus.images import ImageFile
+from bowdist.corpus.storage import exists
+from bowdist.errors import BowdistError, InputError, StorageError
+from bowdist.store.fingerprints import code_digest
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+@dataclass(frozen=True)
+class Needs:
+    places: tuple[str, ...] = ()  # which the driver can see
+    memory: int = 0  # bytes, in any one worker
+    shared_memory: int = 0  # bytes more, in all of them together
+    code: str = field(default_factory=code_digest)
+
+    def check_software(self, client: "Client") -> None:
+        """The scheduler unpickles tasks, and so it needs bowdist too."""
+        # A function of the standard library is one that a process without bowdist can run.
+        asking = pkgutil.resolve_name, "bowdist:__version__"
+        try:
+            versions = {"the scheduler": client.run_on_scheduler(*asking)}
+        except ImportError as error:
+            versions = {"the scheduler": error}
+        answers = client.run(*asking, on_error="return")
+        versions |= {f"the worker {address}": it for address, it in answers.items()}
+        for name, version in versions.items():
+            if isinstance(version, ImportError):
+                raise InputError(f"{name} lacks bowdist: install version {__version__} there")
+            if isinstance(version, str) and version != __version__:
+                raise InputError(f"{name} has bowdist {version}, and this command {__version__}")
+
+    def check_workers(self, client: "Client") -> None:
+        # One that leaves meanwhile is no loss, and one that joins is checked by its first task.
+        for address, fault in client.run(find_fault, self, on_error="ignore").items():
+            if fault:
+                raise InputError(f"the worker {address} {fault}")
+
+    def check_memory(self, client: "Client") -> None:
+        workers = client.scheduler_info(n_workers=-1)["workers"]
+        needed = self.memory + self.shared_memory // max(1, len(workers))
+        for address, worker in workers.items():
+            if 0 < (worker["memory_limit"] or 0) < needed:
+                raise InputError(
+                    f"each worker needs about {needed / 1e9:.1f} GB, and {address} may use "
+                    f"{worker['memory_limit'] / 1e9:.1f} GB: give the workers more memory, "
+                    "or use fewer words or a recipe with shorter vectors"
+                )
+
+    def check_this_worker(self) -> None:
+        from distributed import get_worker
+
+        if fault := find_fault(self):
+            raise BowdistError(f"the worker {get_worker().address} {fault}")
+
+
+def folders_of(images: Sequence[ImageFile]) -> tuple[str, ...]:
+    """Those of the first image and its mask. Any one file may be removed while a job runs."""
+    return tuple(posixpath.dirname(it.address) for at in images[:1] for it in (at, at.mask) if it)
+
+
+def find_fault(needs: Needs) -> str | None:
+    if needs.code != code_digest():
+        return f"has another build of bowdist ({__version__}): install the same on all"
+    try:
+        _see(needs.places)
+    except (OSError, StorageError, InputError) as error:
+        return f"cannot see the store that this command uses: {error}"
+    return None
+
+
+@lru_cache(maxsize=16)
+def _see(places: tuple[str, ...]) -> None:
+    for place in places:
+        if not exists(place):
+            raise InputError(f"it finds no {place}")

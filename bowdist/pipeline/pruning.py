@@ -1,0 +1,22 @@
+"""Removing what no finished run uses."""
+
+from bowdist.errors import InputError
+from bowdist.model.upkeep import prune_versions
+from bowdist.store.cache import INSIDE, Cache
+from bowdist.store.folder import Folder
+from bowdist.store.run_folder import RunFolder, find_work_folder
+
+
+def prune_folder(path: str, keep_models: int | None, *, dry_run: bool) -> int:
+    """Of a job's folder with its cache, or of a cache alone. Returns the bytes removed."""
+    if (out := find_work_folder(path)) is None:
+        for folder in (Folder.at(path), Folder.at(path) / INSIDE):  # The second is compare's.
+            if Cache(folder).exists():
+                return Cache(folder).prune(dry_run=dry_run)
+        raise InputError(f"{path} is no bowdist run, nor a cache that a finished run has used")
+    with out.claim():
+        caches = {out.cache(), out.cache(out.read_status().get("cache"))}
+        size = sum(cache.prune(dry_run=dry_run) for cache in caches)
+        if isinstance(out, RunFolder):
+            size += prune_versions(out, keep_models, dry_run=dry_run)
+    return size

@@ -1,0 +1,114 @@
+"""How large a run's matrices will be, and so how its classifier is fitted."""
+
+import math
+from dataclasses import dataclass
+
+from bowdist.classify.feature_maps import LEVELS
+from bowdist.classify.primal import COPIES
+from bowdist.classify.validation import ENOUGH_HELD_OUT, FOLDS
+from bowdist.encoding.pooling import WIDEST_BUILT
+from bowdist.recipes.recipe import Recipe
+from bowdist.reduction.pca import Pca
+
+MOST_TEACHING = 5000  # images, from which codebooks and encoders are learned
+MOST_JUDGING = 2500  # images, on which the choices are made that need a kernel matrix
+
+_MOST_KERNEL_BYTES = 2.5e9
+_PROCESS_BYTES = 4e8  # of Python with its libraries
+_TASK_BYTES = 2e8
+_USUAL_PATCHES = 5000
+
+
+def block_widths(recipe: Recipe, classes: int, *, compressed: bool = True) -> list[int]:
+    """Of the blocks that are histograms."""
+    _, parts = recipe.encoding.shape(recipe.words, classes)
+    words = {k: it.size for k, it in recipe.vocabularies.items() if not it.residuals}
+    widths = [parts * words[name] for name in recipe.encoding.codebooks if name in words]
+    if compressed and recipe.compression:
+        widths = [min(width, recipe.compression.size) for width in widths]
+    return widths + [words[name] for name in recipe.encoding.plain if name in words]
+
+
+def vector_bytes(recipe: Recipe, classes: int, patches: float) -> float:
+    """As stored. A wide histogram is kept as its cells, of which a patch fills one at most."""
+    widths = block_widths(recipe, classes)
+    return _signed_width(recipe) + sum(
+        4 * it if it <= WIDEST_BUILT else 8 * patches for it in widths
+    )
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """Estimates, in bytes, for so many training images."""
+
+    recipe: Recipe
+    classes: int
+    images: int
+
+    @property
+    def is_linear(self) -> bool:
+        """The same on every machine, so that the model is."""
+        if self.recipe.classifier.solver != "auto":
+            return self.recipe.classifier.solver == "linear"
+        return self.recipe.can_be_linear and self._kernel_bytes(self.images) > _MOST_KERNEL_BYTES
+
+    @property
+    def driver(self) -> int:
+        recipe = self.recipe
+        gathered = min(self.images, judging_count(self.classes)) if self.is_linear else self.images
+        vector = vector_bytes(recipe, self.classes, _USUAL_PATCHES) - _signed_width(recipe)
+        if recipe.mining or recipe.classifier.fusion == "lrff":
+            vector = 4 * sum(block_widths(recipe, self.classes))
+            vector += 4 * self.classes * recipe.mining.counts_per_class if recipe.mining else 0
+        matrices = self._kernel_bytes(gathered) + 3 * gathered * vector
+        matrices += 32 * gathered**2 * isinstance(recipe.reduction, Pca)
+        solving = self._normals * (COPIES if self.is_linear else 3)
+        return round(_PROCESS_BYTES + 2000 * self.images + max(matrices, solving))
+
+    @property
+    def worker(self) -> int:
+        table = 4 * self.ditc_bins * self.classes
+        return round(_PROCESS_BYTES + _TASK_BYTES + max(1.5 * table, 6 * self._normals))
+
+    @property
+    def workers_together(self) -> int:
+        """The codebooks' samples, or the packed vectors of a linear fit."""
+        samples = sum(it.sample_size * (it.width + 16) for it in self.recipe.vocabularies.values())
+        return max(samples, self.is_linear * self.images * self.packed_row)
+
+    @property
+    def packed_row(self) -> int:
+        widths = block_widths(self.recipe, self.classes)
+        is_stepped = self.recipe.classifier.kernel == "intersection"
+        packed = (it if is_stepped and it <= WIDEST_BUILT else 4 * MOST_JUDGING for it in widths)
+        return _signed_width(self.recipe) + sum(packed)
+
+    @property
+    def ditc_bins(self) -> int:
+        widths = block_widths(self.recipe, self.classes, compressed=False)
+        return max(widths) if self.recipe.compression else 0
+
+    @property
+    def _normals(self) -> int:
+        mapped = LEVELS * sum(
+            min(it, WIDEST_BUILT) for it in block_widths(self.recipe, self.classes)
+        )
+        return 4 * self.classes * (_signed_width(self.recipe) + self.is_linear * mapped)
+
+    def _kernel_bytes(self, images: int) -> int:
+        """Each block's matrix, again for each fold with parts of its own, and three to work in."""
+        folds = min(FOLDS, math.ceil(ENOUGH_HELD_OUT * FOLDS / images))
+        sets = 1 + folds * bool(self.recipe.encoder_uses_labels or not self.recipe.can_be_linear)
+        return 4 * images**2 * (len(self.recipe.block_names) * sets + 3)
+
+
+def judging_count(classes: int) -> int:
+    return max(MOST_JUDGING, FOLDS * classes)
+
+
+def teaching_count(classes: int) -> int:
+    return max(MOST_TEACHING, FOLDS * classes)
+
+
+def _signed_width(recipe: Recipe) -> int:
+    return sum(width or 0 for _, width in recipe.encoded_blocks)

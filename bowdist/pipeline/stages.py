@@ -1,0 +1,92 @@
+"""Running a job's stages, directly or as Prefect's tasks, in a folder that it has to itself."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import ParamSpec, TypeVar
+
+from bowdist.errors import DamagedDataError, StorageError
+from bowdist.pipeline.cluster import Cluster
+from bowdist.pipeline.job import ClusterJob
+from bowdist.pipeline.needs import Needs
+from bowdist.pipeline.progress import Reporter, Stage
+from bowdist.pipeline.workspace import Workspace
+from bowdist.store.work_folder import WorkFolder
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+Space = TypeVar("Space", bound=Workspace)
+
+
+class Host:
+    """What a job runs in. A flow overrides both."""
+
+    def run(self, name: str, work: Callable[[], Result]) -> Result:
+        return work()
+
+    def report(self, stage: Stage) -> None:
+        """Called when a stage starts and ends, and every few seconds between."""
+
+
+DIRECT = Host()
+
+
+@dataclass(frozen=True)
+class Stages:
+    cluster: Cluster
+    host: Host
+
+    def __call__(
+        self,
+        name: str,
+        work: Callable[Arguments, Result],
+        *arguments: Arguments.args,
+        **keywords: Arguments.kwargs,
+    ) -> Result:
+        with self.cluster.reporter.stage(name):
+            return self.host.run(name, partial(work, *arguments, **keywords))
+
+    def work_in(
+        self, out: WorkFolder, space: Space, needs: Needs, compute: Callable[[Space], Result]
+    ) -> Result:
+        """Finding damage, check all the stored data that the job uses and compute once more."""
+        with out.claim(), self._recording_status(out, space), space.cache.share() as lease:
+            # Only a worker that shares the store can see a file that has just been written.
+            self.cluster.require(replace(needs, places=(lease, out.folder.address, *needs.places)))
+            try:
+                result = compute(space)
+            except DamagedDataError as error:
+                note = f"{error}; checking all stored data, and computing what is lost"
+                self.cluster.reporter.note(note)
+                result = compute(replace(space, verifies=True))
+            space.cache.record_use(out.folder, space.used)
+        return result
+
+    @contextmanager
+    def _recording_status(self, out: WorkFolder, space: Workspace) -> Iterator[None]:
+        reporter = self.cluster.reporter
+        cache = None if space.cache == out.cache() else space.cache.folder.address
+
+        def record(state: str, **details: str) -> None:
+            stages = {
+                name: {"finished": stage.finished, "progress": stage.describe()}
+                for name, stage in reporter.stages.items()
+            }
+            out.write_status({"state": state, "stages": stages, "cache": cache, **details})
+
+        try:
+            with reporter.telling(lambda _: record("running")):
+                yield
+        except Exception as error:
+            with suppress(OSError, StorageError):  # The storage may be what failed.
+                record("failed", error=str(error))
+            raise
+        record("finished")
+
+
+@contextmanager
+def staged(job: ClusterJob, host: Host = DIRECT) -> Iterator[Stages]:
+    reporter = Reporter()
+    with Cluster(job.workers, job.scheduler, reporter) as cluster, reporter.telling(host.report):
+        yield Stages(cluster, host)

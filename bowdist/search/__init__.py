@@ -1,0 +1,1 @@
+"""Finding the images of an index that are most like a query."""

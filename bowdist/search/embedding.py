@@ -1,0 +1,62 @@
+"""Images as vectors of length 1, whose dot products say how alike they are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Self
+
+import numpy as np
+
+from bowdist.arrays import Bytes, Floats, Integers
+from bowdist.blocks import Block, side_by_side
+from bowdist.model.model import Describer, Model
+
+WIDEST = 8192
+
+
+@dataclass(frozen=True)
+class Embedder(Describer):
+    """Each block is multiplied by its `factors`, and then has its share of the squared length."""
+
+    factors: tuple[Floats, ...]
+    shares: tuple[float, ...]
+
+    @classmethod
+    def of_model(cls, model: Model) -> Self:
+        """The model's own vector, with the blocks weighed as its classifier weighs them."""
+        count, weights = len(model.recipe.encoded_blocks), model.classifier.choice.weights
+        shares = weights[:count] if len(weights) >= count and any(weights[:count]) else (1,) * count
+        return cls(model.extractor, model.quantisers, model.encoder, (np.ones(1),) * count, shares)
+
+    @classmethod
+    def with_idf(cls, describer: Describer, blocks: Sequence[Block]) -> Self:
+        """Words count by their inverse document frequency in some images' `blocks`."""
+        documents = (np.count_nonzero(side_by_side([block]), axis=0) for block in blocks)
+        factors = tuple(1 + np.log((1 + len(blocks[0])) / (1 + it)) for it in documents)
+        parts = describer.extractor, describer.quantisers, describer.encoder
+        return cls(*parts, factors, (1,) * len(blocks))
+
+    def __call__(self, rgb: Bytes, mask: Bytes | None = None) -> Floats:
+        terms = zip(
+            self.encoder.encode([self.bag(rgb, mask)]), self.factors, self.shares, strict=True
+        )
+        vector = np.concatenate(
+            [_unit(side_by_side([it])[0] * by) * np.sqrt(share) for it, by, share in terms if share]
+        )
+        if len(vector) > WIDEST:
+            places, signs = _sketch(len(vector))
+            vector = np.bincount(places, vector * signs, WIDEST)
+        return _unit(vector).astype(np.float32)
+
+
+@lru_cache(maxsize=1)
+def _sketch(width: int) -> tuple[Integers, Integers]:
+    """Adding values up at random, with random signs, keeps dot products to about 0.01."""
+    # A stored index depends on these, and NumPy promises to keep only its legacy stream.
+    random = np.random.RandomState(0)
+    return random.randint(WIDEST, size=width), random.choice([-1, 1], width)
+
+
+def _unit(vector: Floats) -> Floats:
+    unit: Floats = vector / max(float(np.linalg.norm(vector)), 1e-30)
+    return unit

@@ -1,0 +1,77 @@
+"""A folder of entries that runs may share, and the record of which each of them uses."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Literal, TypeAlias, get_args
+
+from bowdist.corpus.storage import PARTIAL
+from bowdist.store.fingerprints import digest
+from bowdist.store.folder import Folder
+from bowdist.store.lease import hold_lease
+
+Kind: TypeAlias = Literal[
+    "descriptors",
+    "codebooks",
+    "words",
+    "weights",
+    "encoders",
+    "histograms",
+    "predictions",
+    "scores",
+    "vectors",
+]
+
+INSIDE = "cache"  # the name of a run's own cache
+
+# `--cache` may name a folder that holds other things too.
+_OURS = re.compile(rf"({'|'.join(get_args(Kind))})/[0-9a-f]{{32}}/")
+
+
+@dataclass(frozen=True)
+class Cache:
+    folder: Folder
+
+    def share(self) -> AbstractContextManager[str]:
+        """Keep pruning away. Gives the address of a file that is there meanwhile."""
+        return hold_lease(self._leases, self.folder.address, shared=True)
+
+    def record_use(self, user: Folder, entries: Iterable[Folder]) -> None:
+        """Replace the list of what a finished run needs to find that it has nothing to do."""
+        # A run's own cache moves with it.
+        address = None if self.folder in (user, user / INSIDE) else user.address
+        paths = sorted(it.address.removeprefix(f"{self.folder.address}/") for it in entries)
+        self._users.write_json(f"{digest(address)}.json", {"user": address, "entries": paths})
+
+    def prune(self, *, dry_run: bool = False) -> int:
+        """Remove what no finished run uses, and return its size in bytes."""
+        with hold_lease(self._leases, self.folder.address):
+            used = set(self._used())
+            unused = {
+                path: size
+                for path, size in self.folder.sizes().items()
+                if _OURS.match(path)
+                if path.endswith(PARTIAL) or used.isdisjoint(map(str, PurePosixPath(path).parents))
+            }
+            if not dry_run:
+                self.folder.remove_all(unused)
+        return sum(unused.values())
+
+    def exists(self) -> bool:
+        return bool(self._users.names())
+
+    def _used(self) -> Iterator[str]:
+        for name in self._users.names():
+            use = self._users.read_json(name)
+            if use and (use["user"] is None or Folder(use["user"]).names()):
+                yield from use["entries"]
+
+    @property
+    def _leases(self) -> Folder:
+        return self.folder / "cache-leases"  # `--cache` may be the run folder, which has its own.
+
+    @property
+    def _users(self) -> Folder:
+        return self.folder / "cache-users"

@@ -1,0 +1,46 @@
+"""The folder of a job that can be resumed: its lock, its progress and its cache."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from bowdist.store.cache import INSIDE, Cache
+from bowdist.store.folder import Folder
+from bowdist.store.lease import hold_lease, is_held
+from bowdist.store.owned import OwnedFolder
+
+_STATUS = "status.json"
+
+
+class WorkFolder(OwnedFolder):
+    def cache(self, elsewhere: str | None = None) -> Cache:
+        return Cache(Folder.at(elsewhere) if elsewhere else self.folder / INSIDE)
+
+    @contextmanager
+    def claim(self) -> Iterator[None]:
+        """Mark the folder as ours, and keep other runs out of it."""
+        self.mark()
+        with hold_lease(self.folder / "leases", self.path):
+            yield
+
+    def write_status(self, status: dict[str, Any]) -> None:
+        self.folder.write_json(_STATUS, status)
+
+    def read_status(self) -> dict[str, Any]:
+        is_running = is_held(self.folder / "leases")
+        status = self.folder.read_json(_STATUS) or {"state": "running", "stages": {}}
+        if status["state"] == "running" and not is_running:
+            status["state"] = "interrupted"
+        return status
+
+
+class LabellingFolder(WorkFolder):
+    kind = "labelling"
+
+
+class IndexFolder(WorkFolder):
+    kind = "index"
+
+    def cache(self, elsewhere: str | None = None) -> Cache:
+        """The vectors are the index itself, so they are in no folder that looks disposable."""
+        return Cache(self.folder)

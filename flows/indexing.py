@@ -1,0 +1,15 @@
+"""The indexing flow."""
+
+from bowdist_flows.hosting import PrefectHost, publish
+from prefect import flow
+
+from bowdist.pipeline.indexing import update_index
+from bowdist.pipeline.job import IndexJob
+
+
+@flow(name="bowdist-index")
+def index_flow(job: IndexJob) -> dict[str, int]:
+    """Bring a search index up to date with a corpus, and return the numbers of images."""
+    counts = update_index(job, PrefectHost())
+    publish("result", [counts])
+    return counts

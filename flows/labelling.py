@@ -1,0 +1,18 @@
+"""The labelling flow."""
+
+from typing import Any
+
+from bowdist_flows.hosting import PrefectHost, publish
+from prefect import flow
+
+from bowdist.pipeline.bulk_labelling import label_corpus
+from bowdist.pipeline.job import LabelJob
+
+
+@flow(name="bowdist-label")
+def label_flow(job: LabelJob) -> dict[str, Any]:
+    """Label a corpus with a saved model, and return the numbers of images."""
+    counts = label_corpus(job, PrefectHost())
+    publish("result", [{key: it for key, it in counts.items() if key != "by_label"}])
+    publish("by label", [{"label": key, "images": it} for key, it in counts["by_label"].items()])
+    return counts

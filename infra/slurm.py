@@ -1,0 +1,55 @@
+"""Train on workers that Slurm starts. It needs dask-jobqueue, and a shared file system.
+
+Run it as a job of its own: sbatch --mem 4G --wrap "python infra/slurm.py photos runs/photos"
+The partition, the account and the network go in Dask's settings, under `jobqueue.slurm`.
+"""
+
+import argparse
+from pathlib import Path
+
+import dask.config
+from dask_jobqueue import SLURMCluster
+from distributed import Security
+
+from bowdist.pipeline.job import Job
+from bowdist.pipeline.training import train
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("source")
+    parser.add_argument("out")
+    parser.add_argument("--jobs", type=int, default=4)
+    parser.add_argument("--cores", type=int, default=8, help="of each job")
+    arguments = parser.parse_args()
+
+    with SLURMCluster(
+        cores=arguments.cores,
+        processes=arguments.cores,
+        memory=f"{2 * arguments.cores} GB",
+        walltime="04:00:00",
+        job_script_prologue=[
+            f"export DASK_CONFIG={Path(__file__).with_name('dask.yaml').resolve()}"
+        ],
+        # The nodes are shared, and whoever reaches an open scheduler can run code as you.
+        security=Security.temporary(),
+        shared_temp_directory=Path.cwd(),
+        scheduler_options={"dashboard_address": "127.0.0.1:0"},
+    ) as cluster:
+        cluster.scale(jobs=arguments.jobs)
+        keys = cluster.security
+        settings = {
+            "distributed.comm.tls.ca-file": keys.tls_ca_file,
+            "distributed.comm.tls.client.cert": keys.tls_client_cert,
+            "distributed.comm.tls.client.key": keys.tls_client_key,
+            "bowdist.worker-timeout": "12 hours",  # The jobs may queue.
+        }
+        with dask.config.set(settings):
+            job = Job(
+                source=arguments.source, out=arguments.out, scheduler=cluster.scheduler_address
+            )
+            print(train(job)["mean_class_accuracy"])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,173 @@
+import json
+import os
+import signal
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+from distributed import Client
+
+from tests.cluster.keys import ACCESS_KEY, SECRET_KEY
+
+BOWDIST = sys.executable, "-m", "bowdist"
+OFTEN = "--cron", "* * * * * */5", "--recipe", "bow", "--words", 16
+QUICK_POLLS = {"PREFECT_RUNNER_POLL_FREQUENCY": "1", "PREFECT_WORKER_QUERY_SECONDS": "1"}
+ENDED = "COMPLETED", "FAILED", "CRASHED", "CANCELLED"
+
+
+class Api(httpx.Client):
+    def find(self, kind, **query):
+        return self.post(f"{kind}/filter", json=query).raise_for_status().json()
+
+    def of_run(self, kind, flow_run):
+        if kind == "logs":
+            return self.find(kind, logs={"flow_run_id": {"any_": [flow_run]}})
+        return self.find(kind, flow_runs={"id": {"any_": [flow_run]}})
+
+    def start(self, flow, **job):
+        deployment = self.get(f"deployments/name/{flow}/nightly").json()
+        parameters = {"job": {**deployment["parameters"]["job"], **job}}
+        address = f"deployments/{deployment['id']}/create_flow_run"
+        return self.post(address, json={"parameters": parameters}).raise_for_status().json()["id"]
+
+    def state(self, flow_run):
+        return self.get(f"flow_runs/{flow_run}").json()["state"]
+
+
+@pytest.fixture(scope="module")
+def api(lasting_servers):
+    (port,) = lasting_servers.free_ports(1)
+    url, home = f"http://127.0.0.1:{port}/api", {"PREFECT_HOME": "home"}
+    options = "--host", "127.0.0.1", "--port", port, "--no-ui"
+    server = lasting_servers.start("prefect", "server", "start", *options, **home)
+    with Api(base_url=url, trust_env=False, timeout=60) as client:
+        lasting_servers.wait_for(server, lambda: client.get("health").is_success)
+        client.variables = {"PREFECT_API_URL": url, **QUICK_POLLS}
+        yield client
+
+
+@pytest.fixture(scope="module")
+def remote(lasting_servers, bucket):
+    scheduler = lasting_servers.scheduler()
+    lasting_servers.worker(scheduler)
+    return scheduler
+
+
+@pytest.fixture(scope="module")
+def finish(lasting_servers, api, remote, wait_until):
+    """Deploys infra/prefect.yaml to a work pool. Waits for a flow run, and gives its state."""
+    variables = {**api.variables, "BOWDIST_ROOT": "s3://bucket", "BOWDIST_SCHEDULER": remote}
+    pool = "--pool", "bowdist", "--type", "process"
+    worker = lasting_servers.start("prefect", "worker", "start", *pool, **variables)
+    lasting_servers.wait_for(worker, lambda: api.find("work_pools"))
+    file = "--prefect-file", Path(__file__).parents[2] / "infra/prefect.yaml"
+    deploying = lasting_servers.start(
+        "prefect", "--no-prompt", "deploy", "--all", *file, **variables
+    )
+    assert deploying.wait() == 0, deploying.log.read_text()
+    for deployment in api.find("deployments"):  # The tests may run at its very hour.
+        api.post(f"deployments/{deployment['id']}/pause_deployment").raise_for_status()
+
+    def wait(flow_run):
+        wait_until(lambda: api.state(flow_run)["type"] in ENDED, 240)
+        return api.state(flow_run)
+
+    return wait
+
+
+def test_a_scheduled_run_completes_on_a_separate_scheduler(servers, api, bucket, remote):
+    job = "s3://bucket/photos", "--out", "s3://bucket/scheduled", "--scheduler", remote
+    process = servers.start(*BOWDIST, "schedule", *job, *OFTEN, **api.variables)
+    completed = {"state": {"type": {"any_": ["COMPLETED"]}}}
+    servers.wait_for(process, lambda: api.find("flow_runs", flow_runs=completed))
+    (flow_run, *_) = api.find("flow_runs", flow_runs=completed, sort="START_TIME_ASC")
+    assert flow_run["auto_scheduled"]
+
+    artifacts = api.of_run("artifacts", flow_run["id"])
+    tables = {
+        it["description"]: json.loads(it["data"]) for it in artifacts if it["type"] == "table"
+    }
+    metrics = json.loads(bucket.cat("bucket/scheduled/metrics.json"))
+    assert tables["result"][0]["accuracy"] == metrics["accuracy"]
+    assert [row["class"] for row in tables["by class"]] == metrics["classes"]
+    bars = {
+        it["description"].partition(":")[0]: it["data"]
+        for it in artifacts
+        if it["type"] == "progress"
+    }
+    assert (bars["descriptors"], bars["histograms"]) == (100, 100)
+    kept = json.dumps(
+        [flow_run, artifacts, api.of_run("logs", flow_run["id"]), api.find("deployments")]
+    )
+    assert (ACCESS_KEY in kept, SECRET_KEY in kept) == (False, False)
+
+
+def test_a_schedule_needs_no_server_and_ctrl_c_leaves_no_process(servers, synthetic, wait_until):
+    job = synthetic, "--out", "run", "--workers", 1
+    process = servers.start(*BOWDIST, "schedule", *job, *OFTEN, PREFECT_HOME="home", **QUICK_POLLS)
+    servers.wait_for(process, process.log.with_name("run").joinpath("metrics.json").exists)
+    family = process.children(recursive=True)
+    os.killpg(process.pid, signal.SIGINT)
+    process.wait(90)
+    wait_until(lambda: not any(it.is_running() and it.status() != "zombie" for it in family), 30)
+
+
+def test_the_deployments_train_label_and_index(api, bucket, finish, synthetic):
+    bucket.put(str(synthetic / "blue_dots"), "bucket/inbox", recursive=True)
+    assert finish(api.start("bowdist-train", recipe="bow", words=16))["type"] == "COMPLETED"
+    runs = api.start("bowdist-label"), api.start("bowdist-index", model="s3://bucket/run")
+    assert [finish(it)["type"] for it in runs] == ["COMPLETED"] * 2
+    for flow_run, images in zip(runs, (12, 72), strict=True):
+        (result,) = (
+            it for it in api.of_run("artifacts", flow_run) if it["description"] == "result"
+        )
+        assert json.loads(result["data"]) == [{"images": images, "read": images, "skipped": 0}]
+
+
+def test_a_workers_error_fails_the_flow_run(servers, api, finish):
+    scheduler = servers.scheduler()
+    broken = (
+        "from bowdist.pipeline import intake\nintake.read_image = lambda *_: {}['on the worker']"
+    )
+    servers.worker(scheduler, "--preload", broken)
+    state = finish(api.start("bowdist-train", out="s3://bucket/failed", scheduler=scheduler))
+    assert state["type"] == "FAILED"
+    assert "KeyError: 'on the worker'" in state["message"]
+
+
+def test_cancelling_a_flow_run_stops_its_tasks(servers, api, bucket, finish, wait_until):
+    scheduler = servers.scheduler()
+    slow = "import time, bowdist.pipeline.intake as it\nit.read_image = lambda *_: time.sleep(600)"
+    servers.worker(scheduler, "--preload", slow)
+    flow_run = api.start("bowdist-train", out="s3://bucket/cancelled", scheduler=scheduler)
+    with Client(scheduler, set_as_default=False) as client:
+
+        def tasks():
+            return client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
+
+        wait_until(lambda: tasks() > 5)
+        api.post(f"flow_runs/{flow_run}/set_state", json={"state": {"type": "CANCELLING"}})
+        assert finish(flow_run)["type"] == "CANCELLED"
+        wait_until(lambda: tasks() == 0, 30)
+
+
+def test_a_stage_is_retried_only_after_a_fault_that_may_pass(servers, api):
+    script = """
+from prefect import flow
+from bowdist.errors import InputError, PassingStorageError
+from bowdist_flows import hosting
+
+def attempts(error):
+    errors = [error] * 2
+    def work():
+        if errors:
+            raise errors.pop()
+    flow(lambda: hosting.PrefectHost().run("stage", work), name="retried")(return_state=True)
+    return 2 - len(errors)
+
+hosting.RETRY_SECONDS[:] = 0, 0
+assert [attempts(it) for it in (PassingStorageError(), InputError())] == [2, 1]
+"""
+    process = servers.start(sys.executable, "-c", script, **api.variables)
+    assert process.wait() == 0, process.log.read_text()

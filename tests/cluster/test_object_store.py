@@ -1,0 +1,116 @@
+import json
+import os
+import shutil
+
+import pytest
+
+from bowdist.corpus.source import read_corpus
+from bowdist.pipeline.job import Job
+from bowdist.pipeline.pruning import prune_folder
+from bowdist.pipeline.stages import Host
+from bowdist.pipeline.training import train
+from bowdist.store.folder import Folder
+from tests.cluster.keys import ACCESS_KEY, SECRET_KEY
+from tests.runs import learned
+
+SMALL = {"words": 32, "changes": ("codebooks.color.words=16", "reduction.size=64")}
+
+
+@pytest.fixture(scope="module")
+def remote(lasting_servers, bucket):
+    scheduler = lasting_servers.scheduler()
+    lasting_servers.worker(scheduler)
+    return scheduler
+
+
+def test_every_command_works_on_urls_and_keeps_no_key(bowdist, bucket, remote, run, tmp_path):
+    image, cluster = "s3://bucket/photos/blue_dots/000.jpg", ("--scheduler", remote)
+    small = "--words", 32, *(it for change in SMALL["changes"] for it in ("--set", change))
+    processes = [
+        bowdist(*arguments, cwd=tmp_path)
+        for arguments in [
+            ("train", "s3://bucket/photos", "--out", "s3://bucket/run", *small, *cluster),
+            ("predict", "s3://bucket/run", image, "--json"),
+            (
+                "label",
+                "s3://bucket/run",
+                "s3://bucket/photos",
+                "--out",
+                "s3://bucket/labels",
+                *cluster,
+            ),
+            (
+                "index",
+                "s3://bucket/photos",
+                "--out",
+                "s3://bucket/index",
+                "--model",
+                "s3://bucket/run",
+                *cluster,
+            ),
+            ("search", "s3://bucket/index", image, "--json"),
+            ("status", "s3://bucket/run"),
+        ]
+    ]
+    assert [it.returncode for it in processes] == [0] * 6, [it.stderr for it in processes]
+    assert not list(tmp_path.glob("s3*"))
+    assert json.loads(processes[1].stdout)["label"] == "blue_dots"
+    assert json.loads(processes[4].stdout)["matches"][0]["path"] == image
+    assert bucket.cat("bucket/labels/labels.csv").count(b"\n") == 73
+    run(out="local")
+    assert learned("s3://bucket/run") == learned(tmp_path / "local")
+
+    written = b"".join(bucket.cat(bucket.find("bucket")).values())
+    written += "".join(it.stdout + it.stderr for it in processes).encode()
+    assert (ACCESS_KEY.encode() in written, SECRET_KEY.encode() in written) == (False, False)
+
+
+def test_lost_objects_are_computed_again_and_unused_ones_pruned(bucket, remote):
+    job = Job(source="s3://bucket/photos", out="s3://bucket/bow", recipe="bow", scheduler=remote)
+    train(job.model_copy(update={"words": 16}))
+    bucket.rm(bucket.glob("bucket/bow/cache/descriptors/*/*/sift/c/0/0")[::2])
+    job = job.model_copy(update={"words": 17})
+    assert train(job)["accuracy"] > 0.3
+    assert prune_folder(job.out, None, dry_run=False) > 0
+    assert len(bucket.glob("bucket/bow/cache/codebooks/*/record.json")) == 1
+    assert train(job.model_copy(update={"scheduler": "would be an error to use"}))["accuracy"] > 0.3
+
+
+def test_listings_go_past_a_thousand_keys(bucket):
+    keys = [
+        f"{label}/{number:04}.jpg"
+        for label, count in (("a", 1050), ("b", 3))
+        for number in range(count)
+    ]
+    bucket.pipe({f"bucket/many/{key}": b"x" for key in keys}, batch_size=16)
+    assert [image.key for image in read_corpus("s3://bucket/many").images] == keys
+    assert len(Folder("s3://bucket/many/a").names()) == 1050
+
+
+@pytest.mark.skipif(not shutil.which("weed"), reason="moto takes any key")
+def test_a_wrong_key_is_named_but_not_shown(bowdist, bucket, synthetic):
+    wrong = {**os.environ, "AWS_SECRET_ACCESS_KEY": "wrong-secret"}
+    for source, out in (("s3://bucket/photos", "unused"), (synthetic, "s3://bucket/refused")):
+        process = bowdist("train", source, "--out", out, env=wrong)
+        assert (process.returncode, process.stderr.count("\n")) == (2, 1)
+        assert "s3://bucket/" in process.stderr
+        assert "wrong-secret" not in process.stderr
+
+
+def test_workers_may_be_killed_and_join_in_any_stage(servers, bucket, run, tmp_path, monkeypatch):
+    monkeypatch.setattr("bowdist.pipeline.progress._SECONDS_BETWEEN_REPORTS", 0)
+    scheduler = servers.scheduler()
+    workers, stages = [servers.worker(scheduler)], ["descriptors", "codebooks", "histograms"]
+
+    class Replacing(Host):
+        def report(self, stage):
+            if stage.name in stages and stage.done:
+                stages.remove(stage.name)
+                servers.kill(workers.pop())
+                workers.append(servers.worker(scheduler))
+
+    job = Job(source="s3://bucket/photos", out="s3://bucket/shaken", scheduler=scheduler, **SMALL)
+    train(job, Replacing())
+    run(out="calm")
+    assert not stages
+    assert learned(job.out) == learned(tmp_path / "calm")

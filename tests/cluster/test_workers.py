@@ -1,0 +1,78 @@
+import dask.config
+import pytest
+from distributed import Security
+
+from bowdist.errors import BowdistError, InputError
+from bowdist.pipeline.cluster import Cluster
+from bowdist.pipeline.progress import Reporter
+
+OTHER_BUILD = "from bowdist.pipeline import needs\nneeds.code_digest = lambda: 'other'\n"
+
+
+@pytest.fixture(scope="module")
+def empty(lasting_servers):
+    """A scheduler with no workers."""
+    return lasting_servers.scheduler()
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--preload", "import sys\nsys.modules['bowdist'] = None"], "lacks bowdist"),
+        (["--preload", "import bowdist\nbowdist.__version__ = '0.0'"], "has bowdist 0.0"),
+        (["--preload", OTHER_BUILD], "has another build"),
+        (["--memory-limit", "500MB"], "may use 0.5 GB"),
+    ],
+)
+def test_an_unfit_worker_is_named_before_work_starts(servers, empty, run, tmp_path, options, cause):
+    servers.worker(empty, *options)
+    with pytest.raises(InputError, match=rf"tcp://127.0.0.1:\d+ {cause}"):
+        run(scheduler=empty)
+    assert not (tmp_path / "run/cache/descriptors").exists()
+
+
+def test_a_worker_that_cannot_see_the_store_is_named(run):
+    with pytest.raises(InputError, match=r"the worker \S+ cannot see the store .* memory://mine"):
+        run(cache="memory://mine")
+
+
+def test_an_unfit_worker_that_joins_later_computes_nothing(servers, empty):
+    first = servers.worker(empty)
+    with Cluster(None, empty, Reporter()) as cluster:
+        assert cluster.gather(cluster.submit(abs, -1)) == 1
+        servers.kill(first)
+        servers.worker(empty, "--preload", OTHER_BUILD)
+        with pytest.raises(BowdistError, match="has another build"):
+            cluster.gather(cluster.submit(abs, -1))
+
+
+def test_a_scheduler_with_no_workers_times_out_at_the_start_or_later(servers, empty, run):
+    with dask.config.set({"bowdist.worker-timeout": "1s"}):
+        with pytest.raises(BowdistError, match=f"scheduler at {empty} has no workers"):
+            run(scheduler=empty)
+        worker = servers.worker(empty)
+        with Cluster(None, empty, Reporter()) as cluster:
+            cluster.slots()
+            servers.kill(worker)
+            with pytest.raises(BowdistError, match="has no workers"):
+                cluster.map(len, ["waits"])
+
+
+def test_dasks_tls_settings_are_honoured(servers, run, tmp_path):
+    keys, settings = Security.temporary(), {"require-encryption": True}
+    (tmp_path / "cert").write_text(keys.tls_ca_file)
+    (tmp_path / "key").write_text(keys.tls_client_key)
+    settings["tls.ca-file"] = str(tmp_path / "cert")
+    for role in ("scheduler", "worker", "client"):
+        settings |= {f"tls.{role}.{it}": str(tmp_path / it) for it in ("cert", "key")}
+    variables = {
+        f"DASK_DISTRIBUTED__COMM__{key.replace('.', '__').replace('-', '_').upper()}": str(it)
+        for key, it in settings.items()
+    }
+    scheduler = servers.scheduler("tls", **variables)
+    servers.worker(scheduler, **variables)
+    with pytest.raises(InputError, match=f"cannot reach a Dask scheduler at {scheduler}"):
+        run(recipe="bow", scheduler=scheduler)
+    with dask.config.set({f"distributed.comm.{key}": it for key, it in settings.items()}):
+        assert run(recipe="bow", scheduler=scheduler)["accuracy"] > 0.3
+        assert run(recipe="bow", out="local", scheduler=None, workers=1)["accuracy"] > 0.3

@@ -1,0 +1,165 @@
+import errno
+import itertools
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import dask.config
+import pytest
+import tenacity
+from distributed import Client, LocalCluster
+from fsspec.implementations.local import LocalFileSystem
+
+from bowdist.corpus import storage
+from bowdist.errors import BowdistError, PassingStorageError, StorageError
+from bowdist.pipeline import extraction, training
+from bowdist.pipeline.isolation import KILLED
+from tests.runs import learned, read_rows, records
+
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "dashboard_address": "127.0.0.1:0",
+    "worker_dashboard_address": "127.0.0.1:0",
+}
+
+# Kills itself once the stage has made some progress, or amid the files of the model.
+DYING_DRIVER = """
+import os, signal, sys
+from bowdist.pipeline import progress, stages, training
+from bowdist.store.folder import Folder
+
+class Dying(stages.Host):
+    def report(self, stage):
+        if stage.name == sys.argv[2] and (stage.done or stage.finished):
+            os.kill(os.getpid(), signal.SIGKILL)
+
+def write(folder, name, data, write=Folder.write):
+    if sys.argv[2] == "classifier" and name.startswith("3-"):
+        os.kill(os.getpid(), signal.SIGKILL)
+    write(folder, name, data)
+
+progress._SECONDS_BETWEEN_REPORTS, Folder.write = 0, write
+training.train(training.Job.model_validate_json(sys.argv[1]), Dying())
+"""
+
+
+@pytest.fixture
+def in_this_process(monkeypatch):
+    """A cluster whose workers see what a test patches, and storage that does not wait to retry."""
+    monkeypatch.setattr(storage, "wait_exponential", lambda *_, **__: tenacity.wait_none())
+    with LocalCluster(
+        n_workers=1, threads_per_worker=1, processes=False, protocol="tcp", **LOOPBACK
+    ) as cluster:
+        yield {"scheduler": cluster.scheduler_address, "recipe": "bow"}
+
+
+def fail_when(monkeypatch, owner, name, is_due, code):
+    original = getattr(owner, name)
+
+    def failing(*arguments, **options):
+        if is_due(*arguments):
+            raise OSError(code, os.strerror(code))
+        return original(*arguments, **options)
+
+    monkeypatch.setattr(owner, name, failing)
+
+
+def test_a_driver_killed_in_each_stage_redoes_nothing_finished(run, corpus, tmp_path, scheduler):
+    stages = run(out="calm")["seconds"]
+    changes = "codebooks.color.words=16", "reduction.size=64"
+    job = training.Job(
+        source=str(corpus),
+        out=str(tmp_path / "run"),
+        words=32,
+        changes=changes,
+        scheduler=scheduler,
+    )
+    with Client(scheduler, set_as_default=False) as client:
+        for stage in stages:
+            done = records(tmp_path / "run")
+            command = [sys.executable, "-c", DYING_DRIVER, job.model_dump_json(), stage]
+            assert subprocess.run(command, capture_output=True).returncode == -signal.SIGKILL
+            while any(client.run(lambda dask_worker: dask_worker.state.tasks and 1).values()):
+                pass  # A task that was under way runs to its end.
+            assert done.items() <= records(tmp_path / "run").items()
+    run()
+    assert learned(tmp_path / "run") == learned(tmp_path / "calm")
+
+
+def test_passing_faults_change_nothing(run, tmp_path, in_this_process, monkeypatch):
+    run(out="calm", **in_this_process)
+    targets = (LocalFileSystem, "cat_file"), (LocalFileSystem, "ls"), (Path, "write_bytes")
+    counters = [itertools.count() for _ in targets]
+    for target, calls in zip(targets, counters, strict=True):
+        fail_when(monkeypatch, *target, lambda *_, calls=calls: next(calls) % 3 == 0, errno.EIO)
+    assert run(**in_this_process)["images"]["skipped"] == 0
+    assert min(map(next, counters)) > 30
+    assert learned(tmp_path / "run") == learned(tmp_path / "calm")
+
+
+@pytest.mark.parametrize("suffix", ["003.jpg", "c/0/0"])
+def test_a_lasting_fault_is_no_bad_image_and_no_damage(run, tmp_path, in_this_process, suffix):
+    with pytest.MonkeyPatch.context() as patch:
+        fail_when(patch, LocalFileSystem, "cat_file", lambda _, it: it.endswith(suffix), errno.EIO)
+        with pytest.raises(PassingStorageError, match=f"storage failed at .*{suffix}"):
+            run(**in_this_process)
+    done = records(tmp_path / "run")
+    assert run(**in_this_process)["images"] == {"train": 54, "test": 18, "skipped": 0}
+    assert done.items() <= records(tmp_path / "run").items()
+
+
+@pytest.mark.parametrize("room", [30, 90])
+def test_a_full_disk_is_named_and_the_run_resumes(run, tmp_path, in_this_process, room):
+    run(out="calm", **in_this_process)
+    writes = itertools.count()
+    with pytest.MonkeyPatch.context() as patch:
+        fail_when(patch, Path, "write_bytes", lambda *_: next(writes) > room, errno.ENOSPC)
+        with pytest.raises(StorageError, match="the disk is full"):
+            run(**in_this_process)
+    assert records(tmp_path / "run")
+    run(**in_this_process)
+    assert learned(tmp_path / "run") == learned(tmp_path / "calm")
+
+
+def test_a_file_that_is_away_for_one_run_is_used_by_the_next(run, corpus, tmp_path, monkeypatch):
+    path = min(corpus.glob("*/*.jpg"))
+    with monkeypatch.context() as patch:
+        patch.setattr(extraction, "check_disk", lambda *_: path.rename(tmp_path / "away"))
+        run(recipe="bow")
+    assert read_rows(tmp_path / "run/skipped.csv") == [
+        {"path": str(path), "reason": "removed during the run"}
+    ]
+    (tmp_path / "away").rename(path)
+    assert run(recipe="bow")["images"]["skipped"] == 0
+
+
+def test_an_image_that_changes_between_two_readings_is_not_mixed_up(run, corpus, monkeypatch):
+    first, second, *_ = sorted(corpus.glob("*/*.jpg"))
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            extraction, "_check_losses", lambda *_: first.write_bytes(second.read_bytes())
+        )
+        with pytest.raises(BowdistError, match=f"{first} changed during the run"):
+            run(recipe="bow", store_descriptors=False)
+    assert run(recipe="bow", store_descriptors=False)["images"]["skipped"] == 0
+
+
+def test_a_file_that_kills_its_worker_is_named_and_the_rest_completes(run, corpus, tmp_path):
+    crashing_decoder = (
+        "import os; from bowdist.pipeline import batches\n"
+        "batches.decode_image = lambda data, side, decode=batches.decode_image: "
+        "os._exit(139) if data == b'poison' else decode(data, side)\n"
+    )
+    for path in corpus.glob("*/00[2-9].jpg"):
+        path.unlink()
+    run(recipe="bow", out="calm", test_share=0)
+    (corpus / "blue_dots/005-poison.jpg").write_bytes(b"poison")
+    settings = {"scheduler.allowed-failures": 0, "worker.preload": [crashing_decoder]}
+    with dask.config.set({f"distributed.{key}": it for key, it in settings.items()}):
+        run(recipe="bow", test_share=0, scheduler=None, workers=2)
+    assert read_rows(tmp_path / "run/skipped.csv") == [
+        {"path": str(corpus / "blue_dots/005-poison.jpg"), "reason": KILLED}
+    ]
+    assert learned(tmp_path / "run") == learned(tmp_path / "calm")

@@ -1,0 +1,91 @@
+import shutil
+
+import distributed.system
+import pytest
+
+from bowdist.errors import InputError
+from bowdist.pipeline import linear, planning, sizes
+from bowdist.pipeline.sizes import Sizes
+from bowdist.recipes.loading import load_recipe
+from tests.runs import assert_model_repeats_run, learned, read_rows
+
+LINEAR = "classifier.solver=linear"
+
+
+def size_of(folder):
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize("recipe", ["cl-ditc", "fisher"])
+def test_without_stored_descriptors_the_model_is_the_same(run, tmp_path, recipe):
+    run(recipe=recipe)
+    run(recipe=recipe, out="lean", store_descriptors=False)
+    assert learned(tmp_path / "run") == learned(tmp_path / "lean")
+    stored, lean = (size_of(tmp_path / it / "cache/descriptors") for it in ("run", "lean"))
+    assert lean < stored / 20
+
+
+@pytest.mark.parametrize(
+    ("recipe", "kernel"),
+    [("cl-ditc", None), ("fisher", None), ("late-fusion", "chi2"), ("late-fusion", "linear")],
+)
+def test_the_linear_solver_answers_as_the_exact_one_does(run, tmp_path, recipe, kernel):
+    options = {"recipe": recipe, "kernel": kernel, "cache": str(tmp_path / "cache")}
+    assert run(out="exact", **options)["chosen"]["solver"] == "exact"
+    assert run(LINEAR, **options)["chosen"]["solver"] == "linear"
+    exact, mapped = (read_rows(tmp_path / it / "predictions.csv") for it in ("exact", "run"))
+    assert sum(a["predicted"] != b["predicted"] for a, b in zip(exact, mapped, strict=True)) <= 2
+    assert_model_repeats_run(tmp_path / "run")
+
+
+def test_a_large_corpus_is_sampled_and_fitted_in_parts_whatever_its_shards(
+    run, corpus, tmp_path, monkeypatch
+):
+    for name, value in (("MOST_TEACHING", 36), ("MOST_JUDGING", 48), ("_MOST_KERNEL_BYTES", 1e4)):
+        monkeypatch.setattr(sizes, name, value)
+    monkeypatch.setattr("bowdist.classify.validation.ENOUGH_HELD_OUT", 10)
+    monkeypatch.setattr(linear, "_PART_IMAGES", 11)
+    metrics = run()
+    assert (metrics["chosen"]["solver"], metrics["accuracy"] > 0.8) == ("linear", True)
+    assert len(list(tmp_path.glob("run/cache/encoders/*"))) == 1, "which is blind to the fold"
+
+    run(out="other", seed=1, cache=str(tmp_path / "other shards"))
+    run(out="again", cache=str(tmp_path / "other shards"))
+    assert learned(tmp_path / "run") == learned(tmp_path / "again")
+
+
+@pytest.mark.parametrize(("recipe", "classes"), [("cl-ditc", 102), ("late-fusion", 1000)])
+@pytest.mark.parametrize("images", [7000, 80_000])
+def test_large_jobs_are_planned_within_a_small_machine(recipe, classes, images):
+    planned = Sizes(load_recipe(recipe), classes, images)
+    assert planned.is_linear == (images > 10_000)
+    assert (planned.driver < 4e9, planned.worker < 1.5e9) == (True, True)
+
+
+def test_a_thousand_classes_are_refused_with_the_recipe_to_use(run, tmp_path):
+    for number in range(2000):
+        (tmp_path / f"many/{number // 2}").mkdir(parents=True, exist_ok=True)
+        (tmp_path / f"many/{number // 2}/{number}.jpg").touch()
+    with pytest.raises(InputError, match=r"by 1,000 classes .* use --recipe late-fusion"):
+        run(source=str(tmp_path / "many"), words=None, test_share=0)
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_job_too_large_for_the_driver_is_refused_at_the_start(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(planning, "SURELY_FITS", 0)
+    monkeypatch.setattr(distributed.system, "MEMORY_LIMIT", 1e8)
+    with pytest.raises(InputError, match=r"need about 0.4 GB of memory here, where there are 0.1"):
+        run()
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_disk_is_estimated_before_anything_is_stored(run, tmp_path, monkeypatch):
+    run(out="measured")
+    needed, usage = size_of(tmp_path / "measured/cache"), shutil.disk_usage(tmp_path)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=0.9 * needed))
+    with pytest.raises(InputError, match=r"72 images need about .* --no-store-descriptors needs"):
+        run()
+    assert not (tmp_path / "run/cache/descriptors").exists()
+    assert run(out="lean", store_descriptors=False)["accuracy"] > 0.8
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=1.1 * needed))
+    assert run()["accuracy"] > 0.8

@@ -1,0 +1,104 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from bowdist.corpus.decode import decode_image
+from bowdist.corpus.source import find_images
+from bowdist.model.files import find_current, read_version
+from bowdist.pipeline.bulk_labelling import label_corpus
+from bowdist.pipeline.indexing import update_index
+from bowdist.pipeline.job import IndexJob, LabelJob
+from bowdist.pipeline.labelling import Labeller
+from bowdist.pipeline.pruning import prune_folder
+from bowdist.pipeline.queries import answer_queries
+from bowdist.search import embedding
+from bowdist.search.index import Index
+from tests.runs import read_rows
+
+NO_CLUSTER = {"scheduler": "a cluster that would be an error to use"}
+
+
+def change(corpus):
+    """Remove one image, add one, and add a broken file."""
+    removed, kept, *_ = sorted(corpus.glob("*/*.jpg"))
+    removed.unlink()
+    Image.open(kept).rotate(90).save(corpus / "added.jpg")
+    (corpus / "broken.jpg").write_text("no")
+    return str(removed), str(corpus / "added.jpg")
+
+
+def test_labelling_gives_the_answers_of_predict_and_reads_nothing_twice(
+    run, corpus, tmp_path, scheduler
+):
+    run(recipe="late-fusion")
+    model, out = str(tmp_path / "run"), tmp_path / "labels"
+    job = LabelJob(model=model, source=str(corpus), out=str(out), top=2, scheduler=scheduler)
+    assert label_corpus(job)["read"] == 72
+    assert label_corpus(job.model_copy(update=NO_CLUSTER))["read"] == 0
+    change(corpus)
+    counts = label_corpus(job)
+    assert [counts[key] for key in ("images", "read", "skipped")] == [72, 2, 1]
+
+    answers = {it.path: it for it in Labeller(model).label(find_images([str(corpus)]), 2)}
+    rows = read_rows(out / "labels.csv")
+    assert [row["path"] for row in rows] == sorted(answers)
+    for row in rows:
+        if not row["error"]:
+            (label, score), (second, _) = answers[row["path"]].top
+            assert (row["label"], row["label2"]) == (label, second)
+            assert float(row["score"]) == pytest.approx(score, abs=1e-3)
+
+
+@pytest.mark.parametrize("recipe", [None, "cl-ditc"])
+def test_an_index_follows_its_corpus_and_finds_like_images(
+    run, corpus, tmp_path, scheduler, recipe
+):
+    model = recipe and run(recipe=recipe) and str(tmp_path / "run")
+    job = IndexJob(
+        source=str(corpus), out=str(tmp_path / "index"), model=model, scheduler=scheduler
+    )
+    assert update_index(job) == {"images": 72, "read": 72, "skipped": 0}
+    assert update_index(job.model_copy(update=NO_CLUSTER))["read"] == 0
+    removed, added = change(corpus)
+    assert update_index(job) == {"images": 72, "read": 2, "skipped": 1}
+    prune_folder(job.out, None, dry_run=False)
+    shutil.rmtree(tmp_path / "run", ignore_errors=True)
+
+    queries = find_images([added, *map(str, sorted(corpus.glob("*/*.jpg")))])
+    found = answer_queries(Index.open(job.out), queries, 99)
+    assert [matches[0] for matches in found] == [
+        (it.path, pytest.approx(1, abs=2e-3)) for it in queries
+    ]
+    assert {len(matches) for matches in found} == {72}
+    assert removed not in {match.path for match in found[0]}
+    folders = np.array([[it.path.split("/")[-2] for it in matches[:2]] for matches in found[1:]])
+    assert (folders[:, 0] == folders[:, 1]).mean() > 0.6
+
+
+def test_a_wide_vector_is_shortened_with_its_cosines_kept(run, corpus, tmp_path, monkeypatch):
+    run(recipe="fisher")
+    embedder = embedding.Embedder.of_model(read_version(find_current(str(tmp_path / "run"))))
+    pictures = [decode_image(it.read_bytes(), 1024) for it in sorted(corpus.glob("*/*"))[::6]]
+    short = np.array(list(map(embedder, pictures)))
+    monkeypatch.setattr(embedding, "WIDEST", 10**6)
+    whole = np.array(list(map(embedder, pictures)))
+    assert short.shape[1] < whole.shape[1]
+    np.testing.assert_allclose(short @ short.T, whole @ whole.T, atol=0.05)
+
+
+def test_search_prints_matches_and_names_damage(bowdist, corpus, tmp_path, scheduler):
+    indexing = "index", corpus / "blue_dots", "--out", tmp_path / "index", "--scheduler", scheduler
+    assert "12 new or changed" in bowdist(*indexing).stdout
+    query = str(corpus / "blue_dots/000.jpg")
+    process = bowdist("search", tmp_path / "index", query, "absent.jpg", "--top", 3, "--json")
+    good, absent = map(json.loads, process.stdout.splitlines())
+    assert (good["query"], good["matches"][0]["path"], len(good["matches"])) == (query, query, 3)
+    assert (process.returncode, absent["error"]) == (2, "no such file or folder")
+
+    next(tmp_path.glob("index/vectors/*/*/vectors/c/0/0")).unlink()
+    assert "is damaged" in bowdist("search", tmp_path / "index", query).stderr
+    assert bowdist(*indexing).returncode == 0
+    assert bowdist("search", tmp_path / "index", query).stdout.count("\n") == 10

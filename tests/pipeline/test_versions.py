@@ -1,0 +1,146 @@
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from bowdist.errors import InputError
+from bowdist.model.files import find_current, read_version
+from bowdist.model.upkeep import switch_version
+from bowdist.pipeline.promotion import is_clearly_worse
+from bowdist.pipeline.pruning import prune_folder
+from bowdist.store.run_folder import RunFolder
+from tests.runs import learned, records, sides
+
+
+def current(tmp_path):
+    return find_current(str(tmp_path / "run")).name
+
+
+def add_turned(corpus, step=6):
+    paths = sorted(corpus.glob("*/*.jpg"))[::step]
+    for path in paths:
+        Image.open(path).rotate(90).save(path.with_stem(f"{path.stem}-turned"))
+    return len(paths)
+
+
+def images_written(before, folder):
+    new = dict(records(folder).items() - before.items())
+    return sum(len(json.loads(path.read_text())["spans"]) for path in new)
+
+
+@pytest.mark.parametrize(
+    ("won", "lost", "images", "is_worse"),
+    [
+        (0, 5, 20, True),
+        (0, 4, 20, False),
+        (40, 50, 500, False),
+        (0, 9, 1000, False),
+        (0, 0, 0, False),
+    ],
+)
+def test_worse_means_by_a_point_and_beyond_chance(won, lost, images, is_worse):
+    outcomes = np.repeat([[1, 0], [0, 1], [1, 1]], [won, lost, images - won - lost], axis=0)
+    assert is_clearly_worse(*outcomes.astype(bool).T) is is_worse
+
+
+def test_a_worse_model_is_kept_but_not_used_until_it_is_promoted(run, corpus, tmp_path, bowdist):
+    good = run(recipe="late-fusion")["model"]["version"]
+    add_turned(corpus, step=2)  # The old model has yet to see some of the test images.
+    worse = run(recipe="bow")
+    assert (
+        f"of {worse['images']['test']} test images, where version {good[:8]}"
+        in worse["model"]["objection"]
+    )
+    assert current(tmp_path) == good
+    status = bowdist("status", tmp_path / "run").stdout
+    assert "kept, but not in use" in status
+    assert bowdist("promote", tmp_path / "run", worse["model"]["version"][:8]).returncode == 0
+    assert current(tmp_path) == worse["model"]["version"]
+    assert good[:8] in bowdist("rollback", tmp_path / "run").stdout
+    assert current(tmp_path) == good
+
+
+def test_a_rollback_stands_until_there_is_a_new_model(run, corpus, tmp_path):
+    first, second = (
+        run(f"classifier.costs={it}", recipe="bow")["model"]["version"] for it in (3, 4)
+    )
+    assert current(tmp_path) == second
+    switch_version(str(tmp_path / "run"), None)
+    assert run("classifier.costs=4", recipe="bow")["model"]["objection"] == "rolled back"
+    assert current(tmp_path) == first
+    with pytest.raises(InputError, match="no earlier version"):
+        switch_version(str(tmp_path / "run"), None)
+    assert run("classifier.costs=5", recipe="bow")["model"]["version"] == current(tmp_path)
+    assert switch_version(str(tmp_path / "run"), None).name == first
+
+
+def test_a_reader_always_finds_a_whole_model(run, tmp_path):
+    run(recipe="bow")
+    costs = set()
+    with ThreadPoolExecutor(1) as pool:
+        training = pool.submit(
+            lambda: [run(f"classifier.costs={it}", recipe="bow") for it in (4, 5)]
+        )
+        while not training.done():
+            costs.add(read_version(find_current(str(tmp_path / "run"))).classifier.choice.cost)
+    assert training.result()
+    assert 4 in costs
+
+
+@pytest.mark.parametrize(
+    ("recipe", "encoded"), [("late-fusion", "histograms"), ("cl-ditc", "words")]
+)
+def test_with_the_codebook_kept_only_new_images_are_encoded(run, corpus, tmp_path, recipe, encoded):
+    run(recipe=recipe, keep_codebook=True)
+    before, old = records(tmp_path / "run"), read_version(find_current(str(tmp_path / "run")))
+    (
+        corpus / next(key for key, side in sides(tmp_path / "run").items() if side == "train")
+    ).unlink()
+    added = add_turned(corpus)
+    assert run(recipe=recipe, keep_codebook=True)["accuracy"] > 0.8
+    new = read_version(find_current(str(tmp_path / "run")))
+    assert len(new.training_marks) > len(old.training_marks)
+    assert np.array_equal(*(it.quantisers["feature"].rule.centres for it in (old, new)))
+    assert images_written(before, tmp_path / "run/cache/descriptors") == added
+    results = len(list((tmp_path / "run/cache" / encoded).iterdir()))
+    assert images_written(before, tmp_path / "run/cache" / encoded) == results * added
+    with pytest.raises(InputError, match="other features, codebooks or weighting"):
+        run(recipe=recipe, keep_codebook=True, words=20)
+
+
+def test_pruning_leaves_what_finished_runs_use_and_what_is_not_ours(run, corpus, tmp_path):
+    cache, options = tmp_path / "shared", {"recipe": "bow", "cache": str(tmp_path / "shared")}
+    run(**options, out="other", seed=1)
+    run(**options, out="deleted", seed=2)
+    shutil.rmtree(tmp_path / "deleted")
+    run("features.step=12", **options)
+    run(**options)
+    (cache / "words/mine.txt").write_text("mine")
+    before, model = records(cache), learned(tmp_path / "run")
+
+    size = prune_folder(str(tmp_path / "run"), None, dry_run=True)
+    assert records(cache) == before
+    assert prune_folder(str(tmp_path / "run"), None, dry_run=False) == size > 0
+    left = records(cache)
+    assert [len(list((cache / it).iterdir())) for it in ("descriptors", "codebooks")] == [1, 2]
+    assert (cache / "words/mine.txt").exists()
+    assert prune_folder(str(cache), None, dry_run=False) == 0
+    for job in ({}, {"out": "other", "seed": 1}):
+        run(**options, **job, scheduler="a cluster that would be an error to use")
+    assert records(cache) == left
+
+    assert len(list(tmp_path.glob("run/model/*/model.json"))) == 2
+    prune_folder(str(tmp_path / "run"), 1, dry_run=False)
+    assert len(list(tmp_path.glob("run/model/*/model.json"))) == 1
+    assert learned(tmp_path / "run") == model
+
+
+def test_a_moved_run_keeps_its_cache_and_a_cache_in_use_is_not_pruned(run, tmp_path):
+    run(recipe="bow")
+    moved = str((tmp_path / "run").rename(tmp_path / "moved"))
+    assert prune_folder(moved, None, dry_run=False) == 0
+    with RunFolder(moved).cache().share(), pytest.raises(InputError, match="in use"):
+        prune_folder(moved, None, dry_run=False)

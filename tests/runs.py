@@ -1,0 +1,47 @@
+"""Looking into run folders."""
+
+import csv
+import json
+import shutil
+
+import pytest
+
+from bowdist.corpus.source import find_images
+from bowdist.model.files import find_current, read_version
+from bowdist.pipeline.labelling import Labeller
+from bowdist.store.packing import pack
+
+
+def read_rows(path):
+    with path.open(newline="", errors="surrogateescape") as file:
+        return list(csv.DictReader(file))
+
+
+def learned(run_folder):
+    """Everything in a model, bit for bit."""
+    content, arrays = pack(read_version(find_current(str(run_folder))))
+    return content, {name: it.tobytes() for name, it in arrays.items()}
+
+
+def records(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("record.json")}
+
+
+def redone(before, folder):
+    """The kinds of entry that have been written since."""
+    written = dict(records(folder).items() - before.items())
+    return {path.relative_to(folder / "cache").parts[0] for path in written}
+
+
+def sides(run_folder):
+    return json.loads((run_folder / "split.json").read_text())["sides"]
+
+
+def assert_model_repeats_run(folder, **options):
+    rows = read_rows(folder / "predictions.csv")
+    kept = shutil.move(folder / "model", folder.with_name("kept"))
+    shutil.rmtree(folder)
+    answers = Labeller(str(kept), **options).label(find_images([row["path"] for row in rows]))
+    assert [answer.top[0] for answer in answers] == [
+        (row["predicted"], pytest.approx(float(row["score"]), abs=1e-3)) for row in rows
+    ]
