@@ -34,24 +34,27 @@ class Process(NamedTuple):
     seconds: float
     output: str
     peak_bytes: int  # the most that it and its children had resident together
+    own_peak_bytes: int
+    child_peak_bytes: int
 
 
 def run_module(*arguments: object) -> Process:
     command = [sys.executable, "-m", *map(str, arguments)]
     with TemporaryFile("w+") as output, TemporaryFile("w+") as errors:
-        start, peak = time.perf_counter(), 0
+        start, peaks = time.perf_counter(), [0, 0, 0]
         process = psutil.Popen(command, stdout=output, stderr=errors)
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
                 family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(it.memory_info().rss for it in family))
+                own, *others = (it.memory_info().rss for it in family)
+                peaks = list(map(max, peaks, (own + sum(others), own, max(others, default=0))))
                 process.wait(_SECONDS_BETWEEN_LOOKS)
         seconds = time.perf_counter() - start
         output.seek(0)
         errors.seek(0)
         if process.returncode:
             raise SystemExit(errors.read())
-        return Process(seconds, output.read(), peak)
+        return Process(seconds, output.read(), *peaks)
 
 
 def train(source: Path, out: Path, *options: object) -> tuple[Process, dict[str, Any]]:

@@ -1,9 +1,9 @@
 """Accuracy, time and memory of whole runs from an empty folder, beside the public pipeline."""
 
 import argparse
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from matplotlib.figure import Figure
 
@@ -17,14 +17,17 @@ Outcome = tuple[Process, float]  # with its mean class accuracy
 
 
 def measure(source: Path, recipes: Sequence[str]) -> Iterator[tuple[str, Outcome]]:
+    with TemporaryDirectory() as folder:  # Compiles the kernels.
+        draw_corpus(small := Path(folder, "small"), images_per_class=4, side=96)
+        named = (it for recipe in recipes for it in ("--recipe", recipe))
+        run_module(
+            "bowdist", "compare", small, "--out", Path(folder, "runs"), "--words", 16, *named
+        )
     peer = run_module("benchmarks.peers.public_pipeline", source)
     yield PEER, (peer, float(peer.output))
     for recipe in recipes:
-        with tempfile.TemporaryDirectory() as folder:
-            small, out = Path(folder, "small"), Path(folder, "run")
-            draw_corpus(small, images_per_class=3, side=96)
-            train(small, Path(folder, "warm"), "--recipe", recipe, "--words", 16)  # Compiles.
-            process, metrics = train(source, out, "--recipe", recipe)
+        with TemporaryDirectory() as folder:
+            process, metrics = train(source, Path(folder), "--recipe", recipe)
         yield recipe, (process, metrics["mean_class_accuracy"])
 
 

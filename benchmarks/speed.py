@@ -77,7 +77,7 @@ def compare_pipelines(source: Path, seeds: int) -> list[str]:
         return process.seconds, metrics["mean_class_accuracy"]
 
     def run_theirs(seed: int) -> tuple[float, float]:
-        seconds, output, _ = run_module("benchmarks.peers.public_pipeline", source, seed)
+        seconds, output, *_ = run_module("benchmarks.peers.public_pipeline", source, seed)
         return seconds, float(output)
 
     run_ours(0)  # Compiles the kernels, and brings the images into memory for both.

@@ -35,7 +35,7 @@ class Standard:
     @classmethod
     def of(cls, gram: Floats) -> Self:
         offset = float(gram.mean(dtype=np.float64))
-        return cls(offset, _inverse(gram.diagonal().mean(dtype=np.float64) - offset, offset))
+        return cls(offset, invert_spread(gram.diagonal().mean(dtype=np.float64) - offset, offset))
 
     def apply(self, values: Floats) -> Floats:
         values -= self.offset
@@ -56,7 +56,7 @@ class BlockKernel:
     def fit(cls, name: KernelName, block: Block) -> tuple[Self, Floats]:
         """The kernel for these training rows, and its matrix on them."""
         values = _COMPARISONS[name](block, block)
-        gamma = _inverse(values.mean(dtype=np.float64), 1) if name in _DISTANCES else 0.0
+        gamma = invert_spread(values.mean(dtype=np.float64), 1) if name in _DISTANCES else 0.0
         standard = Standard.of(_as_similarities(values, name, gamma))
         return cls(name, gamma, standard, block), standard.apply(values)
 
@@ -74,6 +74,6 @@ def _as_similarities(values: Floats, name: KernelName, gamma: float) -> Floats:
     return values
 
 
-def _inverse(spread: float, size: float) -> float:
+def invert_spread(spread: float, size: float) -> float:
     """Images that are all alike have no spread, bar rounding, and then nothing to scale."""
     return 1 / float(spread) if spread > _ROUNDING * abs(size) else 0.0

@@ -15,7 +15,7 @@ from scipy import sparse
 from bowdist.arrays import Array, Floats, Integers
 
 MOST_PASSES = 200
-TOLERANCE = 0.02  # the share by which the objective may be above its least
+TOLERANCE = 0.2  # of the objective, on a bound of what is left to gain, which is far too high
 
 _REMEMBERED_STEPS = 8
 COPIES = 2 * _REMEMBERED_STEPS + 8  # of the hyperplanes, in memory at once
@@ -84,7 +84,7 @@ def _descend(objective: Callable[[Floats], tuple[Floats, Floats]], point: Floats
     # The first step would reach 0 if the objective were a plane, and later ones are BFGS's own.
     lengths = (values[:, None] / np.maximum(_dots(slopes, slopes), 1e-20)).clip(max=1).astype("f4")
     for _ in range(MOST_PASSES):
-        # The curvature is at least 1, so this bounds what is left to gain.
+        # The curvature is at least 1, which gives the bound.
         if _dots(slopes, slopes).sum() / 2 <= TOLERANCE * values.sum():
             break
         step = _direction(slopes, steps) * lengths

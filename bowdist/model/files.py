@@ -53,6 +53,11 @@ def read_files(kind: type[Kind], version: Folder) -> Kind:
         raise InputError(f"the model in {version.address} is damaged: {error}") from error
 
 
+def is_version(folder: Folder) -> bool:
+    """Whether its writing was finished."""
+    return folder.read(_RECORD) is not None
+
+
 def find_models(path: str) -> Folder:
     """The model folder that a path is, or that is in the run which it is."""
     run = RunFolder(path)
@@ -68,7 +73,7 @@ def find_models(path: str) -> Folder:
 
 def find_current(path: str) -> Folder:
     """The version that MODEL names: a run, its model folder, or one version in that."""
-    if Folder.at(path).read(_RECORD) is not None:
+    if is_version(Folder.at(path)):
         return Folder.at(path)
     models = find_models(path)
     return models / str(History.read(models).current)

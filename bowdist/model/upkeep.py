@@ -2,7 +2,7 @@
 
 import re
 
-from bowdist.model.files import find_models, read_version
+from bowdist.model.files import find_models, is_version, read_version
 from bowdist.model.history import History, Version
 from bowdist.store.run_folder import RunFolder
 
@@ -23,13 +23,12 @@ def switch_version(path: str, name: str | None) -> Version:
 
 def prune_versions(run: RunFolder, keep: int | None, *, dry_run: bool = False) -> int:
     """Remove unfinished versions, and all but the current and the `keep` latest. Returns bytes."""
-    if History.read(run.models).current is None:
-        return 0  # With the pointer lost, every version would look unfinished.
-    with History.changing(run.models) as history:
-        latest = history.versions[-keep:] if keep else history.versions
-        kept = {history.current, *(it.name for it in latest)}
-        if not dry_run:
-            history.versions = [it for it in history.versions if it.name in kept]
+    kept = {name for name in run.models.names() if is_version(run.models / name)}
+    if keep and History.read(run.models).current:
+        with History.changing(run.models) as history:
+            kept = {str(history.current), *(it.name for it in history.versions[-keep:])}
+            if not dry_run:
+                history.versions = [it for it in history.versions if it.name in kept]
     size = 0
     for folder in (run.models, run.answers):
         unused = {

@@ -16,6 +16,7 @@ from bowdist.arrays import Array, Floats, Integers
 from bowdist.classify.calibration import calibrate
 from bowdist.classify.classifier import Classifier
 from bowdist.classify.feature_maps import FeatureMap, fit_map
+from bowdist.classify.kernels import invert_spread
 from bowdist.classify.linear import Hyperplanes
 from bowdist.classify.primal import MOST_PASSES, Coordinates, Terms
 from bowdist.classify.svm import Machines
@@ -111,7 +112,7 @@ class _Problem:
             return terms
 
         self._cluster.reporter.expect(MOST_PASSES // 4, "passes")
-        # A squared loss is as steep as the hinge, at the margin's far side, with half its cost.
+        # At half the cost, the squared loss is as steep as the hinge on the hyperplane itself.
         self._point = self._coordinates.solve(total, self._cost / 2, self._point)
         return self._coordinates.hyperplanes(self._point)
 
@@ -123,10 +124,10 @@ class _Problem:
     def _standardise(self, weights: Sequence[float], count: int) -> Coordinates:
         """As the kernels are: each block's variance becomes its weight."""
         means, squares = self._total(sum_powers, np.ones(count, bool)) / count
-        variances = np.split(np.maximum(squares - means**2, 0), self.stops[:-1])
+        by_block = (np.split(it, self.stops[:-1]) for it in (squares - means**2, means**2))
         scales = [
-            it.scales * np.sqrt(weight / max(variance @ it.scales**2, 1e-12))
-            for it, weight, variance in zip(self.maps.values(), weights, variances, strict=True)
+            it.scales * np.sqrt(weight * invert_spread(spread @ it.scales**2, size @ it.scales**2))
+            for it, weight, spread, size in zip(self.maps.values(), weights, *by_block, strict=True)
         ]
         return Coordinates(means.astype(np.float32), np.concatenate(scales).astype(np.float32))
 

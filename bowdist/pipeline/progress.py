@@ -67,8 +67,10 @@ class Reporter:
 
     def expect(self, count: int, unit: str) -> None:
         """Add to the work that the current stage has to do."""
-        self._current.total += count
-        self._current.unit = unit
+        stage = self._current
+        if unit != stage.unit:  # It has gone on to work of another kind.
+            stage.done, stage.total, stage.unit = 0, 0, unit
+        stage.total += count
         self.advance(0)
 
     def advance(self, count: int) -> None:

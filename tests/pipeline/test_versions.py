@@ -138,6 +138,18 @@ def test_pruning_leaves_what_finished_runs_use_and_what_is_not_ours(run, corpus,
     assert learned(tmp_path / "run") == model
 
 
+def test_pruning_spares_finished_versions_that_a_lost_pointer_no_longer_lists(run, tmp_path):
+    for cost in (3, 4):
+        run(f"classifier.costs={cost}", recipe="bow")
+        (tmp_path / "run/model/current.json").write_text("{")
+    unfinished = tmp_path / "run/model" / ("0" * 32)
+    unfinished.mkdir()
+    (unfinished / "0-centres.npy").touch()
+    run("classifier.costs=4", recipe="bow")
+    prune_folder(str(tmp_path / "run"), None, dry_run=False)
+    assert (len(list(tmp_path.glob("run/model/*/model.json"))), unfinished.exists()) == (2, False)
+
+
 def test_a_moved_run_keeps_its_cache_and_a_cache_in_use_is_not_pruned(run, tmp_path):
     run(recipe="bow")
     moved = str((tmp_path / "run").rename(tmp_path / "moved"))

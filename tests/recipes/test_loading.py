@@ -74,6 +74,7 @@ def test_changes_take_toml_values_bare_strings_and_one_value_for_a_list():
         ("encoding.kind=color-level", r"needs a table \[codebooks.color\]"),
         ("encoding.codebooks=['feature', 'feature']", "'feature' twice"),
         ("features.step=18446744073709551616", "less than or equal"),
+        ("weighting.judged_by=other", "'other', which is not encoded"),
         ("features.masks=", "at least 1 character"),
         ("features.stepp=none", "unknown key"),
         ("codebooks.feature={residuals='vlad', trees=2}", "forest has no residuals"),
@@ -107,3 +108,16 @@ def test_any_changes_give_a_recipe_or_a_message(pairs):
     except InputError:
         return
     assert recipe == recipe.model_validate(recipe.model_dump())
+
+
+@pytest.mark.parametrize(
+    ("recipe", "change", "cause"),
+    [
+        ("keypoints", "codebooks.feature.align=gradient", "only the patches of the grid"),
+        ("cl", "classifier.fusion=leave-one-out", "parts that learn from the labels"),
+        ("lrff", "classifier.solver=linear", "does not go with"),
+    ],
+)
+def test_parts_that_do_not_fit_together_are_refused(recipe, change, cause):
+    with pytest.raises(InputError, match=cause):
+        load_recipe(recipe, [change])
