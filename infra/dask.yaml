@@ -10,3 +10,6 @@ distributed:
       OPENCV_FOR_THREADS_NUM: 1
       MALLOC_TRIM_THRESHOLD_: 268435456
       MALLOC_MMAP_THRESHOLD_: 33554432
+  worker:
+    profile:
+      enabled: false

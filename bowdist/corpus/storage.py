@@ -28,8 +28,14 @@ Result = TypeVar("Result")
 
 PARTIAL = ".bowdist-partial"
 
-_ATTEMPTS = 7
-_MOST_SECONDS = 60
+# One for all requests. Each holds a thread-local, and Python 3.11 deadlocks if it collects one of
+# those while Dask's profiler is looking at the threads.
+_RETRYING = Retrying(
+    retry=retry_if_exception_type(PassingStorageError),
+    wait=wait_exponential(multiplier=0.2),
+    stop=stop_after_attempt(7) | stop_after_delay(60),
+    reraise=True,
+)
 _FAULTS_OF_THE_FILE = FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError
 _CODES_OF_THE_FILE = errno.ELOOP, errno.ENAMETOOLONG, errno.EROFS
 
@@ -47,13 +53,7 @@ def _patient(
             except Exception as error:  # Each store's client has errors of its own.
                 raise _classify(error, address) from None
 
-        retrying = Retrying(
-            retry=retry_if_exception_type(PassingStorageError),
-            wait=wait_exponential(multiplier=0.2),
-            stop=stop_after_attempt(_ATTEMPTS) | stop_after_delay(_MOST_SECONDS),
-            reraise=True,
-        )
-        return retrying(attempt)
+        return _RETRYING(attempt)
 
     return ask
 

@@ -32,6 +32,7 @@ class History(BaseModel):
     """`versions` are in the order in which they were last trained."""
 
     current: str | None = Field(None, pattern=_NAME)
+    before: list[str] = []  # those that were in use, the latest last
     versions: list[Version] = []
 
     @classmethod
@@ -57,6 +58,8 @@ class History(BaseModel):
             self.promote(version)
 
     def promote(self, version: Version) -> None:
+        used = (*self.before, self.current)
+        self.before = [it for it in used if it and it != version.name]
         self.current, version.objection = version.name, None
 
     def find(self, start: str) -> Version:
@@ -66,9 +69,10 @@ class History(BaseModel):
             raise InputError(f"{start!r} names no single version; there are {names}")
         return found[0]
 
-    def previous(self) -> Version:
-        """The last that was in use before the current one was trained."""
-        earlier = self.versions[: self.versions.index(self.find(self.current or ""))]
-        if used := [it for it in earlier if it.objection is None]:
-            return used[-1]
-        raise InputError("there is no earlier version to go back to")
+    def roll_back(self) -> Version:
+        listed = {it.name: it for it in self.versions}
+        if not (earlier := [it for it in self.before if it in listed]):
+            raise InputError("there is no earlier version to go back to")
+        self.find(self.current or "").objection = "rolled back"
+        *self.before, self.current = earlier
+        return listed[earlier[-1]]

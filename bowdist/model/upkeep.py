@@ -13,10 +13,8 @@ def switch_version(path: str, name: str | None) -> Version:
     """Put the named version in use, or with no name the one before the current."""
     models = find_models(path)
     with History.changing(models) as history:
-        version = history.previous() if name is None else history.find(name)
+        version = history.roll_back() if name is None else history.find(name)
         read_version(models / version.name)  # A damaged one must not replace a sound one.
-        if name is None:
-            history.find(history.current or "").objection = "rolled back"
         history.promote(version)
     return version
 

@@ -19,6 +19,7 @@ from bowdist.pipeline.needs import Needs, folders_of
 from bowdist.pipeline.shards import Shard
 from bowdist.pipeline.stages import DIRECT, Host, Stages, staged
 from bowdist.pipeline.workspace import Workspace, ask_each
+from bowdist.store.fingerprints import digest_of
 from bowdist.store.folder import Folder
 from bowdist.store.work_folder import LabellingFolder
 
@@ -46,9 +47,10 @@ def _plan(job: LabelJob) -> tuple[Labeller, Corpus]:
 def _compute(
     stage: Stages, job: LabelJob, labeller: Labeller, corpus: Corpus, space: Workspace
 ) -> dict[str, Any]:
-    intake = Intake(space, space.place("scores", labeller.version.name), corpus.images, [_SCORES])
-    before = intake.look_up()
-    shards, skipped, _ = stage("scores", intake.complete, before, score_reader, labeller.version)
+    intake = Intake(
+        space, space.place("scores", digest_of(labeller.model)), corpus.images, [_SCORES]
+    )
+    shards, skipped, new = stage("scores", intake.complete, score_reader, labeller.version)
     scores = ask_each(lambda shard: shard.entry.read(_SCORES), shards, intake.folder)
     rank = partial(_rank, labeller.model.classes, job.top)
     predictions = [it for of_shard in map(rank, shards, scores) for it in of_shard]
@@ -56,7 +58,7 @@ def _compute(
     write_answers(f"{job.out.rstrip('/')}/{LABELS}", sorted(answers, key=lambda it: it.path))
     return {
         "images": len(predictions),
-        "read": len(before.missing),
+        "read": len(new),
         "skipped": len(answers) - len(predictions),
         "by_label": dict(Counter(it.top[0][0] for it in predictions).most_common()),
     }

@@ -157,7 +157,8 @@ class Cluster:
         last_seen = time.monotonic()
         while not done.wait(_SECONDS_BETWEEN_LOOKS):
             with suppress(Exception):  # The waits themselves tell of a lost scheduler.
-                if client.nthreads():
+                workers = client.scheduler_info(n_workers=-1)["workers"].values()
+                if any(worker["status"] == "running" for worker in workers):
                     last_seen = time.monotonic()
             if time.monotonic() - last_seen > patience:
                 self._is_deserted = True
@@ -176,6 +177,8 @@ class Cluster:
         except BowdistError:
             raise
         except KilledWorker as error:
+            if self._scheduler:  # One that joins without bowdist dies of its first task.
+                self._needs.check_software(self._client)
             raise KilledWorkerError(
                 f"the task {error.task} killed its workers, most likely for want of memory: "
                 "use fewer workers, or larger ones"
@@ -183,7 +186,7 @@ class Cluster:
         except Exception as error:
             if self._is_deserted:
                 raise BowdistError(
-                    f"the Dask scheduler {where} has no workers, and none came in time"
+                    f"the Dask scheduler {where} has no workers, or only ones paused for memory"
                 ) from error
             if isinstance(error, CancelledError | ClosedClientError | CommClosedError):
                 raise BowdistError(f"lost the Dask scheduler {where}") from error

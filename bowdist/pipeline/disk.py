@@ -12,27 +12,29 @@ from bowdist.errors import InputError, UnreadableImageError
 from bowdist.features.cues import CUES
 from bowdist.features.patches import COLUMNS
 from bowdist.pipeline.run import Run
-from bowdist.pipeline.sizes import vector_bytes
+from bowdist.pipeline.sizes import vector_bytes, word_bytes
+from bowdist.store.folder import Folder
 
 _IMAGES_MEASURED = 32
 
 
-def check_disk(run: Run, new: Sequence[ImageFile], cues: Collection[str], classes: int) -> None:
-    """`cues` are those to be stored. An object store does not say how much room it has."""
-    folder = run.cache.folder
-    if folder.is_remote or not (counts := list(_count_patches(run, new))):
+def check_disk(run: Run, cues: Collection[str], classes: int, new: Sequence[ImageFile]) -> None:
+    """For all that a run stores of new images. `cues` are those to be stored."""
+    if run.cache.folder.is_remote or not (counts := list(_count_patches(run, new))):
         return
     patches = fmean(counts)
     descriptors = len(new) * patches * sum(CUES[cue].width for cue in cues)
-    votes = sum(it.trees or 1 for it in run.recipe.vocabularies.values() if not it.residuals)
-    rest = len(new) * (patches * (COLUMNS + 2 * votes) + vector_bytes(run.recipe, classes, patches))
-    free = shutil.disk_usage(folder.address).free
-    if descriptors + rest > free:
-        fewer = f"--no-store-descriptors needs {rest / 1e9:,.1f} GB; or " * (rest < free)
+    each = patches * (COLUMNS + word_bytes(run.recipe)) + vector_bytes(run.recipe, classes, patches)
+    remedy = f"--no-store-descriptors needs {len(new) * each / 1e9:,.1f} GB; or " * bool(cues)
+    check_room(run.cache.folder, len(new), descriptors + len(new) * each, remedy)
+
+
+def check_room(folder: Folder, images: int, size: float, remedy: str = "") -> None:
+    """An object store does not say how much room it has."""
+    if not folder.is_remote and size > (free := shutil.disk_usage(folder.address).free):
         raise InputError(
-            f"{len(new):,} images need about {(descriptors + rest) / 1e9:,.1f} GB in "
-            f"{folder.address}, which has {free / 1e9:,.1f} GB free: "
-            f"{fewer}put --cache elsewhere, or make room with `bowdist prune`"
+            f"{images:,} images need about {size / 1e9:,.1f} GB in {folder.address}, which has "
+            f"{free / 1e9:,.1f} GB free: {remedy}use another disk, or `bowdist prune`"
         )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import partial
 
 from bowdist.arrays import Array, Bytes
 from bowdist.corpus.images import Corpus, Skipped
@@ -43,9 +44,8 @@ def describe(
     needed = run.recipe.cues if run.stores_descriptors else []
     written = tuple(sorted({*needed, *more_cues})) if needed else ()
     intake = Intake(run, run.place("descriptors", run.extractor.inputs), corpus.images, needed)
-    held = intake.look_up()
-    check_disk(run, held.missing, written, len(corpus.classes))
-    shards, skipped, _ = intake.complete(held, descriptor_reader, run.extractor, written)
+    check = partial(check_disk, run, written, len(corpus.classes))
+    shards, skipped, _ = intake.complete(descriptor_reader, run.extractor, written, check=check)
     if not run.stores_descriptors:
         shards = [replace(shard, extractor=run.extractor) for shard in shards]
     lost = sorted((*corpus.skipped, *skipped), key=lambda file: file.path)

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 from bowdist.blocks import Block
 from bowdist.encoding.encoder import Encoder
+from bowdist.pipeline.disk import check_room
 from bowdist.pipeline.encoders import StoredEncoder
 from bowdist.pipeline.run import Run
 from bowdist.pipeline.shard_set import ShardSet
 from bowdist.pipeline.shards import Shard, Words
+from bowdist.pipeline.sizes import vector_bytes
 from bowdist.store.folder import Folder
 
 
@@ -15,6 +17,10 @@ def store_histograms(run: Run, shards: Sequence[Shard], encoder: StoredEncoder) 
     """Returns the folder of the shards' vectors."""
     folder = run.place("histograms", encoder.inputs)
     if pending := run.pending_shards(shards, folder):
+        images, patches = sum(map(len, pending)), sum(shard.rows for shard in pending)
+        classes = len({image.label for shard in shards for image in shard.images})
+        size = images * vector_bytes(run.recipe, classes, patches / images)
+        check_room(run.cache.folder, images, size)
         loaded = run.cluster.submit(encoder.load)
         run.cluster.map(store_shard, pending, encoder.words, loaded, folder)
     return folder

@@ -1,18 +1,20 @@
 """Bringing a search index up to date with a corpus: only new and changed images are read."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from bowdist.arrays import Array, Bytes
-from bowdist.corpus.images import Corpus
+from bowdist.corpus.images import Corpus, ImageFile
 from bowdist.corpus.source import read_unlabelled
 from bowdist.errors import InputError
 from bowdist.features.extractor import Extractor
 from bowdist.model.files import find_current, read_files, read_version, write_files
 from bowdist.model.model import Describer
 from bowdist.pipeline.codebooks import learn_codebooks, load_quantisers
+from bowdist.pipeline.disk import check_room
 from bowdist.pipeline.encoders import fit_encoders
 from bowdist.pipeline.extraction import Described, describe
 from bowdist.pipeline.histograms import encode_training
@@ -26,7 +28,7 @@ from bowdist.pipeline.stages import DIRECT, Host, Stages, staged
 from bowdist.pipeline.words import assign_words
 from bowdist.pipeline.workspace import Workspace
 from bowdist.recipes.loading import load_recipe
-from bowdist.search.embedding import Embedder
+from bowdist.search.embedding import WIDEST, Embedder
 from bowdist.search.index import VECTORS, Index, Page
 from bowdist.store.fingerprints import digest_of, lot_of
 from bowdist.store.folder import Folder
@@ -57,9 +59,12 @@ def _compute(
 ) -> dict[str, int]:
     index = stage("embedder", _choose_embedder, space, out.folder, corpus, given)
     intake = Intake(space, space.place("vectors", index.embedder_name), corpus.images, [VECTORS])
-    before = intake.look_up()
-    shards, skipped, _ = stage(
-        "vectors", intake.complete, before, vector_reader, index.embedder_folder
+
+    def check(new: Sequence[ImageFile]) -> None:
+        check_room(out.folder, len(new), len(new) * 2 * WIDEST)
+
+    shards, skipped, new = stage(
+        "vectors", intake.complete, vector_reader, index.embedder_folder, check=check
     )
     if not shards:
         raise InputError(f"no image is readable ({skipped[0].path}: {skipped[0].reason})")
@@ -73,7 +78,7 @@ def _compute(
     ]
     replace(index, pages=pages).write()
     write_skipped(out, skipped := [*corpus.skipped, *skipped])
-    return {"images": sum(map(len, shards)), "read": len(before.missing), "skipped": len(skipped)}
+    return {"images": sum(map(len, shards)), "read": len(new), "skipped": len(skipped)}
 
 
 def _choose_embedder(
@@ -81,6 +86,7 @@ def _choose_embedder(
 ) -> Index:
     """An index keeps the embedder that it has, unless it is given a model."""
     if given is None and (index := Index.read(folder)):
+        index.embedder()  # It must be sound, even if there is nothing to read.
         return index
     embedder = given or _learn_embedder(space, corpus)
     index = Index(folder, digest_of(embedder), [])

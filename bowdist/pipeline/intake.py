@@ -28,6 +28,8 @@ _SHARD_BYTES = 64 * 2**20
 
 # An image's rows and the hash of its file, or the reason why it has none.
 _Outcome = tuple[Mapping[str, Array], int] | str
+# May refuse the images that are about to be read.
+Check = Callable[[Sequence[ImageFile]], None]
 
 
 @dataclass(frozen=True)
@@ -46,11 +48,11 @@ class Reader:
 
 
 class Holdings(NamedTuple):
-    """The images that are stored, those known to be unreadable, and the rest."""
+    """The images that are stored, those known to be unreadable, and those that were not there."""
 
     shards: list[Shard]
     skipped: list[Skipped]
-    missing: list[ImageFile]
+    new: list[ImageFile]
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Intake:
     images: Sequence[ImageFile]
     arrays: Collection[str]  # that a shard must have, to be of use
 
-    def look_up(self) -> Holdings:
+    def _look_up(self) -> Holdings:
         missing = {identify(image): image for image in self.images}
         shards, skipped = [], []
         for entry, spans, reasons in self._stored_shards():
@@ -72,26 +74,29 @@ class Intake:
             if found or known:
                 self.space.used.add(entry.folder)
         if not self.space.verify(shard.entry for shard in shards):
-            return self.look_up()
+            return self._look_up()
         return Holdings(shards, skipped, list(missing.values()))
 
-    def complete(self, held: Holdings, load: Callable[..., Reader], *arguments: Any) -> Holdings:
+    def complete(
+        self, load: Callable[..., Reader], *arguments: Any, check: Check = lambda missing: None
+    ) -> Holdings:
         """Read the missing images, with the reader that `load` makes on a worker."""
-        if not held.missing:
+        if not (held := self._look_up()).new:
             return held
+        check(held.new)
         cluster = self.space.cluster
         # Sides get shards of their own, so that training reads no more than it uses.
-        sides = ([it for it in held.missing if it.side == side] for side in ("train", "test", None))
+        sides = ([it for it in held.new if it.side == side] for side in ("train", "test", None))
         batches = list(chain.from_iterable(map(cut_batches, sides)))
         reader = cluster.submit(load, *arguments)
         map_files(cluster, read_batch, batches, reader, self.folder, trial=try_reading)
 
-        shards, skipped, missing = self.look_up()
+        shards, skipped, missing = self._look_up()
         for image in missing:
             if all(exists(it.address) for it in (image, image.mask) if it):
                 raise BowdistError(f"a worker cannot see {image.address}, or the cache")
             skipped.append(Skipped(image.path, "removed during the run"))
-        return Holdings(shards, skipped, [])
+        return Holdings(shards, skipped, held.new)
 
     def _stored_shards(self) -> Iterator[tuple[Entry, dict[str, list[int]], dict[str, str]]]:
         """Those with fewest other arrays first."""

@@ -95,7 +95,7 @@ class _Problem:
         self._cluster, self._cost, self.maps = run.cluster, choice.cost, maps
         self.stops = np.cumsum([len(it.scales) for it in maps.values()])
         count, classes = len(training.images), len(training.classes)
-        most = min(_PART_IMAGES, _PART_BYTES // Sizes(run.recipe, classes, count).packed_row)
+        most = min(_PART_IMAGES, _PART_BYTES // Sizes(run.recipe, classes, count).packing_row)
         self._rows = np.array_split(np.arange(count), max(2, -(-count // most)))
         self._maps = self._cluster.share(list(maps.values()))
         self._parts = [

@@ -19,12 +19,14 @@ _WORKER_ENVIRONMENT = {
     "MALLOC_TRIM_THRESHOLD_": 2**28,
     "MALLOC_MMAP_THRESHOLD_": 2**25,
 }
+# Its sampling can deadlock Python 3.11 during a garbage collection.
+_NO_PROFILER = {"distributed.worker.profile.enabled": False}
 
 
 @contextmanager
 def local_cluster(workers: int) -> Iterator[LocalCluster]:
     key = "distributed.nanny.pre-spawn-environ"
-    settings = {key: {**dask.config.get(key), **_WORKER_ENVIRONMENT}}
+    settings = {key: {**dask.config.get(key), **_WORKER_ENVIRONMENT}, **_NO_PROFILER}
     with dask.config.set(settings), _restoring_environment(), ExitStack() as running:
         with _holding_back_interrupts():
             cluster = LocalCluster(

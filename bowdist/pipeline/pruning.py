@@ -2,9 +2,11 @@
 
 from bowdist.errors import InputError
 from bowdist.model.upkeep import prune_versions
+from bowdist.search.index import Index
 from bowdist.store.cache import INSIDE, Cache
 from bowdist.store.folder import Folder
 from bowdist.store.run_folder import RunFolder, find_work_folder
+from bowdist.store.work_folder import IndexFolder
 
 
 def prune_folder(path: str, keep_models: int | None, *, dry_run: bool) -> int:
@@ -16,7 +18,10 @@ def prune_folder(path: str, keep_models: int | None, *, dry_run: bool) -> int:
         raise InputError(f"{path} is no bowdist run, nor a cache that a finished run has used")
     with out.claim():
         caches = {out.cache(), out.cache(out.read_status().get("cache"))}
-        size = sum(cache.prune(dry_run=dry_run) for cache in caches)
+        # An update that died just after writing its catalogue has not recorded what it uses.
+        index = Index.read(out.folder) if isinstance(out, IndexFolder) else None
+        spared = [page.shard for page in index.pages] if index else []
+        size = sum(cache.prune(spared, dry_run=dry_run) for cache in caches)
         if isinstance(out, RunFolder):
             size += prune_versions(out, keep_models, dry_run=dry_run)
     return size

@@ -44,7 +44,7 @@ class ShardSet:
 
     @cached_property
     def descriptors(self) -> int:
-        return sum(stop - start for shard in self.shards for start, stop, _ in shard.spans)
+        return sum(shard.rows for shard in self.shards)
 
     @cached_property
     def fingerprint(self) -> str:

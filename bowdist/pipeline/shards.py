@@ -56,6 +56,10 @@ class Shard:
     def __len__(self) -> int:
         return len(self.images)
 
+    @property
+    def rows(self) -> int:
+        return sum(stop - start for start, stop, _ in self.spans)
+
     def only(self, places: Sequence[int]) -> "Shard":
         images, spans = zip(*((self.images[it], self.spans[it]) for it in places), strict=True)
         return replace(self, images=images, spans=spans)

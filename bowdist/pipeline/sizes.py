@@ -29,6 +29,11 @@ def block_widths(recipe: Recipe, classes: int, *, compressed: bool = True) -> li
     return widths + [words[name] for name in recipe.encoding.plain if name in words]
 
 
+def word_bytes(recipe: Recipe) -> int:
+    """Of one patch."""
+    return 2 * sum(it.trees or 1 for it in recipe.vocabularies.values() if not it.residuals)
+
+
 def vector_bytes(recipe: Recipe, classes: int, patches: float) -> float:
     """As stored. A wide histogram is kept as its cells, of which a patch fills one at most."""
     widths = block_widths(recipe, classes)
@@ -74,14 +79,22 @@ class Sizes:
     def workers_together(self) -> int:
         """The codebooks' samples, or the packed vectors of a linear fit."""
         samples = sum(it.sample_size * (it.width + 16) for it in self.recipe.vocabularies.values())
-        return max(samples, self.is_linear * self.images * self.packed_row)
+        return max(samples, self.is_linear * self.images * self._packed_row)
 
     @property
-    def packed_row(self) -> int:
+    def _packed_row(self) -> int:
         widths = block_widths(self.recipe, self.classes)
         is_stepped = self.recipe.classifier.kernel == "intersection"
         packed = (it if is_stepped and it <= WIDEST_BUILT else 4 * MOST_JUDGING for it in widths)
         return _signed_width(self.recipe) + sum(packed)
+
+    @property
+    def packing_row(self) -> int:
+        """What a row takes while it is being packed: a few copies of its floats."""
+        histograms = vector_bytes(self.recipe, self.classes, _USUAL_PATCHES) - _signed_width(
+            self.recipe
+        )
+        return self._packed_row + round(3.5 * histograms)
 
     @property
     def ditc_bins(self) -> int:

@@ -1,12 +1,13 @@
 """Running a job's stages, directly or as Prefect's tasks, in a folder that it has to itself."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import ParamSpec, TypeVar
 
-from bowdist.errors import DamagedDataError, StorageError
+from bowdist.corpus.storage import exists
+from bowdist.errors import BowdistError, DamagedDataError
 from bowdist.pipeline.cluster import Cluster
 from bowdist.pipeline.job import ClusterJob
 from bowdist.pipeline.needs import Needs
@@ -51,7 +52,11 @@ class Stages:
         self, out: WorkFolder, space: Space, needs: Needs, compute: Callable[[Space], Result]
     ) -> Result:
         """Finding damage, check all the stored data that the job uses and compute once more."""
-        with out.claim(), self._recording_status(out, space), space.cache.share() as lease:
+        with (
+            out.claim() as claim,
+            space.cache.share() as lease,
+            self._recording_status(out, space, (claim, lease)),
+        ):
             # Only a worker that shares the store can see a file that has just been written.
             self.cluster.require(replace(needs, places=(lease, out.folder.address, *needs.places)))
             try:
@@ -64,11 +69,17 @@ class Stages:
         return result
 
     @contextmanager
-    def _recording_status(self, out: WorkFolder, space: Workspace) -> Iterator[None]:
+    def _recording_status(
+        self, out: WorkFolder, space: Workspace, leases: Sequence[str]
+    ) -> Iterator[None]:
         reporter = self.cluster.reporter
         cache = None if space.cache == out.cache() else space.cache.folder.address
 
         def record(state: str, **details: str) -> None:
+            if not all(map(exists, leases)):
+                raise BowdistError(
+                    f"this run stood still until its lock lapsed, and another took over {out.path}"
+                )
             stages = {
                 name: {"finished": stage.finished, "progress": stage.describe()}
                 for name, stage in reporter.stages.items()
@@ -79,7 +90,7 @@ class Stages:
             with reporter.telling(lambda _: record("running")):
                 yield
         except Exception as error:
-            with suppress(OSError, StorageError):  # The storage may be what failed.
+            with suppress(OSError, BowdistError):  # The storage may be what failed.
                 record("failed", error=str(error))
             raise
         record("finished")

@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 from bowdist.arrays import Integers
 from bowdist.codebook.vocabulary import Quantiser
 from bowdist.pipeline.codebooks import load_quantisers
+from bowdist.pipeline.disk import check_room
 from bowdist.pipeline.extraction import Described
 from bowdist.pipeline.run import Run
 from bowdist.pipeline.shards import Shard, Unquantised, Words
+from bowdist.pipeline.sizes import word_bytes
 from bowdist.store.entry import Entry
 from bowdist.store.folder import Folder
 
@@ -32,6 +34,8 @@ def _assign(run: Run, shards: Sequence[Shard], codebooks: Mapping[str, Entry]) -
     counted = {name: it for name, it in places.items() if not vocabularies[name].residuals}
     pending = dict.fromkeys(it for at in counted.values() for it in run.pending_shards(shards, at))
     if pending:
+        size = sum(shard.rows for shard in pending) * word_bytes(run.recipe)
+        check_room(run.cache.folder, sum(map(len, pending)), size)
         quantisers = run.cluster.submit(load_quantisers, {it: codebooks[it] for it in counted})
         run.cluster.map(quantise_shard, list(pending), quantisers, counted)
     return {

@@ -18,6 +18,7 @@ from bowdist.store.work_folder import IndexFolder
 VECTORS = "vectors"
 
 _CATALOGUE = "catalogue.json"
+_REMEDY = "run `bowdist index` with the --model that it had, or else into a new folder"
 _SCORE_DIGITS = 4
 
 
@@ -42,22 +43,19 @@ class Index:
 
     @classmethod
     def read(cls, folder: Folder) -> Self | None:
-        """None until one has been written whole."""
-        record = read_record(folder, _CATALOGUE)
-        return (
-            cls(folder, record["embedder"], [Page(*it) for it in record["pages"]])
-            if record
-            else None
-        )
+        """None until one has been written."""
+        if record := read_record(folder, _CATALOGUE):
+            return cls(folder, record["embedder"], [Page(*it) for it in record["pages"]])
+        if folder.read(_CATALOGUE) is not None:
+            raise InputError(f"the catalogue in {folder.address} is damaged; {_REMEDY}")
+        return None
 
     @classmethod
     def open(cls, path: str) -> Self:
         if not IndexFolder(path).exists():
             raise InputError(f"{path} is no bowdist index")
         if (index := cls.read(Folder.at(path))) is None:
-            raise InputError(
-                f"the index {path} is unfinished or damaged: run `bowdist index` again"
-            )
+            raise InputError(f"the index {path} is unfinished: run `bowdist index` again")
         return index
 
     def write(self) -> None:
@@ -68,7 +66,10 @@ class Index:
         return self.folder / "embedders" / self.embedder_name
 
     def embedder(self) -> Embedder:
-        return read_files(Embedder, self.embedder_folder)
+        try:
+            return read_files(Embedder, self.embedder_folder)
+        except InputError as error:
+            raise InputError(f"{error}; {_REMEDY}") from error
 
     def search(self, queries: Floats, top: int) -> list[list[Match]]:
         """The best matches of each vector, by their cosines. One shard is in memory at a time."""

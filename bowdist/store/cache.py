@@ -1,6 +1,7 @@
 """A folder of entries that runs may share, and the record of which each of them uses."""
 
 import re
+import socket
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -43,12 +44,13 @@ class Cache:
         # A run's own cache moves with it.
         address = None if self.folder in (user, user / INSIDE) else user.address
         paths = sorted(it.address.removeprefix(f"{self.folder.address}/") for it in entries)
-        self._users.write_json(f"{digest(address)}.json", {"user": address, "entries": paths})
+        use = {"user": address, "host": socket.gethostname(), "entries": paths}
+        self._users.write_json(f"{digest(address)}.json", use)
 
-    def prune(self, *, dry_run: bool = False) -> int:
+    def prune(self, spared: Iterable[str] = (), *, dry_run: bool = False) -> int:
         """Remove what no finished run uses, and return its size in bytes."""
         with hold_lease(self._leases, self.folder.address):
-            used = set(self._used())
+            used = {*self._used(), *spared}
             unused = {
                 path: size
                 for path, size in self.folder.sizes().items()
@@ -65,7 +67,7 @@ class Cache:
     def _used(self) -> Iterator[str]:
         for name in self._users.names():
             use = self._users.read_json(name)
-            if use and (use["user"] is None or Folder(use["user"]).names()):
+            if use and not _is_gone(use["user"], use["host"]):
                 yield from use["entries"]
 
     @property
@@ -75,3 +77,10 @@ class Cache:
     @property
     def _users(self) -> Folder:
         return self.folder / "cache-users"
+
+
+def _is_gone(user: str | None, host: str) -> bool:
+    """A folder on another machine's disk cannot be looked for."""
+    if user is None or not (Folder(user).is_remote or host == socket.gethostname()):
+        return False
+    return not Folder(user).names()

@@ -25,7 +25,8 @@ _ATTEMPTS = 3
 def hold_lease(leases: Folder, what: str, *, shared: bool = False) -> Iterator[str]:
     """Each contender writes a lease and then looks for others, so that at most one sees none.
 
-    Shared leases are no rivals of each other. Gives the address of the lease's file.
+    Shared leases are no rivals of each other. Gives the address of the lease's file, which is
+    gone if the lease lapsed, as in a suspended process, and another took its place.
     """
     name = f"{uuid.uuid4().hex}.json"
     for _ in range(_ATTEMPTS):
@@ -45,7 +46,8 @@ def hold_lease(leases: Folder, what: str, *, shared: bool = False) -> Iterator[s
     def keep() -> None:
         while not released.wait(LEASE_SECONDS / 6):
             with suppress(OSError, StorageError):  # There are five more chances.
-                _renew(leases, name, shared)
+                if leases.read(name) is not None:
+                    _renew(leases, name, shared)
 
     keeper = threading.Thread(target=keep, daemon=True)
     keeper.start()

@@ -17,11 +17,11 @@ class WorkFolder(OwnedFolder):
         return Cache(Folder.at(elsewhere) if elsewhere else self.folder / INSIDE)
 
     @contextmanager
-    def claim(self) -> Iterator[None]:
-        """Mark the folder as ours, and keep other runs out of it."""
+    def claim(self) -> Iterator[str]:
+        """Mark the folder as ours, and keep other runs out of it. Gives the lease's address."""
         self.mark()
-        with hold_lease(self.folder / "leases", self.path):
-            yield
+        with hold_lease(self.folder / "leases", self.path) as lease:
+            yield lease
 
     def write_status(self, status: dict[str, Any]) -> None:
         self.folder.write_json(_STATUS, status)

@@ -58,6 +58,16 @@ def test_a_scheduler_with_no_workers_times_out_at_the_start_or_later(servers, em
                 cluster.map(len, ["waits"])
 
 
+def test_workers_that_stay_paused_count_as_none(servers, empty):
+    servers.worker(empty, "--memory-limit", "1GB", DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE="0.01")
+    with (
+        dask.config.set({"bowdist.worker-timeout": "1s"}),
+        Cluster(None, empty, Reporter()) as cluster,
+        pytest.raises(BowdistError, match="paused for memory"),
+    ):
+        cluster.map(len, ["waits"] * 300)
+
+
 def test_dasks_tls_settings_are_honoured(servers, run, tmp_path):
     keys, settings = Security.temporary(), {"require-encryption": True}
     (tmp_path / "cert").write_text(keys.tls_ca_file)

@@ -1,6 +1,7 @@
 import errno
 import itertools
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -48,7 +49,7 @@ training.train(training.Job.model_validate_json(sys.argv[1]), Dying())
 @pytest.fixture
 def in_this_process(monkeypatch):
     """A cluster whose workers see what a test patches, and storage that does not wait to retry."""
-    monkeypatch.setattr(storage, "wait_exponential", lambda *_, **__: tenacity.wait_none())
+    monkeypatch.setattr(storage._RETRYING, "wait", tenacity.wait_none())
     with LocalCluster(
         n_workers=1, threads_per_worker=1, processes=False, protocol="tcp", **LOOPBACK
     ) as cluster:
@@ -133,6 +134,15 @@ def test_a_file_that_is_away_for_one_run_is_used_by_the_next(run, corpus, tmp_pa
     ]
     (tmp_path / "away").rename(path)
     assert run(recipe="bow")["images"]["skipped"] == 0
+
+
+def test_a_run_whose_lock_was_taken_over_stops(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        extraction, "_check_losses", lambda *_: shutil.rmtree(tmp_path / "run/leases")
+    )
+    with pytest.raises(BowdistError, match="lock lapsed"):
+        run(recipe="bow")
+    assert not (tmp_path / "run/model").exists()
 
 
 def test_an_image_that_changes_between_two_readings_is_not_mixed_up(run, corpus, monkeypatch):

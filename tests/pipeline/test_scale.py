@@ -89,3 +89,7 @@ def test_the_disk_is_estimated_before_anything_is_stored(run, tmp_path, monkeypa
     assert run(out="lean", store_descriptors=False)["accuracy"] > 0.8
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=1.1 * needed))
     assert run()["accuracy"] > 0.8
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=1000))
+    for change in ("reduction.size=50", "codebooks.feature.words=20"):
+        with pytest.raises(InputError, match="72 images need about"):
+            run(change)

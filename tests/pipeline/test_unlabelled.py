@@ -7,6 +7,7 @@ from PIL import Image
 
 from bowdist.corpus.decode import decode_image
 from bowdist.corpus.source import find_images
+from bowdist.errors import InputError
 from bowdist.model.files import find_current, read_version
 from bowdist.pipeline.bulk_labelling import label_corpus
 from bowdist.pipeline.indexing import update_index
@@ -52,6 +53,16 @@ def test_labelling_gives_the_answers_of_predict_and_reads_nothing_twice(
             assert float(row["score"]) == pytest.approx(score, abs=1e-3)
 
 
+def test_a_model_replaced_under_the_same_name_labels_anew(run, corpus, tmp_path, scheduler):
+    model, out = str(tmp_path / "deployed"), str(tmp_path / "labels")
+    for words in (16, 17):
+        run(recipe="bow", words=words, out=str(words))
+        shutil.rmtree(model, ignore_errors=True)
+        shutil.copytree(find_current(str(tmp_path / str(words))).address, model)
+        job = LabelJob(model=model, source=str(corpus / "blue_dots"), out=out, scheduler=scheduler)
+        assert label_corpus(job)["read"] == 12
+
+
 @pytest.mark.parametrize("recipe", [None, "cl-ditc"])
 def test_an_index_follows_its_corpus_and_finds_like_images(
     run, corpus, tmp_path, scheduler, recipe
@@ -64,6 +75,7 @@ def test_an_index_follows_its_corpus_and_finds_like_images(
     assert update_index(job.model_copy(update=NO_CLUSTER))["read"] == 0
     removed, added = change(corpus)
     assert update_index(job) == {"images": 72, "read": 2, "skipped": 1}
+    shutil.rmtree(tmp_path / "index/cache-users")  # as if the update had died at its very end
     prune_folder(job.out, None, dry_run=False)
     shutil.rmtree(tmp_path / "run", ignore_errors=True)
 
@@ -102,3 +114,10 @@ def test_search_prints_matches_and_names_damage(bowdist, corpus, tmp_path, sched
     assert "is damaged" in bowdist("search", tmp_path / "index", query).stderr
     assert bowdist(*indexing).returncode == 0
     assert bowdist("search", tmp_path / "index", query).stdout.count("\n") == 10
+    for damaged in (
+        next(tmp_path.glob("index/embedders/*/*.npy")),
+        tmp_path / "index/catalogue.json",
+    ):
+        damaged.write_bytes(b"")
+        with pytest.raises(InputError, match=r"is damaged.*--model"):
+            update_index(IndexJob(source=str(corpus), out=str(tmp_path / "index")))

@@ -8,6 +8,7 @@ from PIL import Image
 
 from bowdist.errors import InputError
 from bowdist.model.files import find_current, read_version
+from bowdist.model.history import History, Version
 from bowdist.model.upkeep import switch_version
 from bowdist.pipeline.promotion import is_clearly_worse
 from bowdist.pipeline.pruning import prune_folder
@@ -75,6 +76,15 @@ def test_a_rollback_stands_until_there_is_a_new_model(run, corpus, tmp_path):
         switch_version(str(tmp_path / "run"), None)
     assert run("classifier.costs=5", recipe="bow")["model"]["version"] == current(tmp_path)
     assert switch_version(str(tmp_path / "run"), None).name == first
+
+
+def test_rollbacks_retrace_the_versions_that_were_in_use():
+    history, (a, b, c, d) = History(), (Version(name=it * 32) for it in "abcd")
+    for version in (a, b, c):
+        history.add(version)
+    history.promote(a)
+    history.add(d)
+    assert [history.roll_back() for _ in range(3)] == [a, c, b]
 
 
 def test_a_reader_always_finds_a_whole_model(run, tmp_path):
