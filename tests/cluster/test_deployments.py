@@ -7,6 +7,7 @@ from pathlib import Path
 import httpx
 import pytest
 from distributed import Client
+from tenacity import retry, retry_if_result, stop_after_attempt, wait_fixed
 
 from tests.cluster.keys import ACCESS_KEY, SECRET_KEY
 
@@ -17,6 +18,15 @@ ENDED = "COMPLETED", "FAILED", "CRASHED", "CANCELLED"
 
 
 class Api(httpx.Client):
+    @retry(
+        retry=retry_if_result(lambda it: it.status_code == 503),
+        wait=wait_fixed(0.5),
+        stop=stop_after_attempt(40),
+    )
+    def request(self, *arguments, **options):
+        """As Prefect's own client does while the server's SQLite is locked."""
+        return super().request(*arguments, **options)
+
     def find(self, kind, **query):
         return self.post(f"{kind}/filter", json=query).raise_for_status().json()
 
