@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from benchmarks.measuring import Process, describe_machine, print_table, run_module, train
 from bowdist.corpus.synthetic import draw_corpus
@@ -49,7 +50,8 @@ def plot(points: Mapping[str, tuple[float, float]], title: str, file: Path) -> N
             arrowprops={"arrowstyle": "-", "color": "0.8", "linewidth": 0.6, "relpos": (0, 0.5)},
         )
     axes.set(xscale="log", xlabel="seconds", ylabel="mean class accuracy, %", title=title)
-    axes.xaxis.set_minor_formatter("{x:g}")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)))
+    axes.xaxis.set_minor_formatter("")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(file, dpi=100)
