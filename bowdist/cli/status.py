@@ -27,8 +27,10 @@ def status(run: Annotated[str, Argument(metavar="RUN", help="A run folder.")]) -
         say()
         if latest["state"] != "finished":
             say("The last run that finished:")
+        history, last = History.read(out.models), metrics["model"]
+        # It may have been promoted or rolled back since.
+        last["objection"] = {it.name: it.objection for it in history.versions}.get(last["version"])
         say_summary(metrics, run)
         say()
-        history = History.read(out.models)
         for version in history.versions:
             say_version(version, is_current=version.name == history.current)

@@ -16,7 +16,6 @@ from bowdist.features.lattice import CELL, patches_along
 from bowdist.features.symmetry import Symmetry
 from bowdist.simd.jit import kernel
 
-CHROMA_SIFT_WIDTH = 2 * sift.WIDTH
 MOMENTS_WIDTH = 4 * 6
 
 _CHANNELS = np.array([[1 / 3, 1 / 3, 1 / 3, 0], [0.5, -0.5, 0, 128], [0.25, 0.25, -0.5, 128]])

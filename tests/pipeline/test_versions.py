@@ -60,6 +60,7 @@ def test_a_worse_model_is_kept_but_not_used_until_it_is_promoted(run, corpus, tm
     assert "kept, but not in use" in status
     assert bowdist("promote", tmp_path / "run", worse["model"]["version"][:8]).returncode == 0
     assert current(tmp_path) == worse["model"]["version"]
+    assert "not in use" not in bowdist("status", tmp_path / "run").stdout
     assert good[:8] in bowdist("rollback", tmp_path / "run").stdout
     assert current(tmp_path) == good
 
