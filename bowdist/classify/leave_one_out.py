@@ -16,7 +16,7 @@ _MOST_IMAGES = 2500
 _RIDGE = 0.01
 _PRIOR = 0.5  # the pull of the weights' logarithms towards equal, in images
 _MOST_STEPS = 12
-_LEAST_WEIGHT = 0.01  # A block with less is not worth computing.
+_LEAST_WEIGHT = 0.01  # of the largest; a block with less is left out of the classifier
 
 
 def weigh_by_leaving_out(grams: Sequence[Floats], labels: Integers) -> Floats:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -38,6 +39,20 @@ class Choice:
     calibration: Calibration
     log_loss: float
     accuracy: float
+
+    @classmethod
+    def judged(
+        cls,
+        weights: tuple[float, ...],
+        cost: float,
+        decisions: Floats,
+        truth: Integers,
+        sizes: Integers,
+    ) -> Self:
+        """From held-out images' decision values and classes, and the sizes of all the classes."""
+        calibration, loss = calibrate(decisions, truth, sizes)
+        accuracy = float((calibration(decisions).argmax(axis=1) == truth).mean())
+        return cls(weights, cost, calibration, loss, accuracy)
 
 
 def deal_folds(labels: Integers, lots: Integers) -> list[Array]:
@@ -91,11 +106,10 @@ class Validation:
             fits = self.solve(gram, self.labels, costs, ~fold.held_out)
             decisions.append([fit.decide(gram[fold.held_out]) for fit in fits])
         truth = np.concatenate([self.labels[fold.held_out] for fold in self.folds])
-        choices = []
-        for cost, values in zip(costs, np.concatenate(decisions, axis=1), strict=True):
-            calibration, loss = calibrate(values, truth, np.bincount(self.labels))
-            accuracy = float((calibration(values).argmax(axis=1) == truth).mean())
-            choices.append(Choice(shares, cost, calibration, loss, accuracy))
+        choices = [
+            Choice.judged(shares, cost, values, truth, np.bincount(self.labels))
+            for cost, values in zip(costs, np.concatenate(decisions, axis=1), strict=True)
+        ]
         return min(choices, key=lambda choice: choice.log_loss)
 
 

@@ -5,7 +5,7 @@ sends the hyperplanes out and adds the parts' slopes in a fixed tree.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial, reduce
 from operator import add
 from typing import Any
@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from bowdist.arrays import Array, Floats, Integers
-from bowdist.classify.calibration import calibrate
 from bowdist.classify.classifier import Classifier
 from bowdist.classify.feature_maps import FeatureMap, fit_map
 from bowdist.classify.kernels import invert_spread
@@ -53,9 +52,9 @@ def fit_linear(
         [problem_in(at).decide(it) for it, at in zip(masks, blind, strict=True)]
     )
     truth = np.concatenate([training.labels[mask] for mask in masks])
-    calibration, loss = calibrate(decisions, truth, np.bincount(training.labels))
-    accuracy = float((calibration(decisions).argmax(axis=1) == truth).mean())
-    choice = replace(choice, calibration=calibration, log_loss=loss, accuracy=accuracy)
+    choice = Choice.judged(
+        choice.weights, choice.cost, decisions, truth, np.bincount(training.labels)
+    )
 
     final = problem_in(histograms)
     normals, intercepts = final.solve(np.ones(len(training.images), bool))

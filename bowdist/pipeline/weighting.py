@@ -21,9 +21,11 @@ def choose_weights(
     run: Run, training: ShardSet, words: Sequence[Words], kept: Model | None = None
 ) -> PatchWeights:
     """`words` are those of the final codebooks, and then of any that are blind to each fold."""
+    if kept:
+        return kept.encoder.weights
     candidates, trial = run.recipe.patch_weights, replace(run, recipe=run.recipe.weighting_trial)
-    if kept or len(candidates) == 1:
-        return kept.encoder.weights if kept else candidates[0]
+    if len(candidates) == 1:
+        return candidates[0]
     judged = [{name: it[name] for name in trial.recipe.vocabularies} for it in words]
     sources = [source.name for source in judged[0].values()]
     entry = run.entry("weights", training.labelled_fingerprint, sources, candidates, run.seed)
