@@ -28,9 +28,9 @@ def records(folder):
 
 
 def redone(before, folder):
-    """The kinds of entry that have been written since."""
+    """The kinds of entry that have been written since, bar the pictures of the report."""
     written = dict(records(folder).items() - before.items())
-    return {path.relative_to(folder / "cache").parts[0] for path in written}
+    return {path.relative_to(folder / "cache").parts[0] for path in written} - {"illustrations"}
 
 
 def sides(run_folder):

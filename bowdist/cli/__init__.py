@@ -7,7 +7,9 @@ import typer
 
 from bowdist.cli import (
     compare,
+    download,
     evaluate,
+    explain,
     label,
     predict,
     recipes,
@@ -30,12 +32,14 @@ app = typer.Typer(
 for command in (
     train.train,
     predict.predict,
+    explain.explain,
     evaluate.evaluate,
     compare.compare,
     label.label,
     search.index,
     search.search,
     recipes.recipes,
+    download.download,
     schedule.schedule,
     status.status,
     upkeep.rollback,

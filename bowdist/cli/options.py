@@ -52,5 +52,4 @@ Prefect = Annotated[
 
 def job_of(kind: type[AnyJob], context: Context) -> AnyJob:
     """From the command's arguments that have the names of its fields."""
-    given = {name: it for name, it in context.params.items() if it is not None}
-    return kind.model_validate({name: given[name] for name in given.keys() & kind.model_fields})
+    return kind.of(**{name: context.params.get(name) for name in kind.model_fields})

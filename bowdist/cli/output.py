@@ -35,6 +35,7 @@ def say_summary(metrics: Mapping[str, Any], out: str) -> None:
         say(f"copies       {metrics['test_copies']:,} of the test images are also training images")
     say(f"descriptors  {metrics['descriptors']:,}; vectors of {metrics['vector_length']:,} values")
     say(f"time         {sum(metrics['seconds'].values()):.1f} s")
+    say(f"report       {out.rstrip('/')}/report.html")
     version, objection = metrics["model"]["version"], metrics["model"]["objection"]
     if objection is None:
         say(f"model        {out.rstrip('/')}/model")

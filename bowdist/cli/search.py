@@ -28,6 +28,8 @@ def index(
     job, flow = options.job_of(IndexJob, context), "bowdist_flows.indexing:index_flow"
     counts = launch(job, prefect, direct=update_index, flow=flow)
     say_counts(counts)
+    if counts["dropped"]:
+        say(f"dropped      {counts['dropped']:,} that SOURCE no longer has")
     if counts["skipped"]:
         say(f"skipped      listed with reasons in {out.rstrip('/')}/skipped.csv")
     say(f"index        {out}")
@@ -38,14 +40,26 @@ def search(
     images: Annotated[list[str], Argument(metavar="IMAGE...", help="Images, or folders of them.")],
     top: Annotated[int, Option(metavar="K", min=1, help="How many matches to give.")] = 10,
     as_json: options.AsJson = False,
+    exact: Annotated[
+        bool, Option("--exact", help="Compare every vector, not codes first.")
+    ] = False,
+    sheet: Annotated[
+        str | None, Option(metavar="FILE.png", help="Also save a contact sheet.")
+    ] = None,
 ) -> None:
     """Find the images of an index that are most like each query."""
     from bowdist.corpus.images import Skipped
     from bowdist.corpus.source import find_images
-    from bowdist.pipeline.queries import answer_queries
+    from bowdist.pipeline.queries import answer_queries, draw_matches
+    from bowdist.report.saving import check_picture_path, save_picture
+    from bowdist.report.sheet import check_sheet_size
     from bowdist.search.index import Index
 
-    answers = answer_queries(Index.open(index), files := find_images(images), top)
+    opened, files = Index.open(index), find_images(images)
+    if sheet is not None:
+        check_picture_path(sheet)
+        check_sheet_size(len(files), top)
+    answers = answer_queries(opened, files, top, exact=exact)
     for file, answer in zip(files, answers, strict=True):
         if isinstance(answer, Skipped):
             if as_json:
@@ -56,5 +70,7 @@ def search(
         else:
             for match in answer:
                 say(file.path, match.path, f"{match.score:.3f}")
+    if sheet is not None and not all(isinstance(answer, Skipped) for answer in answers):
+        save_picture(sheet, draw_matches(files, answers))
     if any(isinstance(answer, Skipped) for answer in answers):
         raise Exit(2)

@@ -100,6 +100,12 @@ class Mixture:
         firsts, seconds = sums[..., :dimensions], sums[..., dimensions:]
         return Moments(masses, firsts, seconds, likelihood)
 
+    def likeliest(self, points: Floats) -> Integers:
+        factors, constants = self._log_density
+        logits = np.tensordot(np.hstack([points, points**2]), factors, (1, 1))
+        components: Integers = (logits.reshape(len(points), -1) + constants).argmax(axis=1)
+        return components
+
     @cached_property
     def _log_density(self) -> tuple[Floats, Floats]:
         """The components' log densities are `[x, x^2] @ factors + constants`, in tiles."""

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import AfterValidator, Field, model_validator
 
-from bowdist.arrays import Bytes, Integers
+from bowdist.arrays import Array, Bytes, Integers
 from bowdist.codebook.forest import Forest
 from bowdist.codebook.kmeans import Centres
 from bowdist.codebook.mixture import Gaussians
@@ -98,3 +98,6 @@ class Bag:
 
     positions: Bytes
     words: dict[str, Integers]
+
+    def __getitem__(self, rows: Array) -> "Bag":
+        return Bag(self.positions[rows], {name: it[rows] for name, it in self.words.items()})

@@ -17,7 +17,7 @@ from bowdist.store.fingerprints import digest, fingerprint
 from bowdist.store.owned import OwnedFolder
 
 # Whichever variant comes first pays for these, so they are counted apart.
-SHARED_STAGES = ("descriptors", "codebooks", "words", "weighting")
+SHARED_STAGES = ("cluster", "descriptors", "codebooks", "words", "weighting")
 
 
 class ComparisonFolder(OwnedFolder):
@@ -100,7 +100,7 @@ class Result:
 
     @property
     def shared_seconds(self) -> float:
-        return float(sum(run["seconds"][stage] for run in self.runs for stage in SHARED_STAGES))
+        return float(sum(run["seconds"].get(it, 0) for run in self.runs for it in SHARED_STAGES))
 
 
 def list_variants(recipes: Sequence[str], sweeps: Sequence[Sweep]) -> list[Variant]:

@@ -23,7 +23,8 @@ def address_of(path: str) -> str:
     if url := _URL.match(path):
         refuse_credentials(path)
         return f"{url['protocol']}://{posixpath.normpath(url['location'])}"
-    return os.path.realpath(path)
+    # Path.expanduser would raise an error for a name such as `~notes`.
+    return os.path.realpath(os.path.expanduser(path))  # noqa: PTH111
 
 
 def filesystem_of(address: str) -> fsspec.AbstractFileSystem:

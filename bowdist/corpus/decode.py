@@ -6,6 +6,7 @@ standard error, which a library cannot prevent without silencing the whole proce
 
 import io
 import struct
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,7 +14,7 @@ from functools import cache
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from bowdist.arrays import Bytes
 from bowdist.errors import UnreadableImageError
@@ -24,6 +25,7 @@ MAX_PIXELS = 120_000_000
 # Pillow loads its remaining plugins only on reaching a format past the first five.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF")
 _TOO_LARGE = f"larger than the limit of {MAX_PIXELS // 1_000_000} megapixels"
+_FILTERING = threading.Lock()  # Threads share one list of warning filters.
 
 
 def decode_image(data: bytes, longest_side: int) -> Bytes:
@@ -32,8 +34,19 @@ def decode_image(data: bytes, longest_side: int) -> Bytes:
     Raises UnreadableImageError, whose message is the reason, for bytes that are no whole image.
     """
     with _opened(data) as image:
-        pixels = _to_rgb(_load(image, longest_side))
-    return limit_size(pixels, longest_side)
+        # A JPEG can be decoded at a half, a quarter or an eighth of its size for much less work.
+        image.draft(None, _fitted_size(image.width, image.height, longest_side))
+        return pixels_of(image, longest_side)
+
+
+def pixels_of(image: Image.Image, longest_side: int) -> Bytes:
+    """The same from an image that Pillow has opened, which is left as it is."""
+    image.load()
+    # Bad EXIF spoils no pixel.
+    with _quietly(), suppress(SyntaxError, TypeError, ValueError, struct.error):
+        if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+            image = ImageOps.exif_transpose(image)
+    return limit_size(_to_rgb(image), longest_side)
 
 
 def fitted_size_of(data: bytes, longest_side: int) -> tuple[int, int]:
@@ -68,13 +81,11 @@ def _opened(data: bytes) -> Iterator[Image.Image]:
         raise UnreadableImageError("empty file")
     formats = _formats_with_heic() if data[4:8] == b"ftyp" else _FORMATS
     try:
-        with warnings.catch_warnings():
-            # Pillow warns of odd metadata, and of sizes that are within our own limit.
-            warnings.filterwarnings("ignore", module=r"PIL\.")
+        with _quietly():
             image = Image.open(io.BytesIO(data), formats=formats)
-            if image.width * image.height > MAX_PIXELS:
-                raise UnreadableImageError(f"{image.width}x{image.height} is {_TOO_LARGE}")
-            yield image
+        if image.width * image.height > MAX_PIXELS:
+            raise UnreadableImageError(f"{image.width}x{image.height} is {_TOO_LARGE}")
+        yield image
     except (UnreadableImageError, MemoryError):
         raise
     except UnidentifiedImageError as error:
@@ -85,13 +96,11 @@ def _opened(data: bytes) -> Iterator[Image.Image]:
         raise UnreadableImageError("truncated or damaged image") from error
 
 
-def _load(image: Image.Image, longest_side: int) -> Image.Image:
-    # A JPEG can be decoded at a half, a quarter or an eighth of its size for much less work.
-    image.draft(None, _fitted_size(image.width, image.height, longest_side))
-    image.load()
-    with suppress(SyntaxError, TypeError, ValueError, struct.error):  # Bad EXIF spoils no pixel.
-        ImageOps.exif_transpose(image, in_place=True)
-    return image
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Pillow warns of odd metadata, and of sizes that are within our own limit."""
+    with _FILTERING, warnings.catch_warnings(action="ignore"):
+        yield
 
 
 @cache

@@ -131,7 +131,7 @@ def _may_be_image(address: str, details: _Details) -> bool:
     if details["type"] != "file" or details["size"] < _SIGNATURE_LENGTH:
         return False
     try:
-        start = read_bytes(address, _SIGNATURE_LENGTH)
+        start = read_bytes(address, 0, _SIGNATURE_LENGTH)
     except OSError:
         return False
     return _IMAGE_SIGNATURE.match(start) is not None

@@ -14,14 +14,14 @@ from bowdist.corpus.text import read_text
 from bowdist.errors import InputError
 
 _DELIMITERS = ",;\t"
-_REQUIRED_COLUMNS = ("path", "label")
-_COLUMNS = (*_REQUIRED_COLUMNS, "split")
+_COLUMNS = "path", "label", "split"
 
 
 class _Header(NamedTuple):
     line: int
     delimiter: str
     names: list[str]
+    is_labelled: bool
 
 
 class _Row(NamedTuple):
@@ -38,26 +38,28 @@ class _LineError(Exception):
         super().__init__(f"line {line}: {cause}")
 
 
-def read_manifest(source: str) -> Corpus:
+def read_manifest(source: str, *, is_labelled: bool = True) -> Corpus:
+    """Unless it `is_labelled`, only its paths count."""
     lines = io.StringIO(read_text(source), newline=None).readlines()
-    header = _find_header(lines)
+    header = _find_header(lines, is_labelled)
     if header is None:
-        raise InputError(f"{source} has no header row that names the columns 'path' and 'label'")
+        columns = "columns 'path' and 'label'" if is_labelled else "column 'path'"
+        raise InputError(f"{source} has no header row that names the {columns}")
     try:
         return _look_up(list(_parse_rows(lines, header)), posixpath.dirname(source))
     except _LineError as error:
         raise InputError(f"{source}, {error}") from error
 
 
-def _find_header(lines: list[str]) -> _Header | None:
+def _find_header(lines: list[str], is_labelled: bool) -> _Header | None:
     """The first line that names the required columns. It also settles the delimiter."""
     for number, line in enumerate(lines, start=1):
         for delimiter in _DELIMITERS:
             with suppress(csv.Error):  # A line that is no CSV is no header.
                 cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
                 names = [cell.strip().lower() for cell in cells]
-                if all(column in names for column in _REQUIRED_COLUMNS):
-                    return _Header(number, delimiter, names)
+                if "path" in names and ("label" in names or not is_labelled):
+                    return _Header(number, delimiter, names, is_labelled)
     return None
 
 
@@ -92,7 +94,8 @@ def _parse_row(line: int, cells: list[str], header: _Header) -> _Row:
         )
     values = dict(zip(header.names, cells, strict=False))
     path, label, split = (values.get(column, "") for column in _COLUMNS)
-    if not path or not label:
+    label, split = (label, split) if header.is_labelled else ("", "")
+    if not path or (header.is_labelled and not label):
         raise _LineError(line, f"{path!r} has no label" if path else "the path is empty")
     if "\0" in path:
         raise _LineError(line, f"{path!r} is not a path")

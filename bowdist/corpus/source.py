@@ -46,7 +46,7 @@ def find_images(paths: Sequence[str]) -> list[Listed]:
     return list({file.path: file for path in paths for file in _find_at(path)}.values())
 
 
-def _read_layout(source: str, split: int | None) -> Corpus:
+def _read_layout(source: str, split: int | None, is_labelled: bool = True) -> Corpus:
     folder = is_folder(source)
     if folder and oxford.is_flowers17(source):
         return oxford.read_flowers17(source, 1 if split is None else split)
@@ -57,7 +57,7 @@ def _read_layout(source: str, split: int | None) -> Corpus:
     if folder:
         return read_folders(source)
     if source.lower().endswith(_MANIFEST_SUFFIXES):
-        return read_manifest(source)
+        return read_manifest(source, is_labelled=is_labelled)
     raise InputError(f"{source} is neither a folder nor a CSV manifest")
 
 
@@ -65,7 +65,7 @@ def _list_unlabelled(source: str) -> Corpus:
     if is_folder(source):
         files = list(list_images(source).values())
     else:
-        labelled = _read_layout(source, None)
+        labelled = _read_layout(source, None, is_labelled=False)
         files = [*(replace(it, label=None, side=None) for it in labelled.images), *labelled.skipped]
     images = tuple(it for it in files if isinstance(it, ImageFile))
     return Corpus(images, tuple(it for it in files if isinstance(it, Skipped)))

@@ -71,9 +71,9 @@ def _classify(error: Exception, address: str) -> Exception:
 
 
 @_patient
-def read_bytes(address: str, most: int | None = None) -> bytes:
+def read_bytes(address: str, start: int | None = None, stop: int | None = None) -> bytes:
     """Characters such as `*` and `::` in a name mean nothing special."""
-    data: bytes = filesystem_of(address).cat_file(address, end=most)
+    data: bytes = filesystem_of(address).cat_file(address, start, stop)
     return data
 
 

@@ -44,6 +44,12 @@ class ColorLevel(ColorEncoding):
             parts += [depths >= level, depths == level - 1]
         return np.stack(parts, axis=2).reshape(len(depths), -1).astype(np.float32)
 
+    def depths_in(self, membership: Floats, label: int) -> Integers:
+        """One class's `depths`, from the matrix that they gave."""
+        parts = membership.reshape(len(membership), -1, 2 * self.levels + 1)[:, label]
+        depths: Integers = parts[:, 1::2].sum(axis=1).astype(int)
+        return depths
+
     def depths(self, evidence: Evidence) -> Integers:
         """For each (class, color), the number of levels at which the color is discriminative."""
         shares = evidence.class_shares

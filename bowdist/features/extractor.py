@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field, StrictBool
 
-from bowdist.arrays import Bytes
+from bowdist.arrays import Bytes, Floats
 from bowdist.features.color_names import color_name_table
 from bowdist.features.contrast import Contrast, enhance
 from bowdist.features.cues import CUES, Cue
@@ -88,6 +88,12 @@ class Extractor:
         size = self.settings.resize or (width, height)
         count = count_grid(*size, self._sizes(*size), self.settings.step)
         return math.ceil(self.settings.share * count)
+
+    def patch_shares(self, width: int, height: int) -> Floats:
+        """(scales, 2): the sides of the grid's patches, as shares of the image's."""
+        size = self.settings.resize or (width, height)
+        shares: Floats = np.c_[self._sizes(*size)] / size
+        return shares
 
     def _sizes(self, width: int, height: int) -> list[float]:
         sizes, growth = sorted(self.settings.patch_sizes), 1.0

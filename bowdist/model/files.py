@@ -1,61 +1,17 @@
-"""A model folder: versions that never change, and a pointer to the current one.
+"""A model folder: versions that never change, and a pointer to the current one."""
 
-A version is `model.json` and NumPy arrays, which load without Zarr and without pickle.
-"""
-
-import io
-from typing import TypeVar
-
-import numpy as np
-
-from bowdist.arrays import Array
-from bowdist.errors import DamagedDataError, InputError
+from bowdist.errors import InputError
 from bowdist.model.history import POINTER, History
-from bowdist.model.model import Describer, Model
+from bowdist.model.model import Model
+from bowdist.store.bundles import Bundle
 from bowdist.store.folder import Folder
-from bowdist.store.packing import pack, unpack
-from bowdist.store.records import read_checked, read_record, write_record
 from bowdist.store.run_folder import RunFolder
 
-Kind = TypeVar("Kind", bound=Describer)
-
-FORMAT = 1
-
-_RECORD = "model.json"
-
-
-def write_files(version: Folder, model: Describer) -> None:
-    content, arrays = pack(model)
-    for name, array in arrays.items():
-        file = io.BytesIO()
-        np.save(file, np.ascontiguousarray(array), allow_pickle=False)
-        version.write(f"{name}.npy", file.getvalue())
-    write_record(version, _RECORD, arrays, format=FORMAT, model=content)
+VERSION = Bundle(Model, "model", format=1)
 
 
 def read_version(version: Folder) -> Model:
-    return read_files(Model, version)
-
-
-def read_files(kind: type[Kind], version: Folder) -> Kind:
-    def read_array(name: str) -> Array:
-        array: Array = np.load(io.BytesIO(version.read(f"{name}.npy") or b""), allow_pickle=False)
-        return array
-
-    stated = (version.read_json(_RECORD) or {}).get("format")
-    if isinstance(stated, int) and stated > FORMAT:
-        raise InputError(f"the model in {version.address} has format {stated}: upgrade bowdist")
-    try:
-        if (record := read_record(version, _RECORD)) is None:
-            raise DamagedDataError(f"{_RECORD} is missing or altered")
-        return unpack(kind, record["model"], lambda name: read_checked(record, name, read_array))
-    except DamagedDataError as error:
-        raise InputError(f"the model in {version.address} is damaged: {error}") from error
-
-
-def is_version(folder: Folder) -> bool:
-    """Whether its writing was finished."""
-    return folder.read(_RECORD) is not None
+    return VERSION.read(version)
 
 
 def find_models(path: str) -> Folder:
@@ -73,7 +29,7 @@ def find_models(path: str) -> Folder:
 
 def find_current(path: str) -> Folder:
     """The version that MODEL names: a run, its model folder, or one version in that."""
-    if is_version(Folder.at(path)):
+    if VERSION.is_in(Folder.at(path)):
         return Folder.at(path)
     models = find_models(path)
     return models / str(History.read(models).current)

@@ -8,6 +8,7 @@ from bowdist.blocks import Block
 from bowdist.classify.classifier import Classifier
 from bowdist.codebook.vocabulary import Bag, Quantiser
 from bowdist.encoding.encoder import Encoder
+from bowdist.errors import InputError
 from bowdist.features.extractor import Extractor
 from bowdist.recipes.recipe import Recipe
 from bowdist.reduction.mining import Patterns
@@ -25,11 +26,24 @@ class Describer:
     quantisers: dict[str, Quantiser]
     encoder: Encoder
 
+    @property
+    def longest_side(self) -> int:
+        return self.extractor.settings.longest_side
+
+    def check_masks(self, masks: str | None) -> None:
+        if masks is not None and not self.extractor.settings.finds_foreground:
+            raise InputError(
+                "--masks is of no use to a model trained without masks or segmentation"
+            )
+
     def bag(self, rgb: Bytes, mask: Bytes | None = None) -> Bag:
-        """The words of an image that is within the recipe's longest side."""
+        """The words of an image that is within `longest_side`."""
         patches = self.extractor.describe(rgb, mask)
         words = {name: it.words(patches) for name, it in self.quantisers.items()}
         return Bag(patches.positions, words)
+
+    def encode(self, rgb: Bytes, mask: Bytes | None = None) -> list[Block]:
+        return self.encoder.encode([self.bag(rgb, mask)])
 
 
 @dataclass(frozen=True)

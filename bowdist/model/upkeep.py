@@ -2,7 +2,7 @@
 
 import re
 
-from bowdist.model.files import find_models, is_version, read_version
+from bowdist.model.files import VERSION, find_models, read_version
 from bowdist.model.history import History, Version
 from bowdist.store.run_folder import RunFolder
 
@@ -21,7 +21,7 @@ def switch_version(path: str, name: str | None) -> Version:
 
 def prune_versions(run: RunFolder, keep: int | None, *, dry_run: bool = False) -> int:
     """Remove unfinished versions, and all but the current and the `keep` latest. Returns bytes."""
-    kept = {name for name in run.models.names() if is_version(run.models / name)}
+    kept = {name for name in run.models.names() if VERSION.is_in(run.models / name)}
     if keep and History.read(run.models).current:
         with History.changing(run.models) as history:
             kept = {str(history.current), *(it.name for it in history.versions[-keep:])}

@@ -3,16 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import xxhash
-
 from bowdist.arrays import Bytes
 from bowdist.corpus.addresses import reason_for
 from bowdist.corpus.decode import decode_image
 from bowdist.corpus.images import ImageFile, Listed, Skipped
 from bowdist.corpus.storage import read_bytes
 from bowdist.errors import UnreadableImageError
+from bowdist.store.fingerprints import mark_of
 
-_FEWEST_IMAGES, _MOST_IMAGES = 8, 512
+_FEWEST_IMAGES, MOST_IMAGES = 8, 512
 _FILE_BYTES = 3 * 2**20
 _FEWEST_BATCHES = 8
 
@@ -25,7 +24,7 @@ class Decoded(NamedTuple):
 
 def cut_batches(images: Sequence[ImageFile]) -> Iterator[tuple[ImageFile, ...]]:
     """Enough work to dwarf a task's overhead, judged by file size, and enough tasks to share."""
-    most = min(_MOST_IMAGES, -(-len(images) // _FEWEST_BATCHES))
+    most = min(MOST_IMAGES, -(-len(images) // _FEWEST_BATCHES))
     start = size = 0
     for stop, image in enumerate(images, start=1):
         size += image.size
@@ -44,7 +43,7 @@ def read_image(image: ImageFile, longest_side: int) -> Decoded:
         mask = read_image(image.mask, longest_side).pixels if image.mask else None
     except UnreadableImageError as error:
         raise UnreadableImageError(f"its mask: {error}") from error
-    return Decoded(pixels, mask, xxhash.xxh3_64_intdigest(data))
+    return Decoded(pixels, mask, mark_of(data))
 
 
 def read_or_skip(file: Listed, longest_side: int) -> Decoded | Skipped:

@@ -18,7 +18,7 @@ from bowdist.pipeline.labelling import Labeller
 from bowdist.pipeline.needs import Needs, folders_of
 from bowdist.pipeline.shards import Shard
 from bowdist.pipeline.stages import DIRECT, Host, Stages, staged
-from bowdist.pipeline.workspace import Workspace, ask_each
+from bowdist.pipeline.workspace import Workspace
 from bowdist.store.fingerprints import digest_of
 from bowdist.store.folder import Folder
 from bowdist.store.work_folder import LabellingFolder
@@ -51,7 +51,7 @@ def _compute(
         space, space.place("scores", digest_of(labeller.model)), corpus.images, [_SCORES]
     )
     shards, skipped, new = stage("scores", intake.complete, score_reader, labeller.version)
-    scores = ask_each(lambda shard: shard.entry.read(_SCORES), shards, intake.folder)
+    scores = intake.folder.ask_each(lambda shard: shard.entry.read(_SCORES), shards)
     rank = partial(_rank, labeller.model.classes, job.top)
     predictions = [it for of_shard in map(rank, shards, scores) for it in of_shard]
     answers: list[Answer] = [*predictions, *corpus.skipped, *skipped]
@@ -71,8 +71,8 @@ def _rank(classes: tuple[str, ...], top: int, shard: Shard, scores: Array) -> It
 
 def score_reader(version: Folder) -> Reader:
     model = read_version(version)
-    return Reader(model.extractor.settings.longest_side, partial(_scores, model))
+    return Reader(model.longest_side, partial(_scores, model))
 
 
 def _scores(model: Model, rgb: Bytes, mask: Bytes | None) -> dict[str, Array]:
-    return {_SCORES: model.score(model.encoder.encode([model.bag(rgb, mask)]))}
+    return {_SCORES: model.score(model.encode(rgb, mask))}

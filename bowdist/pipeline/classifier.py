@@ -1,6 +1,6 @@
 """Stage: all that is fitted on the gathered training vectors, and so a version of the model."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -9,37 +9,31 @@ from bowdist.arrays import Array, Integers
 from bowdist.blocks import gathered
 from bowdist.classify.classifier import Blocks, Classifier
 from bowdist.errors import InputError
-from bowdist.model.files import read_version, write_files
+from bowdist.model.files import VERSION, read_version
 from bowdist.model.model import Model, Step
-from bowdist.pipeline.codebooks import load_quantisers
 from bowdist.pipeline.encoders import StoredEncoder
 from bowdist.pipeline.histograms import encode_training, store_histograms
+from bowdist.pipeline.learned import Learned
 from bowdist.pipeline.linear import fit_linear
 from bowdist.pipeline.run import Run
 from bowdist.pipeline.shard_set import ShardSet
 from bowdist.pipeline.sizes import Sizes
 from bowdist.pipeline.wide import gather_blocks
 from bowdist.reduction.pca import Pca
-from bowdist.store.entry import Entry
 from bowdist.store.fingerprints import fingerprint
 from bowdist.store.folder import Folder
 
 
 def fit_model(
-    run: Run,
-    training: ShardSet,
-    codebooks: Mapping[str, Entry],
-    encoders: Sequence[StoredEncoder],
-    histograms: Folder,
-    models: Folder,
+    run: Run, training: ShardSet, learned: Learned, histograms: Folder, models: Folder
 ) -> tuple[Folder, Model]:
     """Returns the model and its version's folder, which is not yet the current one."""
-    recipe, inputs = run.recipe, [it.inputs for it in encoders]
+    recipe, inputs = run.recipe, [it.inputs for it in learned.encoders]
     version = models / fingerprint(training.labelled_fingerprint, recipe, inputs, run.seed)
     with suppress(InputError):  # A version that is unfinished or damaged is written again.
         return version, read_version(version)
 
-    final, *by_fold = encoders
+    by_fold = learned.encoders[1:]
     steps: tuple[Step, ...] = ()
     if Sizes(recipe, len(training.classes), len(training.images)).is_linear:
         blind = [store_histograms(run, training.shards, it) for it in by_fold]
@@ -50,17 +44,15 @@ def fit_model(
         others = by_fold if inputs[1:] != inputs[:1] else []
         steps, classifier, length = _fit_exactly(run, training, histograms, others)
     model = Model(
+        **vars(learned.describer(run.extractor)),
         recipe=recipe,
         classes=training.classes,
-        extractor=run.extractor,
-        quantisers=load_quantisers(codebooks),
-        encoder=final.load(),
         steps=steps,
         classifier=classifier,
         vector_length=length,
         training_marks=training.marks,
     )
-    write_files(version, model)
+    VERSION.write(version, model)
     return version, model
 
 

@@ -1,67 +1,57 @@
-"""A Dask client, started when there is first something to compute."""
+"""What stages ask of the workers that run their tasks."""
 
-import pickle
-import threading
-import time
-import uuid
-import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence, Sized
-from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager, suppress
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from contextlib import ExitStack
+from typing import Any, Self, TypeVar
 
-from bowdist.errors import BowdistError, InputError, KilledWorkerError
 from bowdist.pipeline.needs import Needs
 from bowdist.pipeline.progress import Reporter
-from bowdist.simd.jit import THREADS
-
-if TYPE_CHECKING:
-    from distributed import Client
 
 Result = TypeVar("Result")
 
 _PARTS_PER_MERGE = 4
-_SECONDS_BETWEEN_LOOKS = 1
 
 
-class Cluster:
-    """`workers` local processes, by default one a core, or those of a running `scheduler`."""
+class Cluster(ABC):
+    """Leaving its context drops any unfinished tasks."""
 
-    def __init__(self, workers: int | None, scheduler: str | None, reporter: Reporter) -> None:
-        if workers is not None and scheduler is not None:
-            raise InputError("give --workers or --scheduler, not both")
-        self._workers, self._scheduler, self.reporter = workers, scheduler, reporter
+    def __init__(self, reporter: Reporter) -> None:
+        self.reporter = reporter
         self._resources = ExitStack()
-        self._is_deserted = False
-        self.require(Needs())
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._resources.close()  # Dask drops the tasks of a client that has gone.
+        self._resources.close()
 
-    def require(self, needs: Needs) -> None:
-        """They are checked before the next task."""
-        self._needs, self._is_checked = needs, False
+    @abstractmethod
+    def require(self, needs: Needs) -> None: ...
 
+    @abstractmethod
     def slots(self) -> int:
         """How many tasks can run at once. Workers may have left, and more may come."""
-        with self._explaining():
-            return max(1, sum(self._ready().nthreads().values()))
 
+    @abstractmethod
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """A future, which other tasks can take as an argument."""
-        # No task asks for a worker: Dask does not give one that lost it to a worker that joins.
-        key, client = f"{function.__name__}-{uuid.uuid4().hex}", self._ready()
-        with self._explaining():
-            return client.submit(_run_task, self._needs, function, *arguments, key=key)
+        """A future, which other tasks can take as an argument, alone or in a list."""
 
+    @abstractmethod
     def share(self, value: Any) -> Any:
-        """A future of a value. Unlike scattered data, it outlives the workers that hold it."""
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a large graph
-            return self.submit(pickle.loads, pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+        """A future of a value."""
+
+    @abstractmethod
+    def gather(self, futures: Any) -> Any:
+        """The result of a future, or those of a list of them."""
+
+    @abstractmethod
+    def was_killed(self, future: Any) -> bool:
+        """Whether a task that has been waited for is blamed for the death of its workers."""
+
+    @abstractmethod
+    def _as_completed(self, futures: Sequence[Any], spares_killed: bool) -> Iterator[Any]:
+        """Raises a task's error at once."""
 
     def merge(self, function: Callable[[Sequence[Any]], Any], parts: Sequence[Any]) -> Any:
         """The future of reducing futures in a tree, whose shape depends only on their number."""
@@ -69,11 +59,6 @@ class Cluster:
             starts = range(0, len(parts), _PARTS_PER_MERGE)
             parts = [self.submit(function, parts[at : at + _PARTS_PER_MERGE]) for at in starts]
         return parts[0]
-
-    def gather(self, futures: Any) -> Any:
-        """The result of a future, or those of a list or a dictionary of them."""
-        with self._explaining():
-            return self._ready().gather(futures)
 
     def map(
         self, function: Callable[..., Result], batches: Sequence[Sized], *shared: Any
@@ -84,115 +69,12 @@ class Cluster:
         return list(self.gather(futures)) if futures else []
 
     def wait(
-        self,
-        futures: Sequence[Any],
-        sizes: Sequence[int],
-        unit: str,
-        tolerated: tuple[type[Exception], ...] = (),
+        self, futures: Sequence[Any], sizes: Sequence[int], unit: str, spares_killed: bool = False
     ) -> None:
-        """Count each future as so many units of progress, and raise a worker's error at once."""
+        """Count each future as so many units of progress, and raise a task's error at once."""
         if not futures:
             return
-        from distributed import as_completed
-
         self.reporter.expect(sum(sizes), unit)
         size_of = dict(zip(futures, sizes, strict=True))
-        with self._explaining():
-            for future in as_completed(futures, loop=self._ready().loop):
-                if future.status != "finished":
-                    with suppress(*tolerated):
-                        self.gather(future)
-                self.reporter.advance(size_of[future])
-
-    def _ready(self) -> "Client":
-        client = self._client
-        if not self._is_checked:
-            if self._scheduler:
-                self._needs.check_software(client)
-                self._needs.check_workers(client)
-            self._needs.check_memory(client)
-            self._is_checked = True
-        return client
-
-    @cached_property
-    def _client(self) -> "Client":
-        import dask.config
-        from dask.utils import parse_timedelta
-
-        client = self._connect(self._scheduler) if self._scheduler else self._start_local()
-        patience = parse_timedelta(dask.config.get("bowdist.worker-timeout", "5 minutes"))
-        done = threading.Event()
-        threading.Thread(target=self._watch, args=(client, patience, done), daemon=True).start()
-        self._resources.callback(done.set)
-        with self._explaining():
-            while not client.nthreads():
-                time.sleep(_SECONDS_BETWEEN_LOOKS / 10)
-        return client
-
-    def _connect(self, address: str) -> "Client":
-        from distributed import Client
-
-        try:
-            client: Client = Client(address, set_as_default=False)
-        except (OSError, ValueError, RuntimeError, TypeError) as error:  # Two are of TLS.
-            raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from error
-        self._resources.enter_context(client)
-        return client
-
-    def _start_local(self) -> "Client":
-        from distributed import Client
-        from distributed.system import MEMORY_LIMIT
-
-        from bowdist.pipeline.local_cluster import local_cluster
-
-        room = (MEMORY_LIMIT - self._needs.shared_memory) // max(1, self._needs.memory)
-        workers = self._workers or max(1, min(THREADS, room))
-        cluster = self._resources.enter_context(local_cluster(workers))
-        client: Client = self._resources.enter_context(Client(cluster, set_as_default=False))
-        self.reporter.note(f"Dask dashboard: {cluster.dashboard_link}")
-        return client
-
-    def _watch(self, client: "Client", patience: float, done: threading.Event) -> None:
-        """Dask would wait for a worker for ever. Closing the client ends every wait."""
-        last_seen = time.monotonic()
-        while not done.wait(_SECONDS_BETWEEN_LOOKS):
-            with suppress(Exception):  # The waits themselves tell of a lost scheduler.
-                workers = client.scheduler_info(n_workers=-1)["workers"].values()
-                if any(worker["status"] == "running" for worker in workers):
-                    last_seen = time.monotonic()
-            if time.monotonic() - last_seen > patience:
-                self._is_deserted = True
-                client.close()
-                return
-
-    @contextmanager
-    def _explaining(self) -> Iterator[None]:
-        from distributed import KilledWorker
-        from distributed.client import ClosedClientError
-        from distributed.comm.core import CommClosedError
-
-        where = f"at {self._scheduler}" if self._scheduler else "on this machine"
-        try:
-            yield
-        except BowdistError:
-            raise
-        except KilledWorker as error:
-            if self._scheduler:  # One that joins without bowdist dies of its first task.
-                self._needs.check_software(self._client)
-            raise KilledWorkerError(
-                f"the task {error.task} killed its workers, most likely for want of memory: "
-                "use fewer workers, or larger ones"
-            ) from error
-        except Exception as error:
-            if self._is_deserted:
-                raise BowdistError(
-                    f"the Dask scheduler {where} has no workers, or only ones paused for memory"
-                ) from error
-            if isinstance(error, CancelledError | ClosedClientError | CommClosedError):
-                raise BowdistError(f"lost the Dask scheduler {where}") from error
-            raise
-
-
-def _run_task(needs: Needs, function: Callable[..., Result], *arguments: Any) -> Result:
-    needs.check_this_worker()  # It may have joined since the others were checked.
-    return function(*arguments)
+        for future in self._as_completed(futures, spares_killed):
+            self.reporter.advance(size_of[future])

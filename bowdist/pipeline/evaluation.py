@@ -6,6 +6,7 @@ from bowdist.model.files import read_version
 from bowdist.model.model import Model
 from bowdist.pipeline.run import Run
 from bowdist.pipeline.shard_set import Group, ShardSet, deal
+from bowdist.report.page import Outcome
 from bowdist.store.folder import Folder
 
 _IMAGES_PER_TASK = 800  # Each task passes over all the support vectors.
@@ -24,6 +25,10 @@ def predict_test(run: Run, test: ShardSet, histograms: Folder, version: Folder) 
         by_group = run.cluster.map(predict_group, groups, histograms, model)
         entry.write({}, answers={key: it for answers in by_group for key, it in answers.items()})
     return {key: (label, score) for key, (label, score) in entry.fact("answers").items()}
+
+
+def outcomes_of(test: ShardSet, answers: Answers) -> list[Outcome]:
+    return [Outcome(image, *answers[image.key]) for image in test.images]
 
 
 def predict_group(group: Group, histograms: Folder, model: Model) -> Answers:

@@ -1,6 +1,6 @@
 """Stage: images to descriptors, or only to their patches' positions if those are not stored."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -32,8 +32,8 @@ class Described:
 def extract(run: Run, corpus: Corpus, more_cues: Collection[str] = ()) -> Described:
     """`more_cues` go into any new shards too, for runs that are to follow."""
     every, skipped = describe(run, corpus, more_cues)
-    usable = Corpus(tuple(every.images), skipped)
-    _check_losses(corpus, usable)
+    check_losses(corpus, skipped)
+    _check_classes(corpus, Corpus(tuple(every.images)))
     training = every.only(lambda image: image.side == "train")
     return Described(training, every.only(lambda image: image.side == "test"), skipped)
 
@@ -65,13 +65,17 @@ class _Rows:
         return {POSITIONS: patches.positions, **patches.descriptors}
 
 
-def _check_losses(listed: Corpus, usable: Corpus) -> None:
-    lost, files = len(usable.skipped), len(listed.images) + len(listed.skipped)
+def check_losses(listed: Corpus, skipped: Sequence[Skipped]) -> None:
+    lost, files = len(skipped), len(listed.images) + len(listed.skipped)
     if lost > MOST_SKIPPED_SHARE * files:
-        first = usable.skipped[0]
+        first = skipped[0]
         raise InputError(
             f"{lost:,} of {files:,} images are unreadable ({first.path}: {first.reason})"
         )
+
+
+def _check_classes(listed: Corpus, usable: Corpus) -> None:
     if vanished := set(listed.classes) - set(usable.classes):
         raise InputError(f"class {min(vanished)!r} has no readable image")
-    check_trainable(usable)
+    if listed.classes:
+        check_trainable(usable)

@@ -11,12 +11,10 @@ from bowdist.corpus.images import Corpus, ImageFile
 from bowdist.corpus.source import read_unlabelled
 from bowdist.errors import InputError
 from bowdist.features.extractor import Extractor
-from bowdist.model.files import find_current, read_files, read_version, write_files
-from bowdist.model.model import Describer
-from bowdist.pipeline.codebooks import learn_codebooks, load_quantisers
+from bowdist.model.files import find_current, read_version
+from bowdist.pipeline.cataloguing import update_catalogue
 from bowdist.pipeline.disk import check_room
-from bowdist.pipeline.encoders import fit_encoders
-from bowdist.pipeline.extraction import Described, describe
+from bowdist.pipeline.extraction import Described, check_losses, describe
 from bowdist.pipeline.histograms import encode_training
 from bowdist.pipeline.intake import Intake, Reader
 from bowdist.pipeline.job import IndexJob
@@ -25,21 +23,22 @@ from bowdist.pipeline.results import write_skipped
 from bowdist.pipeline.run import Run
 from bowdist.pipeline.shard_set import ShardSet
 from bowdist.pipeline.stages import DIRECT, Host, Stages, staged
-from bowdist.pipeline.words import assign_words
+from bowdist.pipeline.training import learn_encoders
 from bowdist.pipeline.workspace import Workspace
 from bowdist.recipes.loading import load_recipe
 from bowdist.search.embedding import WIDEST, Embedder
-from bowdist.search.index import VECTORS, Index, Page
+from bowdist.search.index import EMBEDDER, VECTORS, Index
 from bowdist.store.fingerprints import digest_of, lot_of
 from bowdist.store.folder import Folder
 from bowdist.store.work_folder import IndexFolder
 
 _OWN_RECIPE = "late-fusion"
 _TEACHING_IMAGES = 500
+_FEW_TEACHERS, _GROWTH = 100, 4  # A codebook of so few images is learned again after such growth.
 
 
 def update_index(job: IndexJob, host: Host = DIRECT) -> dict[str, int]:
-    """Returns the numbers of images: in the index, read by this run, and skipped."""
+    """Returns the numbers of images: in the index, read by this run, skipped, and dropped."""
     with staged(job, host) as stage:
         corpus, given = stage("corpus", _plan, job)
         out = IndexFolder(job.out)
@@ -57,7 +56,7 @@ def _plan(job: IndexJob) -> tuple[Corpus, Embedder | None]:
 def _compute(
     stage: Stages, out: IndexFolder, corpus: Corpus, given: Embedder | None, space: Workspace
 ) -> dict[str, int]:
-    index = stage("embedder", _choose_embedder, space, out.folder, corpus, given)
+    index = _choose_embedder(stage, space, out.folder, corpus, given)
     intake = Intake(space, space.place("vectors", index.embedder_name), corpus.images, [VECTORS])
 
     def check(new: Sequence[ImageFile]) -> None:
@@ -66,43 +65,38 @@ def _compute(
     shards, skipped, new = stage(
         "vectors", intake.complete, vector_reader, index.embedder_folder, check=check
     )
-    if not shards:
-        raise InputError(f"no image is readable ({skipped[0].path}: {skipped[0].reason})")
-    pages = [
-        Page(
-            shard.entry.folder.address.removeprefix(f"{out.folder.address}/"),
-            [span.start for span in shard.spans],
-            [image.path for image in shard.images],
-        )
-        for shard in shards
-    ]
-    replace(index, pages=pages).write()
-    write_skipped(out, skipped := [*corpus.skipped, *skipped])
-    return {"images": sum(map(len, shards)), "read": len(new), "skipped": len(skipped)}
+    check_losses(corpus, skipped := [*corpus.skipped, *skipped])
+    dropped = stage("catalogue", update_catalogue, stage.cluster, index, shards, new)
+    write_skipped(out, skipped)
+    images = sum(map(len, shards))
+    return {"images": images, "read": len(new), "skipped": len(skipped), "dropped": dropped}
 
 
 def _choose_embedder(
-    space: Workspace, folder: Folder, corpus: Corpus, given: Embedder | None
+    stage: Stages, space: Workspace, folder: Folder, corpus: Corpus, given: Embedder | None
 ) -> Index:
     """An index keeps the embedder that it has, unless it is given a model."""
-    if given is None and (index := Index.read(folder)):
-        index.embedder()  # It must be sound, even if there is nothing to read.
-        return index
-    embedder = given or _learn_embedder(space, corpus)
-    index = Index(folder, digest_of(embedder), [])
+    if given is None and (current := Index.read(folder)):
+        teachers = (
+            current.embedder().teachers
+        )  # It must be sound, even if there is nothing to read.
+        if not 0 < teachers < _FEW_TEACHERS or len(corpus.images) < _GROWTH * teachers:
+            return current
+    embedder = given or _learn_embedder(stage, space, corpus)
+    index = Index(folder, digest_of(embedder))
     try:
         index.embedder()
     except InputError:  # It is new, or damaged.
-        write_files(index.embedder_folder, embedder)
+        EMBEDDER.write(index.embedder_folder, embedder)
     return index
 
 
-def _learn_embedder(space: Workspace, corpus: Corpus) -> Embedder:
-    recipe = load_recipe(_OWN_RECIPE, ["weighting.background=1"])
+def _learn_embedder(stage: Stages, space: Workspace, corpus: Corpus) -> Embedder:
+    recipe = load_recipe(_OWN_RECIPE, ["features.segment=false"])
     extractor = Extractor(recipe.features, tuple(recipe.cues))
     run = Run(**vars(space), recipe=recipe, extractor=extractor, seed=0, stores_descriptors=False)
     drawn = sorted(corpus.images, key=partial(lot_of, seed=0))[:_TEACHING_IMAGES]
-    images, skipped = describe(run, Corpus(tuple(drawn)))
+    images, skipped = stage("descriptors", describe, run, Corpus(tuple(drawn)))
     if not images.shards:
         raise InputError(f"no image is readable ({skipped[0].path}: {skipped[0].reason})")
     words = min(max(recipe.words.values()), max(2, images.descriptors // 10))
@@ -111,16 +105,14 @@ def _learn_embedder(space: Workspace, corpus: Corpus) -> Embedder:
         for k, it in recipe.codebooks.items()
     }
     run = replace(run, recipe=recipe.model_copy(update={"codebooks": smaller}))
-    codebooks = learn_codebooks(run, [images])
-    found = assign_words(run, Described(images, ShardSet((), ()), ()), codebooks)
-    (encoder,) = fit_encoders(run, [images], found, recipe.patch_weights[0])
-    describer = Describer(extractor, load_quantisers(codebooks[0]), encoder.load())
-    return Embedder.with_idf(describer, encode_training(run, images, encoder))
+    learned = learn_encoders(stage, run, Described(images, ShardSet((), ()), ()))
+    blocks = stage("histograms", encode_training, run, images, learned.encoders[0])
+    return Embedder.with_idf(learned.describer(extractor), blocks, len(drawn))
 
 
 def vector_reader(folder: Folder) -> Reader:
-    embedder = read_files(Embedder, folder)
-    return Reader(embedder.extractor.settings.longest_side, partial(_vector, embedder))
+    embedder = EMBEDDER.read(folder)
+    return Reader(embedder.longest_side, partial(_vector, embedder))
 
 
 def _vector(embedder: Embedder, rgb: Bytes, mask: Bytes | None) -> dict[str, Array]:

@@ -19,7 +19,7 @@ from bowdist.errors import BowdistError, UnreadableImageError
 from bowdist.pipeline.batches import cut_batches, read_image
 from bowdist.pipeline.isolation import map_files
 from bowdist.pipeline.shards import Shard, Stored
-from bowdist.pipeline.workspace import Workspace, ask_each
+from bowdist.pipeline.workspace import Workspace
 from bowdist.store.entry import Entry
 from bowdist.store.fingerprints import fingerprint, identify
 from bowdist.store.folder import Folder
@@ -101,7 +101,7 @@ class Intake:
     def _stored_shards(self) -> Iterator[tuple[Entry, dict[str, list[int]], dict[str, str]]]:
         """Those with fewest other arrays first."""
         entries = [Entry(self.folder / name) for name in self.folder.names()]
-        pairs = zip(entries, ask_each(Entry.record, entries, self.folder), strict=True)
+        pairs = zip(entries, self.folder.ask_each(Entry.record, entries), strict=True)
         records = [(entry, record) for entry, record in pairs if record]
         for entry, record in sorted(records, key=lambda pair: len(pair[1]["arrays"])):
             if record["arrays"].keys() >= set(self.arrays) or not record["spans"]:

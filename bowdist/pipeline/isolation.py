@@ -30,7 +30,7 @@ def map_files(
     if not batches:
         return []
     futures = [cluster.submit(function, batch, *shared) for batch in batches]
-    cluster.wait(futures, [len(batch) for batch in batches], "images", (KilledWorkerError,))
+    cluster.wait(futures, [len(batch) for batch in batches], "images", spares_killed=True)
     killers: list[ImageFile] = []
 
     def tried(image: ImageFile) -> ImageFile:
@@ -45,7 +45,8 @@ def map_files(
         return image
 
     # Results are fetched before any trial, which may kill the worker that holds them.
-    results = cluster.gather({at: it for at, it in enumerate(futures) if it.status != "error"})
+    sound = {at: it for at, it in enumerate(futures) if not cluster.was_killed(it)}
+    results = dict(zip(sound, cluster.gather(list(sound.values())), strict=True))
     for at, batch in enumerate(batches):
         if at not in results:
             results[at] = cluster.gather(

@@ -1,10 +1,13 @@
 """What users ask for: the arguments of the commands, and the parameters of the flows."""
 
-from typing import Any
+import json
+import os
+from collections.abc import Mapping
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from bowdist.errors import refuse_credentials
+from bowdist.errors import InputError, refuse_credentials
 
 DEFAULT_RECIPE = "cl-ditc"
 DEFAULT_TEST_SHARE = 0.25
@@ -17,6 +20,17 @@ class ClusterJob(BaseModel):
     out: str
     workers: int | None = Field(None, ge=1)
     scheduler: str | None = None
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any] | None = None, **given: Any) -> Self:
+        """None leaves an argument its default. `settings` are changes to the recipe, as values."""
+        if settings:
+            given["changes"] = [f"{key}={_as_toml(it)}" for key, it in settings.items()]
+        try:
+            return cls(**{name: _plain(it) for name, it in given.items() if it is not None})
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise InputError(f"{fault['loc'][0]}: {fault['msg'].lower()}") from None
 
     @field_validator("*")
     @classmethod
@@ -53,3 +67,19 @@ class IndexJob(ClusterJob):
     """Of `bowdist index`."""
 
     model: str | None = None
+
+
+def _plain(value: Any) -> Any:
+    """For paths, and NumPy's numbers and arrays."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _as_toml(value: Any) -> str:
+    value = _plain(value)
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{_as_toml(k)} = {_as_toml(it)}" for k, it in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_as_toml, value)) + "]"
+    return json.dumps("none" if value is None else value, ensure_ascii=False, default=repr)

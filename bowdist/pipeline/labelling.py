@@ -20,6 +20,7 @@ from bowdist.model.files import find_current, read_version
 from bowdist.model.model import Model
 from bowdist.pipeline.batches import cut_batches, read_or_skip
 from bowdist.pipeline.cluster import Cluster
+from bowdist.pipeline.dask_cluster import DaskCluster
 from bowdist.pipeline.isolation import map_files
 from bowdist.pipeline.needs import Needs, folders_of
 from bowdist.pipeline.progress import Reporter
@@ -40,10 +41,7 @@ class Labeller:
         self.version = find_current(model)
         self.model = read_version(self.version)
         self._workers, self._scheduler, self._masks = workers, scheduler, masks
-        if masks is not None and not self.model.recipe.features.finds_foreground:
-            raise InputError(
-                "--masks is of no use to a model trained without masks or segmentation"
-            )
+        self.model.check_masks(masks)
 
     def with_masks(self, files: Sequence[File]) -> Sequence[File]:
         return files if self._masks is None else attach_masks(files, self._masks)
@@ -57,7 +55,7 @@ class Labeller:
                 yield file if isinstance(file, Skipped) else next(answers)
 
     def _label(self, images: Sequence[ImageFile], top: int) -> Generator[Answer, None, None]:
-        with Cluster(self._workers, self._scheduler, Reporter()) as cluster:
+        with DaskCluster(self._workers, self._scheduler, Reporter()) as cluster:
             if self._scheduler or len(images) > _MOST_IMAGES_FOR_THREADS:
                 cluster.require(Needs((self.version.address, *folders_of(images))))
                 with cluster.reporter.stage("predict"):
@@ -110,7 +108,7 @@ def label_batch(images: Sequence[ImageFile], model: Model, top: int) -> list[Ans
     bags: dict[ImageFile, Bag] = {}
     trained_on = {}
     for image in images:
-        decoded = read_or_skip(image, model.extractor.settings.longest_side)
+        decoded = read_or_skip(image, model.longest_side)
         if isinstance(decoded, Skipped):
             answers[image] = decoded
         else:

@@ -3,9 +3,12 @@
 import logging
 import os
 import signal
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from importlib.machinery import ModuleSpec
 from multiprocessing import resource_tracker
+from typing import Any
 
 import dask.config
 from distributed import LocalCluster
@@ -26,15 +29,24 @@ _NO_PROFILER = {"distributed.worker.profile.enabled": False}
 @contextmanager
 def local_cluster(workers: int) -> Iterator[LocalCluster]:
     key = "distributed.nanny.pre-spawn-environ"
-    settings = {key: {**dask.config.get(key), **_WORKER_ENVIRONMENT}, **_NO_PROFILER}
-    with dask.config.set(settings), _restoring_environment(), ExitStack() as running:
-        with _holding_back_interrupts():
+    settings: dict[str, Any] = {
+        key: {**dask.config.get(key), **_WORKER_ENVIRONMENT},
+        **_NO_PROFILER,
+    }
+    with (
+        dask.config.set(settings),
+        _restoring_environment(settings[key]),  # A worker may be started again at any time.
+        _keeping_the_script_out(),
+        ExitStack() as running,
+    ):
+        with _holding_back_interrupts(), _restoring_environment(settings[key]):
             cluster = LocalCluster(
                 n_workers=workers,
                 threads_per_worker=1,
                 host=_LOOPBACK,
                 dashboard_address=f"{_LOOPBACK}:0",
                 worker_dashboard_address=f"{_LOOPBACK}:0",
+                preload=["bowdist.pipeline.training"],
                 silence_logs=logging.CRITICAL,
             )
             running.enter_context(cluster)
@@ -42,14 +54,26 @@ def local_cluster(workers: int) -> Iterator[LocalCluster]:
 
 
 @contextmanager
-def _restoring_environment() -> Iterator[None]:
+def _restoring_environment(names: Iterable[str]) -> Iterator[None]:
     """Dask passes variables to workers by setting them in this process, and leaves them set."""
-    before = dict(os.environ)
+    before = {name: os.environ.get(name) for name in names}
     try:
         yield
     finally:
-        os.environ.clear()
-        os.environ.update(before)
+        for name in before:
+            os.environ.pop(name, None)
+        os.environ.update({name: it for name, it in before.items() if it is not None})
+
+
+@contextmanager
+def _keeping_the_script_out() -> Iterator[None]:
+    """A new process runs the caller's script again, unless that is a package's `__main__`."""
+    main = sys.modules["__main__"]
+    before, main.__spec__ = getattr(main, "__spec__", None), ModuleSpec("__main__", None)
+    try:
+        yield
+    finally:
+        main.__spec__ = before
 
 
 @contextmanager

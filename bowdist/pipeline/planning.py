@@ -11,8 +11,10 @@ from bowdist.features.extractor import Extractor
 from bowdist.model.files import read_version
 from bowdist.model.history import History
 from bowdist.model.model import Model
+from bowdist.pipeline.cluster import Cluster
 from bowdist.pipeline.job import Job
 from bowdist.pipeline.needs import Needs, folders_of
+from bowdist.pipeline.run import Run
 from bowdist.pipeline.sizes import Sizes
 from bowdist.recipes.color_names import read_color_names
 from bowdist.recipes.loading import load_recipe
@@ -34,12 +36,27 @@ class Plan:
     kept: Model | None  # whose codebooks and patch weights are not learned again
     needs: Needs
 
+    def run(self, job: Job, cluster: Cluster) -> Run:
+        return Run(
+            cache=RunFolder(job.out).cache(job.cache),
+            cluster=cluster,
+            recipe=self.recipe,
+            extractor=self.extractor,
+            seed=job.seed,
+            stores_descriptors=job.store_descriptors,
+        )
 
-def plan_run(job: Job) -> Plan:
-    recipe = load_recipe(job.recipe, job.changes, words=job.words, kernel=job.kernel)
+
+def recipe_of(job: Job) -> Recipe:
+    return load_recipe(job.recipe, job.changes, words=job.words, kernel=job.kernel)
+
+
+def plan_run(job: Job, given: Corpus | None = None) -> Plan:
+    """Images that are `given` take the place of SOURCE, and may have no labels."""
+    recipe = recipe_of(job)
     features = recipe.features
     color_names = read_color_names(features.color_names) if features.color_names else None
-    listed = read_corpus(job.source, split=job.split)
+    listed = given or read_corpus(job.source, split=job.split)
     if features.masks is not None:
         listed = replace(listed, images=tuple(attach_masks(listed.images, features.masks)))
     out = RunFolder(job.out)
@@ -48,7 +65,8 @@ def plan_run(job: Job) -> Plan:
         Folder.at(job.cache).check_writable(job.cache)
     earlier = out.recorded_sides(job.seed, job.test_share)
     corpus = assign_sides(listed, test_share=job.test_share, seed=job.seed, earlier=earlier)
-    check_trainable(corpus)
+    if corpus.classes or recipe.encoder_uses_labels:
+        check_trainable(corpus)
     sizes = Sizes(recipe, len(corpus.classes), sum(it.side == "train" for it in corpus.images))
     _check_size(sizes)
     pairs = zip(listed.images, corpus.images, strict=True)

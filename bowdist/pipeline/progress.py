@@ -34,7 +34,8 @@ class Stage:
 
 
 class Reporter:
-    def __init__(self) -> None:
+    def __init__(self, *, quiet: bool = False) -> None:
+        self._quiet = quiet
         self.stages: dict[str, Stage] = {}
         self._listeners: list[Callable[[Stage], None]] = []
         self._current = Stage("")
@@ -56,7 +57,7 @@ class Reporter:
         self._last_report = stage.started
         self._tell()
         with ExitStack() as stack:
-            if sys.stderr.isatty():
+            if sys.stderr.isatty() and not self._quiet:
                 columns = TextColumn(f"{name:<12}"), BarColumn(), TextColumn("{task.description}")
                 bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
                 self._bar = stack.enter_context(bar)
@@ -64,6 +65,16 @@ class Reporter:
             yield
             stage.total, stage.finished = stage.done, True
             self.advance(0)
+
+    @contextmanager
+    def aside(self, name: str) -> Iterator[None]:
+        """For work that interrupts a stage, and is timed apart from it."""
+        aside = Stage(name, finished=True)
+        yield
+        aside.seconds = time.monotonic() - aside.started
+        self._current.started += aside.seconds
+        self.stages[name] = aside
+        self.note(f"{name:<12} {aside.describe()}")
 
     def expect(self, count: int, unit: str) -> None:
         """Add to the work that the current stage has to do."""
@@ -93,4 +104,5 @@ class Reporter:
             listener(self._current)
 
     def note(self, text: str) -> None:
-        print(text, file=sys.stderr, flush=True)
+        if not self._quiet:
+            print(text, file=sys.stderr, flush=True)

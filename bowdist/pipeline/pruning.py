@@ -20,7 +20,7 @@ def prune_folder(path: str, keep_models: int | None, *, dry_run: bool) -> int:
         caches = {out.cache(), out.cache(out.read_status().get("cache"))}
         # An update that died just after writing its catalogue has not recorded what it uses.
         index = Index.read(out.folder) if isinstance(out, IndexFolder) else None
-        spared = [page.shard for page in index.pages] if index else []
+        spared = index.catalogue().shards if index else []
         size = sum(cache.prune(spared, dry_run=dry_run) for cache in caches)
         if isinstance(out, RunFolder):
             size += prune_versions(out, keep_models, dry_run=dry_run)

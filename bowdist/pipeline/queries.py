@@ -4,23 +4,43 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+from PIL.Image import Image
 
 from bowdist.arrays import Floats
 from bowdist.corpus.images import Listed, Skipped
+from bowdist.corpus.listing import look_up_images
 from bowdist.pipeline.batches import read_or_skip
-from bowdist.search.index import Index, Match
+from bowdist.report.sheet import TILE_SIDE, Tile, draw_sheet
+from bowdist.search.index import Index
+from bowdist.search.ranking import Match, Ranker
 from bowdist.simd.jit import THREADS
 
 
-def answer_queries(index: Index, files: Sequence[Listed], top: int) -> list[list[Match] | Skipped]:
-    embedder = index.embedder()
+def answer_queries(
+    index: Index, files: Sequence[Listed], top: int, *, exact: bool = False
+) -> list[list[Match] | Skipped]:
+    embedder, ranker = index.embedder(), Ranker(index.folder, index.catalogue())
 
     def embed(file: Listed) -> Floats | Skipped:
-        decoded = read_or_skip(file, embedder.extractor.settings.longest_side)
+        decoded = read_or_skip(file, embedder.longest_side)
         return decoded if isinstance(decoded, Skipped) else embedder(decoded.pixels)
 
     with ThreadPoolExecutor(THREADS) as pool:
         queries = list(pool.map(embed, files))
     vectors = [it for it in queries if not isinstance(it, Skipped)]
-    matches = iter(index.search(np.stack(vectors), top) if vectors else [])
+    matches = iter(ranker.search(np.stack(vectors), top, exact=exact) if vectors else [])
     return [it if isinstance(it, Skipped) else next(matches) for it in queries]
+
+
+def draw_matches(files: Sequence[Listed], answers: Sequence[list[Match] | Skipped]) -> Image:
+    """A contact sheet: each readable query, and then its matches."""
+
+    def tile(path: str, caption: str) -> Tile:
+        decoded = read_or_skip(look_up_images({path: path})[path], TILE_SIDE)
+        return Tile(None if isinstance(decoded, Skipped) else decoded.pixels, caption, path)
+
+    return draw_sheet(
+        [tile(file.path, "query"), *(tile(it.path, f"{it.score:.3f}") for it in matches)]
+        for file, matches in zip(files, answers, strict=True)
+        if not isinstance(matches, Skipped)
+    )

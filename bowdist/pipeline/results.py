@@ -9,11 +9,13 @@ from bowdist.classify.metrics import measure
 from bowdist.corpus.images import Skipped
 from bowdist.model.history import Version
 from bowdist.model.model import Model
-from bowdist.pipeline.evaluation import Answers
+from bowdist.pipeline.evaluation import Answers, outcomes_of
 from bowdist.pipeline.extraction import Described
 from bowdist.pipeline.run import Run
 from bowdist.pipeline.sizes import Sizes
-from bowdist.store.run_folder import METRICS, PREDICTIONS, RunFolder
+from bowdist.report.gallery import Gallery
+from bowdist.report.page import Convergence, render_report
+from bowdist.store.run_folder import METRICS, PREDICTIONS, REPORT, RunFolder
 from bowdist.store.tables import csv_bytes
 from bowdist.store.work_folder import WorkFolder
 
@@ -63,6 +65,21 @@ def write_results(
     out.folder.write(PREDICTIONS, csv_bytes(("path", "label", "predicted", "score"), rows))
     out.folder.write_json(METRICS, metrics)
     return metrics
+
+
+def write_report(
+    out: RunFolder,
+    metrics: dict[str, Any],
+    described: Described,
+    answers: Answers,
+    gallery: Gallery,
+    convergence: Convergence,
+) -> None:
+    outcomes = outcomes_of(described.test, answers)
+    page = render_report(
+        out.folder.name, metrics, outcomes, described.skipped, gallery, convergence
+    )
+    out.folder.write(REPORT, page)
 
 
 def write_skipped(out: WorkFolder, files: Iterable[Skipped]) -> None:

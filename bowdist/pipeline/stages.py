@@ -9,6 +9,7 @@ from typing import ParamSpec, TypeVar
 from bowdist.corpus.storage import exists
 from bowdist.errors import BowdistError, DamagedDataError
 from bowdist.pipeline.cluster import Cluster
+from bowdist.pipeline.dask_cluster import DaskCluster
 from bowdist.pipeline.job import ClusterJob
 from bowdist.pipeline.needs import Needs
 from bowdist.pipeline.progress import Reporter, Stage
@@ -99,5 +100,6 @@ class Stages:
 @contextmanager
 def staged(job: ClusterJob, host: Host = DIRECT) -> Iterator[Stages]:
     reporter = Reporter()
-    with Cluster(job.workers, job.scheduler, reporter) as cluster, reporter.telling(host.report):
+    cluster = DaskCluster(job.workers, job.scheduler, reporter)
+    with cluster, reporter.telling(host.report):
         yield Stages(cluster, host)

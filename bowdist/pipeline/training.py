@@ -4,22 +4,26 @@ from collections.abc import Collection
 from functools import partial
 from typing import Any
 
+from bowdist.model.model import Model
 from bowdist.pipeline.classifier import fit_model
 from bowdist.pipeline.codebooks import learn_codebooks
 from bowdist.pipeline.encoders import fit_encoders
 from bowdist.pipeline.evaluation import predict_test
-from bowdist.pipeline.extraction import extract
+from bowdist.pipeline.extraction import Described, extract
 from bowdist.pipeline.histograms import store_histograms
+from bowdist.pipeline.illustration import illustrate
 from bowdist.pipeline.job import Job
+from bowdist.pipeline.learned import Learned
 from bowdist.pipeline.planning import Plan, plan_run
 from bowdist.pipeline.promotion import promote
-from bowdist.pipeline.results import write_results
+from bowdist.pipeline.results import write_report, write_results
 from bowdist.pipeline.run import Run
 from bowdist.pipeline.shard_set import ShardSet
 from bowdist.pipeline.sizes import teaching_count
 from bowdist.pipeline.stages import DIRECT, Host, Stages, staged
 from bowdist.pipeline.weighting import choose_weights
 from bowdist.pipeline.words import assign_words
+from bowdist.store.folder import Folder
 from bowdist.store.run_folder import RunFolder
 
 
@@ -32,16 +36,9 @@ def train(job: Job, host: Host = DIRECT) -> dict[str, Any]:
 def train_in(stage: Stages, job: Job, more_cues: Collection[str] = ()) -> dict[str, Any]:
     """Train on a cluster that may serve other runs too, which will need `more_cues`."""
     stage.cluster.reporter.stages.clear()
-    plan, out = stage("corpus", plan_run, job), RunFolder(job.out)
-    run = Run(
-        cache=out.cache(job.cache),
-        cluster=stage.cluster,
-        recipe=plan.recipe,
-        extractor=plan.extractor,
-        seed=job.seed,
-        stores_descriptors=job.store_descriptors,
-    )
-    return stage.work_in(out, run, plan.needs, partial(_compute, stage, job, plan, more_cues))
+    plan = stage("corpus", plan_run, job)
+    compute = partial(_compute, stage, job, plan, more_cues)
+    return stage.work_in(RunFolder(job.out), plan.run(job, stage.cluster), plan.needs, compute)
 
 
 def _compute(
@@ -51,18 +48,33 @@ def _compute(
     if plan.made_sides:
         out.record_sides(plan.made_sides, job.seed, job.test_share)
     described = stage("descriptors", extract, run, plan.corpus, more_cues)
-    training, test, fits = described.training, described.test, _fits(run, described.training)
-    codebooks = stage("codebooks", learn_codebooks, run, fits, plan.kept)
+    learned = learn_encoders(stage, run, described, plan.kept)
+    histograms, folder, model = learn_model(stage, run, described, learned, out.models)
+    answers = stage("evaluation", predict_test, run, described.test, histograms, folder)
+    gallery = stage("report", illustrate, run, described, folder, model, answers)
+    version = stage("promotion", promote, run, out, described.test, folder.name, answers)
+    metrics = write_results(run, out, described, model, version, answers)
+    write_report(out, metrics, described, answers, gallery, learned.convergence())
+    return metrics
+
+
+def learn_encoders(
+    stage: Stages, run: Run, described: Described, kept: Model | None = None
+) -> Learned:
+    fits = _fits(run, described.training)
+    codebooks = stage("codebooks", learn_codebooks, run, fits, kept)
     words = stage("words", assign_words, run, described, codebooks)
-    weights = stage("weighting", choose_weights, run, training, words, plan.kept)
-    encoders = stage("encoders", fit_encoders, run, fits, words, weights)
-    histograms = stage("histograms", store_histograms, run, described.shards, encoders[0])
-    folder, model = stage(
-        "classifier", fit_model, run, training, codebooks[0], encoders, histograms, out.models
-    )
-    answers = stage("evaluation", predict_test, run, test, histograms, folder)
-    version = stage("promotion", promote, run, out, test, folder.name, answers)
-    return write_results(run, out, described, model, version, answers)
+    weights = stage("weighting", choose_weights, run, described.training, words, kept)
+    return Learned(codebooks[0], stage("encoders", fit_encoders, run, fits, words, weights))
+
+
+def learn_model(
+    stage: Stages, run: Run, described: Described, learned: Learned, models: Folder
+) -> tuple[Folder, Folder, Model]:
+    """Returns the folders of the images' vectors and of the new version, and the model."""
+    histograms = stage("histograms", store_histograms, run, described.shards, learned.encoders[0])
+    fitted = stage("classifier", fit_model, run, described.training, learned, histograms, models)
+    return histograms, *fitted
 
 
 def _fits(run: Run, training: ShardSet) -> list[ShardSet]:

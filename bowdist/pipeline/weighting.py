@@ -24,8 +24,8 @@ def choose_weights(
     if kept:
         return kept.encoder.weights
     candidates, trial = run.recipe.patch_weights, replace(run, recipe=run.recipe.weighting_trial)
-    if len(candidates) == 1:
-        return candidates[0]
+    if len(candidates) == 1 or not training.classes:
+        return min(candidates, key=lambda it: (it.centre, -it.background))  # the most even
     judged = [{name: it[name] for name in trial.recipe.vocabularies} for it in words]
     sources = [source.name for source in judged[0].values()]
     entry = run.entry("weights", training.labelled_fingerprint, sources, candidates, run.seed)

@@ -1,7 +1,6 @@
 """Where a job's stages run and keep their results."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -13,9 +12,6 @@ from bowdist.store.fingerprints import fingerprint
 from bowdist.store.folder import Folder
 
 Key = TypeVar("Key")
-Found = TypeVar("Found")
-
-_REQUESTS_AT_ONCE = 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +37,7 @@ class Workspace:
 
     def pending_shards(self, shards: Sequence[Shard], folder: Folder) -> list[Shard]:
         """Those whose result has yet to be put in the folder."""
-        found = ask_each(lambda shard: shard.find_in(folder), shards, folder)
+        found = folder.ask_each(lambda shard: shard.find_in(folder), shards)
         if not self.verify(filter(None, found)):
             return self.pending_shards(shards, folder)
         pairs = list(zip(shards, found, strict=True))
@@ -52,11 +48,3 @@ class Workspace:
         """If this run verifies, withdraw the damaged. False if there were any."""
         checks = [self.cluster.submit(it.verify) for it in entries] if self.verifies else []
         return not checks or all(self.cluster.gather(checks))
-
-
-def ask_each(ask: Callable[[Key], Found], keys: Iterable[Key], folder: Folder) -> list[Found]:
-    """Threads hide the latency of an object store, and would only slow a disk's answers."""
-    if not folder.is_remote:
-        return list(map(ask, keys))
-    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-        return list(pool.map(ask, keys))

@@ -20,6 +20,7 @@ class Embedder(Describer):
 
     factors: tuple[Floats, ...]
     shares: tuple[float, ...]
+    teachers: int = 0  # the number of images that it was learned from, unless it is a model's
 
     @classmethod
     def of_model(cls, model: Model) -> Self:
@@ -29,17 +30,15 @@ class Embedder(Describer):
         return cls(model.extractor, model.quantisers, model.encoder, (np.ones(1),) * count, shares)
 
     @classmethod
-    def with_idf(cls, describer: Describer, blocks: Sequence[Block]) -> Self:
+    def with_idf(cls, describer: Describer, blocks: Sequence[Block], teachers: int) -> Self:
         """Words count by their inverse document frequency in some images' `blocks`."""
         documents = (np.count_nonzero(side_by_side([block]), axis=0) for block in blocks)
         factors = tuple(1 + np.log((1 + len(blocks[0])) / (1 + it)) for it in documents)
         parts = describer.extractor, describer.quantisers, describer.encoder
-        return cls(*parts, factors, (1,) * len(blocks))
+        return cls(*parts, factors, (1,) * len(blocks), teachers)
 
     def __call__(self, rgb: Bytes, mask: Bytes | None = None) -> Floats:
-        terms = zip(
-            self.encoder.encode([self.bag(rgb, mask)]), self.factors, self.shares, strict=True
-        )
+        terms = zip(self.encode(rgb, mask), self.factors, self.shares, strict=True)
         vector = np.concatenate(
             [_unit(side_by_side([it])[0] * by) * np.sqrt(share) for it, by, share in terms if share]
         )

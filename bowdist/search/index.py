@@ -1,53 +1,40 @@
-"""An index's files: an embedder, shards of vectors, and a catalogue of the images now in it."""
+"""An index's files: an embedder, shards of vectors, a catalogue, and a pointer to those in use."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
-import numpy as np
-
-from bowdist.arrays import Floats
-from bowdist.errors import DamagedDataError, InputError
-from bowdist.model.files import read_files
+from bowdist.errors import InputError
+from bowdist.search.catalogue import Catalogue
 from bowdist.search.embedding import Embedder
-from bowdist.store.entry import Entry
+from bowdist.store.bundles import Bundle
+from bowdist.store.fingerprints import digest_of
 from bowdist.store.folder import Folder
 from bowdist.store.records import read_record, write_record
 from bowdist.store.work_folder import IndexFolder
 
 VECTORS = "vectors"
+EMBEDDER = Bundle(Embedder, "embedder", format=1)
 
-_CATALOGUE = "catalogue.json"
-_REMEDY = "run `bowdist index` with the --model that it had, or else into a new folder"
-_SCORE_DIGITS = 4
-
-
-class Page(NamedTuple):
-    """The rows of one shard that are still in the index, and their images' paths."""
-
-    shard: str  # below the index's folder
-    rows: list[int]
-    paths: list[str]
-
-
-class Match(NamedTuple):
-    path: str
-    score: float
+_CATALOGUE = Bundle(Catalogue, "catalogue", format=1)
+_POINTER, _CATALOGUES, _EMBEDDERS = "current.json", "catalogues", "embedders"
+_NEW_START = "run `bowdist index` with the --model that it had, or else into a new folder"
 
 
 @dataclass(frozen=True)
 class Index:
     folder: Folder
     embedder_name: str
-    pages: Sequence[Page]
+    catalogue_name: str | None = None
 
     @classmethod
     def read(cls, folder: Folder) -> Self | None:
         """None until one has been written."""
-        if record := read_record(folder, _CATALOGUE):
-            return cls(folder, record["embedder"], [Page(*it) for it in record["pages"]])
-        if folder.read(_CATALOGUE) is not None:
-            raise InputError(f"the catalogue in {folder.address} is damaged; {_REMEDY}")
+        if record := read_record(folder, _POINTER):
+            return cls(folder, record["embedder"], record["catalogue"])
+        if folder.read(_POINTER) is not None:
+            raise InputError(f"{_POINTER} in {folder.address} is damaged; {_NEW_START}")
         return None
 
     @classmethod
@@ -58,40 +45,35 @@ class Index:
             raise InputError(f"the index {path} is unfinished: run `bowdist index` again")
         return index
 
-    def write(self) -> None:
-        write_record(self.folder, _CATALOGUE, {}, embedder=self.embedder_name, pages=self.pages)
-
     @property
     def embedder_folder(self) -> Folder:
-        return self.folder / "embedders" / self.embedder_name
+        return self.folder / _EMBEDDERS / self.embedder_name
 
     def embedder(self) -> Embedder:
-        try:
-            return read_files(Embedder, self.embedder_folder)
-        except InputError as error:
-            raise InputError(f"{error}; {_REMEDY}") from error
+        with _advising(_NEW_START):
+            return EMBEDDER.read(self.embedder_folder)
 
-    def search(self, queries: Floats, top: int) -> list[list[Match]]:
-        """The best matches of each vector, by their cosines. One shard is in memory at a time."""
-        scores, places = np.empty((len(queries), 0), "f4"), np.empty((len(queries), 0), int)
-        paths: list[str] = []
-        for page in self.pages:
-            scores = np.hstack([scores, queries @ self._vectors(page).T])
-            own = np.arange(len(page.rows)) + len(paths)
-            places = np.hstack([places, np.tile(own, (len(queries), 1))])
-            best = np.argsort(-scores, axis=1, kind="stable")[:, :top]
-            scores, places = (np.take_along_axis(it, best, axis=1) for it in (scores, places))
-            paths += page.paths
-        return [
-            [
-                Match(paths[at], round(min(it, 1), _SCORE_DIGITS))
-                for at, it in zip(*row, strict=True)
-            ]
-            for row in zip(places.tolist(), scores.tolist(), strict=True)
-        ]
+    def catalogue(self) -> Catalogue:
+        with _advising("`bowdist index` writes it again"):
+            return _CATALOGUE.read(self.folder / _CATALOGUES / str(self.catalogue_name))
 
-    def _vectors(self, page: Page) -> Floats:
-        try:
-            return Entry(self.folder / page.shard).read(VECTORS)[page.rows].astype(np.float32)
-        except DamagedDataError as error:
-            raise InputError(f"{error}; `bowdist index` computes it again") from error
+    def publish(self, catalogue: Catalogue, before: "Index | None") -> None:
+        """What was in use `before` is kept, for any search that is under way."""
+        name = digest_of(catalogue)
+        _CATALOGUE.write(self.folder / _CATALOGUES / name, catalogue)
+        write_record(self.folder, _POINTER, {}, embedder=self.embedder_name, catalogue=name)
+        kept = {
+            name,
+            self.embedder_name,
+            *((before.catalogue_name, before.embedder_name) if before else ()),
+        }
+        for folder in (self.folder / _CATALOGUES, self.folder / _EMBEDDERS):
+            folder.remove_all([it for it in folder.sizes() if it.partition("/")[0] not in kept])
+
+
+@contextmanager
+def _advising(remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{error}; {remedy}") from error

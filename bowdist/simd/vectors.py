@@ -1,7 +1,7 @@
 """A vector type for use inside kernels.
 
 A vector has a constant number of lanes, which LLVM spreads over whatever registers the CPU has.
-Vectors take `+ - * / < >` with each other or with a scalar, which is cast to the lanes' type.
+Vectors take `+ - * / & < >` with each other or with a scalar, which is cast to the lanes' type.
 Integer lanes are signed, except when converted from an unsigned type. Nothing is reordered, or
 fused unasked, so the result does not depend on the CPU. Loads and stores check no bounds.
 """
@@ -216,16 +216,18 @@ _binary(operator.iadd, _ADD)
 _binary(operator.sub, _arithmetic("sub", "fsub"))
 _binary(operator.mul, _arithmetic("mul", "fmul"))
 _binary(operator.truediv, _arithmetic("sdiv", "fdiv"))
+_binary(operator.and_, _arithmetic("and_", "and_"))
 _binary(operator.lt, _comparison("<"), gives_mask=True)
 _binary(operator.gt, _comparison(">"), gives_mask=True)
 _binary(minimum, _LESSER)
 _binary(maximum, _GREATER)
 
 
-def _float_function(name: str) -> Callable[..., Any]:
+def _function(name: str) -> Callable[..., Any]:
     def typer(_: Any, vector: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            symbol = f"llvm.{name}.v{vector.lanes}f{vector.dtype.bitwidth}"
+            lane = f"{'f' if vector.is_float else 'i'}{vector.dtype.bitwidth}"
+            symbol = f"llvm.{name}.v{vector.lanes}{lane}"
             return call_llvm(builder, symbol, arguments[0].type, arguments[0])
 
         return vector(vector), generate
@@ -248,8 +250,9 @@ def _reduction(emit: Emit) -> Callable[..., Any]:
     return operation(typer)
 
 
-sqrt = _float_function("sqrt")
-absolute = _float_function("fabs")
+sqrt = _function("sqrt")
+absolute = _function("fabs")
+count_ones = _function("ctpop")
 total = _reduction(_ADD)
 least = _reduction(_LESSER)
 greatest = _reduction(_GREATER)

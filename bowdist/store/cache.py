@@ -21,6 +21,7 @@ Kind: TypeAlias = Literal[
     "encoders",
     "histograms",
     "predictions",
+    "illustrations",
     "scores",
     "vectors",
 ]

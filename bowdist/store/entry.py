@@ -10,15 +10,15 @@ from typing_extensions import TypeForm
 
 from bowdist.arrays import Array
 from bowdist.errors import DamagedDataError
-from bowdist.store.fingerprints import digest
+from bowdist.store.fingerprints import digest, mark_of
 from bowdist.store.folder import Folder
 from bowdist.store.packing import Value, pack, unpack
 from bowdist.store.records import Record, read_checked, read_record, write_record
 
 FORMAT = 1
+CHUNK_BYTES = 8 * 2**20
 
 _RECORD = "record.json"
-_CHUNK_BYTES = 8 * 2**20
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,14 @@ class Entry:
         try:
             return read_checked(self._existing_record(), name, self._read_array)
         except DamagedDataError as error:
-            self.folder.remove(_RECORD)
-            raise DamagedDataError(f"{self.folder.address} is damaged: {error}") from error
+            raise self._withdraw(str(error)) from error
+
+    def read_row(self, name: str, row: int, size: int, mark: int) -> bytes:
+        """Of a matrix that fits one chunk, by the row's size in bytes and its `mark_of`."""
+        data = self.folder.read(f"{name}/c/0/0", row * size, (row + 1) * size) or b""
+        if mark_of(data) != mark:
+            raise self._withdraw(f"a row of {name} is missing, or does not match its checksum")
+        return data
 
     def verify(self) -> bool:
         """Whether every array is sound. A damaged entry is then no longer complete."""
@@ -85,6 +91,10 @@ class Entry:
     def fact(self, name: str) -> Any:
         return self._existing_record()[name]
 
+    def _withdraw(self, fault: str) -> DamagedDataError:
+        self.folder.remove(_RECORD)
+        return DamagedDataError(f"{self.folder.address} is damaged: {fault}")
+
     def _existing_record(self) -> Record:
         if (record := self._known or self.record()) is None:
             raise DamagedDataError(f"{self.folder.address} has lost its completion record")
@@ -98,7 +108,7 @@ class Entry:
         files: dict[str, Any] = {}
         group = zarr.create_group(zarr.storage.MemoryStore(files))
         for name, array in arrays.items():
-            rows = math.ceil(len(array) / max(1, math.ceil(array.nbytes / _CHUNK_BYTES)))
+            rows = math.ceil(len(array) / max(1, math.ceil(array.nbytes / CHUNK_BYTES)))
             # Descriptors hardly compress, and compressing them costs as much as computing them.
             stored = group.create_array(
                 name,

@@ -42,6 +42,11 @@ def checksum(array: Array) -> str:
     return digest([array.dtype.str, array.shape, values])
 
 
+def mark_of(data: bytes) -> int:
+    """A 64-bit hash."""
+    return xxhash.xxh3_64_intdigest(data)
+
+
 def identify(image: ImageFile) -> str:
     """A name for one version of one file, with its mask."""
     mask = identify(image.mask) if image.mask else ""

@@ -3,16 +3,21 @@
 import json
 import os
 import posixpath
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from bowdist.corpus import storage
 from bowdist.corpus.addresses import address_of, is_url
 from bowdist.errors import InputError
+
+Key = TypeVar("Key")
+Found = TypeVar("Found")
+
+_REQUESTS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,13 @@ class Folder:
     @property
     def is_remote(self) -> bool:
         return is_url(self.address)
+
+    def ask_each(self, ask: Callable[[Key], Found], keys: Iterable[Key]) -> list[Found]:
+        """Threads hide the latency of an object store, and would only slow a disk's answers."""
+        if not self.is_remote:
+            return list(map(ask, keys))
+        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+            return list(pool.map(ask, keys))
 
     def names(self) -> list[str]:
         """What the folder holds, which is nothing if it does not exist."""
@@ -63,9 +75,9 @@ class Folder:
         if not os.access(nearest, os.W_OK | os.X_OK):
             raise InputError(f"cannot write to {given}: no permission for {nearest}")
 
-    def read(self, name: str) -> bytes | None:
+    def read(self, name: str, start: int | None = None, stop: int | None = None) -> bytes | None:
         try:
-            return storage.read_bytes(self._path(name))
+            return storage.read_bytes(self._path(name), start, stop)
         except (FileNotFoundError, NotADirectoryError):
             return None
 

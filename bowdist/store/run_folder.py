@@ -6,7 +6,7 @@ from bowdist.corpus.images import Side
 from bowdist.store.folder import Folder
 from bowdist.store.work_folder import IndexFolder, LabellingFolder, WorkFolder
 
-METRICS, PREDICTIONS = "metrics.json", "predictions.csv"
+METRICS, PREDICTIONS, REPORT = "metrics.json", "predictions.csv", "report.html"
 
 _SPLIT = "split.json"
 

@@ -36,7 +36,9 @@ def test_the_flow_runs_a_task_for_each_stage(bowdist, training, trained, tmp_pat
             tasks = api.post("task_runs/filter", json=query).json()
             return {it["name"] for it in tasks if it["state_type"] == "COMPLETED"}
 
-        wait_until(lambda: all(completed_tasks(flow) == stages for flow in flows[:2]), 30)
+        wait_until(
+            lambda: all(completed_tasks(flow) == stages - {"cluster"} for flow in flows[:2]), 30
+        )
 
 
 def test_an_api_that_does_not_answer_is_named(bowdist, training, tmp_path):

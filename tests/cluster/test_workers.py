@@ -3,7 +3,7 @@ import pytest
 from distributed import Security
 
 from bowdist.errors import BowdistError, InputError
-from bowdist.pipeline.cluster import Cluster
+from bowdist.pipeline.dask_cluster import DaskCluster
 from bowdist.pipeline.progress import Reporter
 
 OTHER_BUILD = "from bowdist.pipeline import needs\nneeds.code_digest = lambda: 'other'\n"
@@ -38,7 +38,7 @@ def test_a_worker_that_cannot_see_the_store_is_named(run):
 
 def test_an_unfit_worker_that_joins_later_computes_nothing(servers, empty):
     first = servers.worker(empty)
-    with Cluster(None, empty, Reporter()) as cluster:
+    with DaskCluster(None, empty, Reporter()) as cluster:
         assert cluster.gather(cluster.submit(abs, -1)) == 1
         servers.kill(first)
         servers.worker(empty, "--preload", OTHER_BUILD)
@@ -51,7 +51,7 @@ def test_a_scheduler_with_no_workers_times_out_at_the_start_or_later(servers, em
         with pytest.raises(BowdistError, match=f"scheduler at {empty} has no workers"):
             run(scheduler=empty)
         worker = servers.worker(empty)
-        with Cluster(None, empty, Reporter()) as cluster:
+        with DaskCluster(None, empty, Reporter()) as cluster:
             cluster.slots()
             servers.kill(worker)
             with pytest.raises(BowdistError, match="has no workers"):
@@ -62,7 +62,7 @@ def test_workers_that_stay_paused_count_as_none(servers, empty):
     servers.worker(empty, "--memory-limit", "1GB", DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE="0.01")
     with (
         dask.config.set({"bowdist.worker-timeout": "1s"}),
-        Cluster(None, empty, Reporter()) as cluster,
+        DaskCluster(None, empty, Reporter()) as cluster,
         pytest.raises(BowdistError, match="paused for memory"),
     ):
         cluster.map(len, ["waits"] * 300)

@@ -1,5 +1,7 @@
 import io
 import struct
+import subprocess
+import sys
 
 import numpy as np
 import pillow_heif
@@ -149,3 +151,16 @@ REFUSED = {
 def test_a_refusal_gives_its_reason(reason):
     with pytest.raises(UnreadableImageError, match=reason):
         decode_image(REFUSED[reason], 100)
+
+
+def test_an_image_past_the_limit_is_refused_without_memory_for_it(tmp_path):
+    Image.new("1", (12_000, 11_000)).save(tmp_path / "huge.png")
+    script = """
+import resource, psutil, sys
+from bowdist.corpus.decode import decode_image
+data, cap = open(sys.argv[1], "rb").read(), psutil.Process().memory_info().vms + 50_000_000
+resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+decode_image(data, 100)
+"""
+    command = [sys.executable, "-c", script, tmp_path / "huge.png"]
+    assert b"12000x11000 is larger than" in subprocess.run(command, capture_output=True).stderr

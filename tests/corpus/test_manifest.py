@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bowdist.corpus.images import Skipped
-from bowdist.corpus.source import read_corpus
+from bowdist.corpus.source import read_corpus, read_unlabelled
 from bowdist.corpus.storage import read_bytes
 from bowdist.errors import InputError
 
@@ -117,3 +117,11 @@ def test_labels_survive_any_dialect(folder, labels, columns, letter_case, delimi
 def test_any_text_gives_a_corpus_or_an_input_error(folder, body):
     with suppress(InputError):
         assert read(folder, f"path,label,split\n{body}").images
+
+
+@pytest.mark.parametrize("text", ["Path\na,b.jpg\n", "label;path;split\n;a,b.jpg;later\n"])
+def test_a_manifest_to_label_or_index_needs_only_paths(tmp_path, make_files, text):
+    make_files(tmp_path, "a,b.jpg")
+    (tmp_path / "list.csv").write_text(text.replace("\na,b.jpg", '\n"a,b.jpg"'))
+    (image,) = read_unlabelled(str(tmp_path / "list.csv")).images
+    assert (image.key, image.label) == ("a,b.jpg", None)

@@ -6,7 +6,7 @@ import dask.config
 import pytest
 
 from bowdist.errors import BowdistError, InputError
-from bowdist.pipeline.cluster import Cluster
+from bowdist.pipeline.dask_cluster import DaskCluster
 from bowdist.pipeline.progress import Reporter
 
 
@@ -16,7 +16,7 @@ def test_local_workers_get_the_settings_shipped_for_clusters_and_the_driver_does
     for name in expected:  # Another test's cluster leaves Dask's defaults, which would prevail.
         monkeypatch.delenv(name, raising=False)
     before = dict(os.environ)
-    with Cluster(1, None, Reporter()) as cluster:
+    with DaskCluster(1, None, Reporter()) as cluster:
         found = cluster.submit(lambda: dict(os.environ)).result()
     assert {name: int(found[name]) for name in expected} == expected
     assert dict(os.environ) == before
@@ -26,7 +26,7 @@ def test_a_task_that_kills_its_workers_is_named():
     with (
         dask.config.set({"distributed.scheduler.allowed-failures": 0}),
         pytest.raises(BowdistError, match=r"_exit.* killed its workers"),
-        Cluster(1, None, Reporter()) as cluster,
+        DaskCluster(1, None, Reporter()) as cluster,
     ):
         cluster.gather(cluster.submit(os._exit, 1))
 
@@ -37,6 +37,6 @@ def test_a_scheduler_that_does_not_answer_is_named():
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
         with (
             pytest.raises(InputError, match=address),
-            Cluster(None, address, Reporter()) as cluster,
+            DaskCluster(None, address, Reporter()) as cluster,
         ):
             cluster.slots()

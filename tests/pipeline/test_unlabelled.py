@@ -9,14 +9,17 @@ from bowdist.corpus.decode import decode_image
 from bowdist.corpus.source import find_images
 from bowdist.errors import InputError
 from bowdist.model.files import find_current, read_version
+from bowdist.pipeline import cataloguing
+from bowdist.pipeline.batches import MOST_IMAGES
 from bowdist.pipeline.bulk_labelling import label_corpus
 from bowdist.pipeline.indexing import update_index
 from bowdist.pipeline.job import IndexJob, LabelJob
 from bowdist.pipeline.labelling import Labeller
 from bowdist.pipeline.pruning import prune_folder
 from bowdist.pipeline.queries import answer_queries
-from bowdist.search import embedding
+from bowdist.search import embedding, ranking
 from bowdist.search.index import Index
+from bowdist.store.entry import CHUNK_BYTES
 from tests.runs import read_rows
 
 NO_CLUSTER = {"scheduler": "a cluster that would be an error to use"}
@@ -71,10 +74,10 @@ def test_an_index_follows_its_corpus_and_finds_like_images(
     job = IndexJob(
         source=str(corpus), out=str(tmp_path / "index"), model=model, scheduler=scheduler
     )
-    assert update_index(job) == {"images": 72, "read": 72, "skipped": 0}
+    assert update_index(job) == {"images": 72, "read": 72, "skipped": 0, "dropped": 0}
     assert update_index(job.model_copy(update=NO_CLUSTER))["read"] == 0
     removed, added = change(corpus)
-    assert update_index(job) == {"images": 72, "read": 2, "skipped": 1}
+    assert update_index(job) == {"images": 72, "read": 2, "skipped": 1, "dropped": 1}
     shutil.rmtree(tmp_path / "index/cache-users")  # as if the update had died at its very end
     prune_folder(job.out, None, dry_run=False)
     shutil.rmtree(tmp_path / "run", ignore_errors=True)
@@ -105,7 +108,11 @@ def test_search_prints_matches_and_names_damage(bowdist, corpus, tmp_path, sched
     indexing = "index", corpus / "blue_dots", "--out", tmp_path / "index", "--scheduler", scheduler
     assert "12 new or changed" in bowdist(*indexing).stdout
     query = str(corpus / "blue_dots/000.jpg")
-    process = bowdist("search", tmp_path / "index", query, "absent.jpg", "--top", 3, "--json")
+    options = "--top", 3, "--json", "--sheet", tmp_path / "sheet.png"
+    process = bowdist("search", tmp_path / "index", query, "absent.jpg", *options)
+    sheet, picture = (np.asarray(Image.open(it)) for it in (tmp_path / "sheet.png", query))
+    assert sheet.shape == (214, 4 * 168 + 8, 3)
+    assert np.array_equal(sheet[72:168, 176:272], picture)
     good, absent = map(json.loads, process.stdout.splitlines())
     assert (good["query"], good["matches"][0]["path"], len(good["matches"])) == (query, query, 3)
     assert (process.returncode, absent["error"]) == (2, "no such file or folder")
@@ -116,8 +123,71 @@ def test_search_prints_matches_and_names_damage(bowdist, corpus, tmp_path, sched
     assert bowdist("search", tmp_path / "index", query).stdout.count("\n") == 10
     for damaged in (
         next(tmp_path.glob("index/embedders/*/*.npy")),
-        tmp_path / "index/catalogue.json",
+        tmp_path / "index/current.json",
     ):
         damaged.write_bytes(b"")
         with pytest.raises(InputError, match=r"is damaged.*--model"):
             update_index(IndexJob(source=str(corpus), out=str(tmp_path / "index")))
+
+
+def test_codes_follow_the_corpus_and_a_damaged_row_is_noticed(
+    corpus, tmp_path, scheduler, monkeypatch
+):
+    monkeypatch.setattr(cataloguing, "FEWEST_CODED", 50)
+    monkeypatch.setattr(ranking, "_CANDIDATES_PER_MATCH", 4)
+    job = IndexJob(source=str(corpus), out=str(tmp_path / "index"), scheduler=scheduler)
+    update_index(job)
+    before = Index.open(job.out).catalogue().codes
+    _, added = change(corpus)
+    update_index(job)
+    update_index(job.model_copy(update=NO_CLUSTER))
+    index = Index.open(job.out)
+    assert np.array_equal(index.catalogue().codes.coder.projection, before.coder.projection)
+    assert len(list(tmp_path.glob("index/catalogues/*"))) == 1
+
+    queries = find_images([added, *map(str, sorted(corpus.glob("*/*.jpg")))])
+    exact, coded = (answer_queries(index, queries, 3, exact=it) for it in (True, False))
+    assert [it[0] for it in coded] == [(it.path, pytest.approx(1, abs=2e-3)) for it in queries]
+    pairs = zip(exact, coded, strict=True)
+    assert np.mean([len(dict(a).keys() & dict(b).keys()) for a, b in pairs]) > 2.9
+
+    chunk = max(tmp_path.glob("index/vectors/*/*/vectors/c/0/0"), key=lambda it: it.stat().st_size)
+    chunk.write_bytes(chunk.read_bytes()[::-1])
+    with pytest.raises(InputError, match="a row of vectors"):
+        answer_queries(index, queries, 3)
+    next(tmp_path.glob("index/catalogues/*/*bits.npy")).unlink()
+    assert 0 < update_index(job)["read"] < 12
+    assert [it[0] for it in answer_queries(Index.open(job.out), queries, 3)] == [
+        it[0] for it in coded
+    ]
+
+
+def test_a_tiny_indexs_codebook_is_learned_again_and_heavy_losses_stop_an_update(
+    corpus, tmp_path, scheduler
+):
+    photos = shutil.copytree(corpus / "blue_dots", tmp_path / "photos")
+    job = IndexJob(source=str(photos), out=str(tmp_path / "index"), scheduler=scheduler)
+    update_index(job)
+    shutil.copytree(corpus, photos / "more")
+    assert update_index(job)["read"] == Index.open(job.out).embedder().teachers == 84
+    for path in photos.glob("more/*/*"):
+        path.write_bytes(b"")
+    with pytest.raises(InputError, match="72 of 84 images are unreadable"):
+        update_index(job)
+    assert len(Index.open(job.out).catalogue()) == 84
+
+
+def test_a_shard_of_vectors_fits_the_one_chunk_from_which_rows_are_read():
+    assert MOST_IMAGES * embedding.WIDEST * np.float16().nbytes <= CHUNK_BYTES
+
+
+def test_a_match_can_be_opened_from_another_folder(corpus, tmp_path, scheduler, monkeypatch):
+    def first_match():
+        queries = find_images([str(corpus / "blue_dots/003.jpg")])
+        return answer_queries(Index.open(str(tmp_path / "index")), queries, 1)[0][0].path
+
+    monkeypatch.chdir(corpus)
+    update_index(IndexJob(source="blue_dots", out="../index", scheduler=scheduler))
+    assert first_match() == "blue_dots/003.jpg"
+    monkeypatch.chdir(tmp_path)
+    assert first_match() == str(corpus / "blue_dots/003.jpg")

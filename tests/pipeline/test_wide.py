@@ -2,7 +2,7 @@ import numpy as np
 
 from bowdist.corpus.images import ImageFile
 from bowdist.pipeline import wide
-from bowdist.pipeline.cluster import Cluster
+from bowdist.pipeline.dask_cluster import DaskCluster
 from bowdist.pipeline.progress import Reporter
 from bowdist.pipeline.shard_set import ShardSet
 from bowdist.pipeline.shards import Shard, Stored
@@ -28,7 +28,7 @@ def test_products_on_the_workers_are_exact_and_in_the_order_of_the_keys(
         shards[-1].save_blocks(folder, [np.zeros((len(own), 1), "f4"), rows[own]])
 
     exact, coefficients = rows.astype(np.int64), random.integers(-(2**20), 2**20, (3, 23))
-    with Cluster(None, scheduler, Reporter()) as cluster:
+    with DaskCluster(None, scheduler, Reporter()) as cluster:
         block = wide.StoredBlock(cluster, ShardSet(tuple(shards), ()), folder, 1, 2500)
         assert np.array_equal(block.products(), (exact @ exact.T).astype(np.float32))
         assert np.array_equal(block.combine(coefficients.astype(float)), coefficients @ exact)

@@ -1,0 +1,1 @@
+"""What Python programs call. `bowdist` itself exports all of it."""

@@ -1,0 +1,146 @@
+"""A classifier and a transformer for scikit-learn, which run in threads of the calling process."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+)
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from bowdist.api.images import Images, Source, as_corpus, encode_sources, in_batches, list_sources
+from bowdist.api.trained import TrainedModel
+from bowdist.arrays import Array, Floats
+from bowdist.blocks import side_by_side
+from bowdist.corpus.images import Corpus
+from bowdist.errors import InputError
+from bowdist.pipeline.in_process import describer_of, model_of
+from bowdist.pipeline.job import DEFAULT_RECIPE, Job
+from bowdist.pipeline.planning import recipe_of
+from bowdist.store.folder import Folder
+
+
+class _BagOfWords(BaseEstimator):  # type: ignore[misc]
+    def __init__(
+        self,
+        recipe: str | os.PathLike[str] | None = None,
+        *,
+        words: int | None = None,
+        kernel: str | None = None,
+        settings: Mapping[str, Any] | None = None,
+        cache: str | os.PathLike[str] | None = None,
+        n_jobs: int | None = -1,
+        random_state: int = 0,
+    ) -> None:
+        self.recipe, self.words, self.kernel, self.settings = recipe, words, kernel, settings
+        self.cache, self.n_jobs, self.random_state = cache, n_jobs, random_state
+
+    @property
+    def _threads(self) -> int:
+        return int(effective_n_jobs(self.n_jobs))
+
+    def _job(self, default_recipe: str) -> Job:
+        return Job.of(
+            source="",
+            out="",
+            recipe=self.recipe or default_recipe,
+            words=self.words,
+            kernel=self.kernel,
+            settings=self.settings,
+            cache=self.cache,
+            seed=self.random_state,
+            workers=self._threads,
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        tags.input_tags.one_d_array = tags.input_tags.string = True
+        return tags
+
+
+class BagOfWordsClassifier(ClassifierMixin, _BagOfWords):  # type: ignore[misc]
+    """Classifies images, given as paths, RGB arrays or PIL images.
+
+    Args:
+        recipe: The name of a built-in recipe, by default `cl-ditc`, or a TOML file.
+        words: The size of the feature codebooks.
+        kernel: The SVM's.
+        settings: Changes to the recipe, by dotted keys.
+        cache: A folder in which fits share their descriptors, codebooks and words.
+        n_jobs: Threads; -1 is one for each core.
+        random_state: Seeds the samples and the folds.
+    """
+
+    def fit(self, X: Images, y: Any) -> Self:
+        job, self.classes_ = self._job(DEFAULT_RECIPE), np.unique(y := column_or_1d(y))
+        model = model_of(job, _lister(job, _sources(X), y))
+        self.model_ = TrainedModel(model, threads=self._threads)
+        return self
+
+    def predict_proba(self, X: Images) -> Floats:
+        check_is_fitted(self)
+        columns = [self.model_.classes.index(str(label)) for label in self.classes_]
+        return self.model_.predict_proba(_sources(X))[:, columns]
+
+    def predict(self, X: Images) -> Array:
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        labels: Array = self.classes_[likeliest]
+        return labels
+
+
+class BagOfWordsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _BagOfWords):  # type: ignore[misc]
+    """Turns images into the vectors of a recipe's encoding, with its blocks side by side.
+
+    It takes the classifier's arguments. The default recipe, `late-fusion`, needs no labels.
+    """
+
+    def fit(self, X: Images, y: Any = None) -> Self:
+        job, sources = self._job("late-fusion"), _sources(X)
+        labels = column_or_1d(y) if y is not None and recipe_of(job).encoder_uses_labels else None
+        self.describer_ = describer_of(job, _lister(job, sources, labels))
+        self._n_features_out = self._encode(sources[:1]).shape[1]
+        return self
+
+    def transform(self, X: Images) -> Floats:
+        check_is_fitted(self)
+        vectors = in_batches(self._encode, _sources(X), self._threads)
+        return np.concatenate([np.empty((0, self._n_features_out), np.float32), *vectors])
+
+    def _encode(self, sources: Sequence[Source]) -> Floats:
+        return side_by_side(encode_sources(self.describer_, sources)).astype(np.float32, copy=False)
+
+
+def _sources(images: Any) -> list[Source]:
+    """Here the first axis of an array always counts the images."""
+    if hasattr(images, "__array__") and (array := np.asarray(images)).dtype.kind not in "OU":
+        if array.ndim < 3:
+            raise InputError(
+                f"X must hold images, and not rows of features: its shape is {array.shape}"
+            )
+        images = list(array)
+    return list_sources(images)
+
+
+def _lister(
+    job: Job, sources: Sequence[Source], labels: Array | None
+) -> Callable[[Folder], Corpus]:
+    features, names = recipe_of(job).features, list[str | None]([None]) * len(sources)
+    if features.masks is not None:
+        raise InputError("the estimators take no masks, since they could not predict with them")
+    if not sources:
+        raise InputError("there are no images to fit")
+    if labels is not None:
+        if len(labels) != len(sources):
+            raise InputError(f"there are {len(sources):,} images, but {len(labels):,} labels")
+        check_classification_targets(labels)
+        names = list(map(str, labels))
+    return partial(as_corpus, sources, names, longest_side=features.longest_side)

@@ -1,0 +1,38 @@
+"""`bowdist train` as a function."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+from bowdist.api.trained import TrainedModel
+from bowdist.model.files import read_version
+from bowdist.pipeline import training
+from bowdist.pipeline.job import Job
+from bowdist.store.run_folder import RunFolder
+
+AnyPath = str | os.PathLike[str]
+
+
+def train(
+    source: AnyPath,
+    out: AnyPath,
+    *,
+    recipe: AnyPath | None = None,
+    settings: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> TrainedModel:
+    """Bring the run folder `out` up to date with the corpus `source`, and return the new model.
+
+    Args:
+        recipe: The name of a built-in recipe, or a TOML file.
+        settings: Changes to the recipe, by dotted keys: `{"reduction.size": 800}`.
+        options: Those of the command: `words`, `kernel`, `split`, `seed`, `test_share`, `cache`,
+            `keep_codebook`, `store_descriptors`, `workers` and `scheduler`.
+    """
+    job = Job.of(source=source, out=out, recipe=recipe, settings=settings, **options)
+    metrics = training.train(job)
+    if objection := metrics["model"]["objection"]:
+        warnings.warn(f"this model is not the one that `load` opens: {objection}", stacklevel=2)
+    version = RunFolder(job.out).models / metrics["model"]["version"]
+    return TrainedModel(read_version(version), metrics)

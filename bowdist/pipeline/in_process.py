@@ -1,0 +1,60 @@
+"""Learning from listed images with no cluster, and leaving no run folder behind."""
+
+from collections.abc import Callable
+from functools import partial
+from tempfile import TemporaryDirectory
+from typing import TypeVar
+
+from bowdist.corpus.images import Corpus
+from bowdist.errors import UnreadableImageError
+from bowdist.model.model import Describer, Model
+from bowdist.pipeline.extraction import Described, extract
+from bowdist.pipeline.job import Job
+from bowdist.pipeline.planning import plan_run
+from bowdist.pipeline.progress import Reporter
+from bowdist.pipeline.run import Run
+from bowdist.pipeline.stages import DIRECT, Stages
+from bowdist.pipeline.thread_cluster import ThreadCluster
+from bowdist.pipeline.training import learn_encoders, learn_model
+from bowdist.simd.jit import THREADS
+from bowdist.store.folder import Folder
+from bowdist.store.run_folder import RunFolder
+
+Result = TypeVar("Result")
+
+# Lists the images, and may first save some of them in the folder.
+Lister = Callable[[Folder], Corpus]
+
+
+def describer_of(job: Job, lister: Lister) -> Describer:
+    def learn(stage: Stages, run: Run, described: Described, _: Folder) -> Describer:
+        return learn_encoders(stage, run, described).describer(run.extractor)
+
+    return _in_scratch(learn, job, lister)
+
+
+def model_of(job: Job, lister: Lister) -> Model:
+    def learn(stage: Stages, run: Run, described: Described, models: Folder) -> Model:
+        return learn_model(stage, run, described, learn_encoders(stage, run, described), models)[-1]
+
+    return _in_scratch(learn, job, lister)
+
+
+def _in_scratch(
+    learn: Callable[[Stages, Run, Described, Folder], Result],
+    job: Job,
+    lister: Lister,
+) -> Result:
+    with TemporaryDirectory(prefix="bowdist-") as scratch:
+        job = job.model_copy(update={"out": f"{scratch}/run", "test_share": 0})
+        out, plan = RunFolder(job.out), plan_run(job, lister(Folder.at(job.cache or scratch)))
+
+        def compute(stage: Stages, run: Run) -> Result:
+            described = stage("descriptors", extract, run, plan.corpus)
+            for file in described.skipped:  # The caller has no other way to hear of it.
+                raise UnreadableImageError(f"{file.path}: {file.reason}")
+            return learn(stage, run, described, out.models)
+
+        with ThreadCluster(job.workers or THREADS, Reporter(quiet=True)) as cluster:
+            stage = Stages(cluster, DIRECT)
+            return stage.work_in(out, plan.run(job, cluster), plan.needs, partial(compute, stage))

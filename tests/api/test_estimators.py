@@ -1,0 +1,84 @@
+import json
+import pickle
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import RidgeClassifier
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
+
+from bowdist import BagOfWordsClassifier, BagOfWordsTransformer, DitcTransformer, InputError
+
+SMALL = {"words": 32, "settings": {"codebooks.color.words": 16}}
+
+
+@pytest.fixture(scope="module")
+def data(synthetic):
+    paths = sorted(synthetic.glob("*/*.jpg"))
+    return paths, np.array([path.parent.name for path in paths])
+
+
+def test_paths_and_arrays_give_one_classifier_whatever_the_threads(data, capfd):
+    paths, names = data
+    labels = 5 * np.unique(names, return_inverse=True)[1] - 15  # These sort otherwise as text.
+    arrays = np.stack([Image.open(path) for path in paths])
+    first = BagOfWordsClassifier(**SMALL).fit(paths[::2], labels[::2])
+    second = clone(first).set_params(n_jobs=1).fit(arrays[::2], labels[::2])
+    second = pickle.loads(pickle.dumps(second))
+    np.testing.assert_allclose(first.predict_proba(paths), second.predict_proba(arrays), atol=1e-5)
+    assert first.classes_.tolist() == sorted(set(labels))
+    assert first.score(paths[1::2], labels[1::2]) > 0.7
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_grid_search_describes_each_image_once(data, tmp_path):
+    classifier = BagOfWordsClassifier("late-fusion", cache=tmp_path, **SMALL)
+    search = GridSearchCV(classifier, {"words": np.array([16, 32])}, cv=2, error_score="raise")
+    assert search.fit(*data).best_score_ > 0.6
+    records = tmp_path.glob("descriptors/*/*/record.json")
+    assert sum(len(json.loads(it.read_text())["spans"]) for it in records) == 72
+
+
+def test_the_transformers_feed_any_classifier(data):
+    steps = BagOfWordsTransformer(**SMALL), DitcTransformer(48), RidgeClassifier(0.1)
+    assert cross_val_score(make_pipeline(*steps), *data, cv=2, error_score="raise").mean() > 0.6
+
+
+def test_the_transformer_needs_labels_only_if_its_recipe_does(data):
+    paths, _ = data
+    transformer = BagOfWordsTransformer(**SMALL).fit(paths[::6] * 2, range(24))
+    vectors = transformer.transform(paths[:3])
+    assert vectors.shape == (3, 3 * 32 + 16) == (3, len(transformer.get_feature_names_out()))
+    assert (vectors**2).sum(axis=1) == pytest.approx([4] * 3, abs=1e-3)
+    with pytest.raises(InputError, match="at least two classes"):
+        BagOfWordsTransformer("cl-ditc").fit(paths)
+
+
+def test_faults_are_raised_and_no_image_is_dropped(data):
+    paths, labels = data
+    with pytest.raises(NotFittedError):
+        BagOfWordsClassifier().predict(paths)
+    with pytest.raises(InputError, match="not rows of features"):
+        BagOfWordsClassifier().fit(np.zeros((72, 900)), labels)
+    with pytest.raises(InputError, match="72 images, but 71 labels"):
+        BagOfWordsClassifier().fit(paths, labels[1:])
+    with pytest.raises(InputError, match=r"test_estimators\.py: not an image"):
+        BagOfWordsClassifier("bow").fit([__file__, *paths[1:]], labels)
+
+
+def test_ditc_passes_scikit_learns_checks():
+    check_estimator(DitcTransformer(), on_skip=None)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+def test_ditc_adds_up_the_columns_that_say_the_same(form):
+    counts = np.array([[8, 0, 4, 0, 0], [0, 6, 0, 3, 0], [6, 1, 3, 1, 0]])
+    ditc = DitcTransformer(2).fit(form(counts), ["a", "b", "a"])
+    a, b = ditc.clusters_[:2]
+    assert ditc.clusters_.tolist() == [a, b, a, b, -1]
+    assert ditc.transform(form(counts + 1))[:, [a, b]].tolist() == [[14, 2], [2, 11], [11, 4]]
