@@ -4,6 +4,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/installed
 SYNTHETIC := runs/synthetic
 DATA ?= $(SYNTHETIC)
+BENCHMARKS ?= kernels codebook commands corpora recipes
 
 .PHONY: demo test lint bench constraints
 
@@ -27,11 +28,14 @@ lint: $(READY)
 # Set to work round old BLAS builds, these variables would slow the peers.
 bench: $(READY)
 	$(if $(filter $(SYNTHETIC),$(DATA)),$(error name real images: make bench DATA=folder))
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.speed "$(DATA)"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"
+	for name in $(BENCHMARKS); do \
+	  env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.$$name "$(DATA)" || exit; \
+	done
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev,bench]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@
 
 # Pins what the environment now holds.

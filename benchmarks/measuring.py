@@ -1,19 +1,23 @@
 """Timing, and printing tables as Markdown."""
 
 import json
+import os
 import platform
 import re
+import select
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any, NamedTuple
 
 import psutil
+from threadpoolctl import threadpool_info
 
 from bowdist.codebook.nearest import available_paths
+from bowdist.corpus.synthetic import draw_corpus
 from bowdist.simd.jit import THREADS
 
 _SECONDS_BETWEEN_LOOKS = 0.5
@@ -38,17 +42,20 @@ class Process(NamedTuple):
     child_peak_bytes: int
 
 
-def run_module(*arguments: object) -> Process:
+def run_module(*arguments: object, **environment: str) -> Process:
     command = [sys.executable, "-m", *map(str, arguments)]
     with TemporaryFile("w+") as output, TemporaryFile("w+") as errors:
         start, peaks = time.perf_counter(), [0, 0, 0]
-        process = psutil.Popen(command, stdout=output, stderr=errors)
+        process = psutil.Popen(command, stdout=output, stderr=errors, env=os.environ | environment)
+        ending = os.pidfd_open(process.pid)
         while process.poll() is None:
-            with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
+            with suppress(psutil.NoSuchProcess):
                 family = [process, *process.children(recursive=True)]
                 own, *others = (it.memory_info().rss for it in family)
                 peaks = list(map(max, peaks, (own + sum(others), own, max(others, default=0))))
-                process.wait(_SECONDS_BETWEEN_LOOKS)
+                # psutil's own wait would look for the end only every 40 ms.
+                select.select([ending], [], [], _SECONDS_BETWEEN_LOOKS)
+        os.close(ending)
         seconds = time.perf_counter() - start
         output.seek(0)
         errors.seek(0)
@@ -63,11 +70,31 @@ def train(source: Path, out: Path, *options: object) -> tuple[Process, dict[str,
     return process, json.loads((out / "metrics.json").read_text())
 
 
+def compile_kernels(recipes: Iterable[str]) -> None:
+    with TemporaryDirectory() as folder:
+        draw_corpus(small := Path(folder, "small"), images_per_class=4, side=96)
+        named = (it for recipe in recipes for it in ("--recipe", recipe))
+        run_module("bowdist", "compare", small, "--out", f"{folder}/runs", "--words", 16, *named)
+
+
+def longest_stages(metrics: dict[str, Any], count: int = 3) -> str:
+    ranked = sorted(metrics["seconds"].items(), key=lambda it: -it[1])
+    return ", ".join(f"{name} {seconds:.1f}" for name, seconds in ranked[:count])
+
+
 def describe_machine() -> str:
     details = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", details.read_text()) if details.exists() else None
     name = model[1] if model else platform.machine()
     return f"{name}, {THREADS} cores, nearest word by {available_paths()[0]}"
+
+
+def describe_blas() -> str:
+    """Each library that has been loaded, with the kernel that it really uses."""
+    pools = (it for it in threadpool_info() if it["user_api"] == "blas")
+    return "BLAS: " + ", ".join(
+        f"{Path(it['filepath']).parent.name} {it.get('architecture')}" for it in pools
+    )
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

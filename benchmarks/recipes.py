@@ -8,28 +8,30 @@ from tempfile import TemporaryDirectory
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from benchmarks.measuring import Process, describe_machine, print_table, run_module, train
-from bowdist.corpus.synthetic import draw_corpus
+from benchmarks.measuring import (
+    Process,
+    compile_kernels,
+    describe_machine,
+    longest_stages,
+    print_table,
+    run_module,
+    train,
+)
 from bowdist.recipes.loading import built_in_recipes
 
 PEER = "the public pipeline"
 
-Outcome = tuple[Process, float]  # with its mean class accuracy
+Outcome = tuple[Process, float, str]  # with its mean class accuracy and its longest stages
 
 
 def measure(source: Path, recipes: Sequence[str]) -> Iterator[tuple[str, Outcome]]:
-    with TemporaryDirectory() as folder:  # Compiles the kernels.
-        draw_corpus(small := Path(folder, "small"), images_per_class=4, side=96)
-        named = (it for recipe in recipes for it in ("--recipe", recipe))
-        run_module(
-            "bowdist", "compare", small, "--out", Path(folder, "runs"), "--words", 16, *named
-        )
+    compile_kernels(recipes)
     peer = run_module("benchmarks.peers.public_pipeline", source)
-    yield PEER, (peer, float(peer.output))
+    yield PEER, (peer, float(peer.output), "")
     for recipe in recipes:
         with TemporaryDirectory() as folder:
             process, metrics = train(source, Path(folder), "--recipe", recipe)
-        yield recipe, (process, metrics["mean_class_accuracy"])
+        yield recipe, (process, metrics["mean_class_accuracy"], longest_stages(metrics, 4))
 
 
 def plot(points: Mapping[str, tuple[float, float]], title: str, file: Path) -> None:
@@ -67,14 +69,15 @@ def main() -> None:
 
     def rows() -> Iterator[list[str]]:
         recipes = arguments.recipe or list(built_in_recipes())
-        for name, (process, accuracy) in measure(arguments.source, recipes):
+        for name, (process, accuracy, stages) in measure(arguments.source, recipes):
             points[name] = process.seconds, accuracy
-            figures = 100 * accuracy, process.seconds, process.seconds / points[PEER][0]
+            figures = 100 * accuracy, process.seconds, points[PEER][0] / process.seconds
             cells = map(format, (*figures, process.peak_bytes / 1e9), (".1f", ".1f", ".2f", ".1f"))
-            yield [name if name == PEER else f"`{name}`", *cells]
+            yield [name if name == PEER else f"`{name}`", *cells, stages]
 
     print(f"{describe_machine()}\n")
-    print_table(["method", "accuracy, %", "seconds", "time over the peer's", "peak GB"], rows())
+    columns = "method", "accuracy, %", "seconds", "times as fast", "peak GB", "longest stages, s"
+    print_table(columns, rows())
     if arguments.plot:
         plot(points, arguments.source.name, arguments.plot)
 

@@ -6,44 +6,19 @@ The corpora are crops and flips of a real one's images, so their accuracy means 
 import argparse
 import shutil
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from PIL import Image
-
 from benchmarks.measuring import Process, describe_machine, print_table, train
+from benchmarks.shapes import Shape
 from bowdist.corpus.images import ImageFile
 from bowdist.corpus.source import read_corpus
-from bowdist.simd.jit import THREADS
 
 SMALL, LARGE = 8_200, 82_000
 PARALLEL_STAGES = "descriptors", "words", "histograms"
 
 _OPTIONS = "--no-store-descriptors", "--test-share", 0.1
-
-
-def derive(originals: Sequence[ImageFile], folder: Path, count: int) -> Path:
-    """A smaller corpus is the start of a larger one."""
-    shuffled = [originals[it] for it in np.random.default_rng(0).permutation(len(originals))]
-    with ThreadPoolExecutor(THREADS) as pool:
-        list(pool.map(partial(_derive_image, shuffled, folder / str(count)), range(count)))
-    return folder / str(count)
-
-
-def _derive_image(originals: Sequence[ImageFile], folder: Path, number: int) -> None:
-    original, random = originals[number % len(originals)], np.random.default_rng(number)
-    if (path := folder / f"{original.label}/{number}.jpg").exists():
-        return
-    picture: Image.Image = Image.open(original.address)
-    margins = random.uniform(0, 0.04, 4) * (picture.size * 2)
-    picture = picture.crop(tuple((margins * (1, 1, -1, -1) + (0, 0, *picture.size)).tolist()))
-    if random.random() < 0.5:
-        picture = picture.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    picture.save(path)
 
 
 def run(source: Path, out: Path, *options: object) -> tuple[Process, dict[str, Any], int]:
@@ -60,7 +35,9 @@ def run(source: Path, out: Path, *options: object) -> tuple[Process, dict[str, A
 def compare_sizes(originals: Sequence[ImageFile], out: Path, sizes: Sequence[int]) -> None:
     columns = []
     for count in sizes:
-        process, metrics, stored = run(derive(originals, out, count), out, *_OPTIONS)
+        process, metrics, stored = run(
+            Shape(str(count), count).derive(originals, out), out, *_OPTIONS
+        )
         columns.append(
             {
                 "classifier": metrics["chosen"]["solver"],
@@ -77,14 +54,17 @@ def compare_sizes(originals: Sequence[ImageFile], out: Path, sizes: Sequence[int
 
 
 def compare_workers(originals: Sequence[ImageFile], out: Path) -> None:
-    source = derive(originals, out, SMALL // 2)
+    source = Shape(str(SMALL // 2), SMALL // 2).derive(originals, out)
     options = "--set", "weighting.background=0.05", "--recipe", "late-fusion", "--test-share", 0.8
-    one, two = (run(source, out, *options, "--workers", it)[1]["seconds"] for it in (1, 2))
-    rows = (
-        [it, f"{one[it]:.1f}", f"{two[it]:.1f}", f"{one[it] / two[it]:.2f}"]
-        for it in PARALLEL_STAGES
-    )
-    print_table(["stage", "one worker, s", "two, s", "times as fast"], rows)
+    rows = []
+    for storing in ("--store-descriptors", "--no-store-descriptors"):
+        runs = (run(source, out, *options, storing, "--workers", it) for it in (1, 2))
+        one, two = (metrics["seconds"] for _, metrics, _ in runs)
+        rows += [
+            [f"`{storing}`", it, f"{one[it]:.1f}", f"{two[it]:.1f}", f"{one[it] / two[it]:.2f}"]
+            for it in PARALLEL_STAGES
+        ]
+    print_table(["with", "stage", "one worker, s", "two, s", "times as fast"], rows)
 
 
 def compare_solvers(source: Path, out: Path) -> None:

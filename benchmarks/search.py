@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.measuring import best_seconds, describe_machine, print_table, run_module, train
+from benchmarks.shapes import crop
 from bowdist.arrays import Floats
-from bowdist.corpus.images import Skipped
 from bowdist.corpus.source import find_images, read_corpus
 from bowdist.pipeline.queries import answer_queries
 from bowdist.search.codes import BITS, Coder, inverse_lengths, nearest_codes
@@ -26,7 +26,13 @@ COPIES, QUERIES, TOP, CODES = 200, 300, 10, 1_000_000
 def build(source: Path, out: Path, recipe: str | None) -> Index:
     model: tuple[object, ...] = ()
     if recipe:
-        train(source, run := out / f"{source.name}-{recipe}", "--recipe", recipe)
+        train(
+            source,
+            run := out / f"{source.name}-{recipe}",
+            "--recipe",
+            recipe,
+            "--no-store-descriptors",
+        )
         model = "--model", run
     folder = out / f"{source.name}-{recipe or 'own'}-index"
     run_module("bowdist", "index", source, "--out", folder, "--no-prefect", *model)
@@ -51,20 +57,21 @@ def spoil(paths: list[str], folder: Path) -> list[str]:
     folder.mkdir(parents=True, exist_ok=True)
     random = np.random.default_rng(0)
     for number, picture in enumerate(map(Image.open, paths)):
-        margins = random.uniform(0, 0.15, 4) * (picture.size * 2)
-        cut = picture.crop(tuple((margins * (1, 1, -1, -1) + (0, 0, *picture.size)).tolist()))
+        cut = crop(picture, 0.15, random)
         size = (np.array(cut.size) * random.uniform(0.4, 1.2)).astype(int).tolist()
         cut.resize(size).save(folder / f"{number}.jpg", quality=int(random.integers(30, 71)))
     return [str(folder / f"{number}.jpg") for number in range(len(paths))]
 
 
 def copies_found(index: Index, out: Path) -> str:
+    """The shares of copies whose original is first, and among the first three."""
     catalogue = index.catalogue()
     drawn = np.random.default_rng(0).choice(len(catalogue), COPIES, replace=False)
     originals = [catalogue.paths[it] for it in drawn]
-    answers = answer_queries(index, find_images(spoil(originals, out / "copies")), 1)
-    firsts = [None if isinstance(it, Skipped) else it[0].path for it in answers]
-    return f"{100 * np.mean(np.array(firsts) == originals):.1f}"
+    answers = answer_queries(index, find_images(spoil(originals, out / "copies")), 3)
+    found = np.array([[match.path for match in it] for it in answers if isinstance(it, list)])
+    hits = 100 * (found == np.array(originals)[:, None]).mean(axis=0)
+    return f"{hits[0]:.1f}; {hits.sum():.1f}"
 
 
 def rate_kinds(source: Path, out: Path) -> Iterator[list[str]]:
@@ -124,7 +131,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("runs/search"))
     parser.add_argument("--only", action="append", choices=("kinds", "codes", "scan"))
     arguments = parser.parse_args()
-    copies = "copy's original first, %"
+    copies = "copy's original first; in three, %"
     tables = {
         "kinds": (
             ["Flowers 17", "mAP, %", "of the codes alone, %", copies],

@@ -1,8 +1,9 @@
 """A bag of words from the best public parts, with the settings of the `bow` recipe.
 
-VLFeat's dense SIFT, scikit-learn's mini-batch k-means on 250,000 descriptors and its `predict`, a
-compiled intersection kernel and one-vs-rest `SVC`, with a process for each core. It stores nothing.
-Prints the mean class accuracy. Usage: python -m benchmarks.peers.public_pipeline SOURCE [SEED]
+VLFeat's dense SIFT, scikit-learn's mini-batch k-means on 250 descriptors a word and its `predict`,
+a compiled intersection kernel and one-vs-rest `SVC`, with a process for each core. It stores
+nothing, and prints the mean class accuracy.
+Usage: python -m benchmarks.peers.public_pipeline SOURCE [WORDS]
 """
 
 import math
@@ -15,6 +16,7 @@ from multiprocessing import get_context
 import cv2
 import numba
 import numpy as np
+from PIL import Image
 from sklearn.cluster import MiniBatchKMeans
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.multiclass import OneVsRestClassifier
@@ -27,10 +29,15 @@ from bowdist.corpus.source import read_corpus
 from bowdist.corpus.split import assign_sides
 from bowdist.pipeline.job import DEFAULT_TEST_SHARE
 
-WORDS = 1000
-SAMPLE = 250_000
+SAMPLES_PER_WORD = 250
+LONGEST_SIDE = 1024
 COST = 10
 
+_READING = {
+    4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
+    2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
+    0: cv2.IMREAD_GRAYSCALE,
+}
 _sift_for = lru_cache(maxsize=4)(DenseSift)
 
 
@@ -40,7 +47,13 @@ def use_one_thread() -> None:
 
 
 def describe(path: str) -> Array:
-    gray = np.asarray(cv2.imread(path, cv2.IMREAD_GRAYSCALE))
+    # As bowdist does, it decodes a large photograph at reduced size and scales it to fit.
+    with Image.open(path) as header:
+        shrinking = max(header.size) / LONGEST_SIDE
+    flag = next(it for factor, it in _READING.items() if shrinking >= factor)
+    gray = np.asarray(cv2.imread(path, flag))
+    if (scale := LONGEST_SIDE / max(gray.shape)) < 1:
+        gray = cv2.resize(gray, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     return _sift_for(*gray.shape)(gray)
 
 
@@ -51,7 +64,7 @@ def sample(count: int, seed: int, path: str) -> Array:
 
 def histogram(kmeans: MiniBatchKMeans, path: str) -> Array:
     words = kmeans.predict(describe(path))
-    return np.bincount(words, minlength=WORDS).astype(np.float32) / len(words)
+    return np.bincount(words, minlength=kmeans.n_clusters).astype(np.float32) / len(words)
 
 
 @numba.njit(parallel=True, fastmath=True, cache=True)
@@ -66,16 +79,16 @@ def intersection_kernel(first: Array, second: Array) -> Array:
     return sums
 
 
-def main(source: str, seed: int) -> None:
+def main(source: str, words: int = 1000, seed: int = 0) -> None:
     corpus = assign_sides(read_corpus(source), test_share=DEFAULT_TEST_SHARE, seed=seed, earlier={})
     paths = np.array([image.address for image in corpus.images])
     labels = np.array([image.label for image in corpus.images])
     training = np.array([image.side == "train" for image in corpus.images])
 
     with ProcessPoolExecutor(os.cpu_count(), get_context("spawn"), use_one_thread) as pool:
-        draw = partial(sample, math.ceil(SAMPLE / training.sum()), seed)
+        draw = partial(sample, math.ceil(SAMPLES_PER_WORD * words / training.sum()), seed)
         descriptors = np.concatenate(list(pool.map(draw, paths[training], chunksize=32)))
-        kmeans = MiniBatchKMeans(WORDS, batch_size=4096, compute_labels=False, random_state=seed)
+        kmeans = MiniBatchKMeans(words, batch_size=4096, compute_labels=False, random_state=seed)
         kmeans.fit(descriptors)
         kmeans._n_threads = 1  # `predict` keeps the count from `fit`, and each worker has one core.
         vectors = np.array(list(pool.map(partial(histogram, kmeans), paths, chunksize=32)))
@@ -87,4 +100,4 @@ def main(source: str, seed: int) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 0)
+    main(sys.argv[1], *map(int, sys.argv[2:]))

@@ -1,0 +1,159 @@
+"""Learning a codebook, to the same held-out distortion as bowdist's, beside other k-means.
+
+Each way of running a peer gets more and more passes, until it is within half a percent.
+"""
+
+import argparse
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import cv2
+import dask.array
+import dask_ml.cluster
+import faiss
+import numpy as np
+from distributed import Client
+from sklearn.cluster import KMeans, MiniBatchKMeans
+from superkmeans import SuperKMeans
+
+from benchmarks.measuring import describe_blas, describe_machine, print_table
+from benchmarks.peers.blocked_numpy import nearest
+from bowdist.arrays import Bytes, Floats
+from bowdist.codebook.vocabulary import Vocabulary
+from bowdist.corpus.source import read_corpus
+from bowdist.features.scaling import to_gray
+from bowdist.features.sift import dense_sift
+from bowdist.pipeline.batches import read_image
+from bowdist.pipeline.dask_cluster import DaskCluster
+from bowdist.pipeline.local_cluster import local_cluster
+from bowdist.pipeline.progress import Reporter
+from bowdist.pipeline.refining import refine_rules
+from bowdist.pipeline.sampling import Sample
+from bowdist.simd.jit import THREADS
+
+WORDS, SAMPLE, HELD_OUT, IMAGES = 1000, 250_000, 50_000, 600
+MARGIN = 1.005
+PASSES = 2, 3, 4, 6, 8, 11, 15, 20, 30
+
+Peer = Callable[[Floats, int], Floats]  # from the sample and a number of passes to the centres
+
+
+def super_kmeans(rows: Floats, passes: int, **options: object) -> Floats:
+    fixed = {"sampling_fraction": 1.0, "early_termination": False}
+    kmeans = SuperKMeans(
+        WORDS, rows.shape[1], iters=passes, iters_refinement=passes - 2, **fixed, **options
+    )
+    return np.asarray(kmeans.train(rows))
+
+
+def faiss_kmeans(rows: Floats, passes: int) -> Floats:
+    kmeans = faiss.Kmeans(rows.shape[1], WORDS, niter=passes)
+    kmeans.train(rows)
+    return np.asarray(kmeans.centroids)
+
+
+def lloyd(rows: Floats, passes: int) -> Floats:
+    kmeans = KMeans(WORDS, init="random", n_init=1, max_iter=passes, random_state=0)
+    return np.asarray(kmeans.fit(rows).cluster_centers_)
+
+
+def mini_batches(rows: Floats, passes: int) -> Floats:
+    fixed = {"max_no_improvement": None, "compute_labels": False, "reassignment_ratio": 0}
+    kmeans = MiniBatchKMeans(WORDS, batch_size=4096, max_iter=passes, random_state=0, **fixed)
+    return np.asarray(kmeans.fit(rows).cluster_centers_)
+
+
+def opencv(rows: Floats, passes: int) -> Floats:
+    """What `BOWKMeansTrainer` calls."""
+    criteria, labels = (cv2.TERM_CRITERIA_COUNT, passes, 0), np.empty(0, np.int32)
+    return np.asarray(cv2.kmeans(rows, WORDS, labels, criteria, 1, cv2.KMEANS_PP_CENTERS)[2])
+
+
+def dask_kmeans(address: str, rows: Floats, passes: int) -> Floats:
+    """Seeded at random: its own k-means|| takes longer than all its passes."""
+    with Client(address):
+        spread = dask.array.from_array(rows, chunks=(len(rows) // 16, -1)).persist()
+        kmeans = dask_ml.cluster.KMeans(WORDS, init=rows[:WORDS], max_iter=passes)
+        return np.asarray(kmeans.fit(spread).cluster_centers_)
+
+
+def draw(source: Path) -> tuple[Bytes, Bytes]:
+    """The sample, and descriptors of other images."""
+    random, images = np.random.default_rng(0), read_corpus(str(source)).images
+    pixels = (
+        read_image(images[it], 1024).pixels for it in random.permutation(len(images))[:IMAGES]
+    )
+    rows = np.concatenate([dense_sift(to_gray(it), 2, root=False)[::3] for it in pixels])
+    sample, held_out = np.split(rows, [len(rows) * 2 // 3])
+    random.shuffle(sample)
+    random.shuffle(held_out)
+    return sample[:SAMPLE], held_out[:HELD_OUT]
+
+
+def time_ours(address: str, sample: Bytes) -> tuple[float, Floats]:
+    """From a sample that is on the workers, as a run leaves it. The second of two rounds."""
+    whole = Sample(sample, np.zeros(len(sample), int), np.arange(len(sample)) / len(sample))
+    vocabularies = {"": Vocabulary(cues={"sift": 1}, words=WORDS)}
+    with DaskCluster(None, address, Reporter(quiet=True)) as cluster:
+        dealt = (
+            [it[first::THREADS].copy() for it in vars(whole).values()] for first in range(THREADS)
+        )
+        parts = [cluster.share({"": Sample(*it)}) for it in dealt]
+        for _ in range(2):
+            start = time.perf_counter()
+            ((_, rule, _),) = refine_rules(cluster, parts, vocabularies, len(sample), seed=0)
+    return time.perf_counter() - start, rule.centres
+
+
+def compete(
+    address: str, sample: Bytes, held_out: Bytes, only: list[str] | None
+) -> Iterator[list[str]]:
+    rows, tests = sample.astype(np.float32), held_out.astype(np.float32)
+
+    def distortion(centres: Floats) -> float:
+        points = centres.astype(np.float32)
+        return float(((tests - points[nearest(tests, points)]) ** 2).sum(axis=1).mean())
+
+    peers: dict[str, Peer] = {
+        "SuperKMeans": partial(super_kmeans, hierarchical=False),
+        "SuperKMeans, 8-bit": partial(super_kmeans, hierarchical=False, quantizer="sq8"),
+        "SuperKMeans, hierarchical": partial(super_kmeans, hierarchical=True),
+        "SuperKMeans, hierarchical, 8-bit": partial(
+            super_kmeans, hierarchical=True, quantizer="sq8"
+        ),
+        "faiss": faiss_kmeans,
+        "scikit-learn": lloyd,
+        "scikit-learn, mini-batch": mini_batches,
+        "OpenCV": opencv,
+        "dask-ml": partial(dask_kmeans, address),
+    }
+    ours, centres = time_ours(address, sample)
+    target = distortion(centres)
+    yield ["bowdist, on Dask", "", "1.000", f"{ours:.2f}", "1.0"]
+    for name, peer in peers.items():
+        if only and name.split(",")[0] not in only:
+            continue
+        for passes in PASSES:
+            start = time.perf_counter()
+            centres = peer(rows, passes)
+            seconds = time.perf_counter() - start
+            if (share := distortion(centres) / target) <= MARGIN:
+                break
+        yield [name, str(passes), f"{share:.3f}", f"{seconds:.2f}", f"{seconds / ours:.1f}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("source", type=Path)
+    parser.add_argument("--only", action="append", help="a peer's name")
+    arguments = parser.parse_args()
+    print(f"{describe_machine()}\n{describe_blas()}\n")
+    with local_cluster(THREADS) as cluster:
+        rows = compete(cluster.scheduler_address, *draw(arguments.source), arguments.only)
+        print_table(["k-means", "passes", "distortion", "seconds", "over bowdist's"], rows)
+
+
+if __name__ == "__main__":
+    main()
