@@ -11,8 +11,9 @@ from bowdist.arrays import Bytes, Floats, Integers
 from bowdist.codebook.mixture import Gaussians
 from bowdist.codebook.vocabulary import Bag
 from bowdist.encoding.color_level import ColorLevel
+from bowdist.features.cues import CUES
 from bowdist.features.patches import SCALE, X, Y
-from bowdist.features.scaling import resize
+from bowdist.features.scaling import resize, to_gray
 from bowdist.model.model import Model
 from bowdist.report.pictures import blend, data_url, spread, square, strip
 
@@ -96,6 +97,8 @@ def _patches(model: Model, name: str, bag: Bag, rgb: Bytes) -> dict[int, Bytes]:
     candidates = np.linspace(0, quantiser.vocabulary.words - 1, _CANDIDATES).astype(int)
     ranked = ranked[np.isin(words[ranked], candidates)]
     found, firsts = np.unique(words[ranked], return_index=True)
+    if not any(CUES[cue].needs_color for cue in quantiser.vocabulary.cues):
+        rgb = np.dstack([to_gray(rgb)] * 3)
     shape = np.array(rgb.shape[1::-1])
     sizes, patches = model.extractor.patch_shares(*shape), {}
     for word, position in zip(found.tolist(), bag.positions[ranked[firsts]], strict=True):
