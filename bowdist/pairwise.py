@@ -10,7 +10,7 @@ import numpy as np
 from bowdist.arrays import Floats
 from bowdist.blocks import Block, panels
 from bowdist.simd.jit import THREADS, kernel
-from bowdist.simd.vectors import load, minimum, reinterpret, splat, store
+from bowdist.simd.vectors import load, minimum, reinterpret, splat, store, total
 
 _LANES = 64  # rows of the second block, whose sums with one row of the first fill the registers
 _COLUMNS = 96  # of which those rows stay in the first-level cache
@@ -63,6 +63,8 @@ def _sum_terms(harmonic: bool, first: Floats, second: Floats) -> Floats:
     """Of min(x, y), or of x y / (x + y). Both are 0 where x is, as most of a histogram is."""
     symmetric = first is second
     first, second = (np.ascontiguousarray(rows, np.float32) for rows in (first, second))
+    if len(first) == 1 and not harmonic:  # Turning the second block would cost more than the sums.
+        return _minima_of_one(first[0], second)[None]
     tiles = np.zeros((-(-len(second) // _LANES), len(first), _LANES), np.float32)
     add_share = partial(_add_terms, harmonic, symmetric, first, second, tiles, THREADS)
     with ThreadPoolExecutor(THREADS) as pool:
@@ -71,6 +73,19 @@ def _sum_terms(harmonic: bool, first: Floats, second: Floats) -> Floats:
     if symmetric:
         for start in range(0, len(sums), _LANES):
             sums[:start, start : start + _LANES] = sums[start : start + _LANES, :start].T
+    return sums
+
+
+@kernel
+def _minima_of_one(query: Floats, rows: Floats) -> Floats:
+    sums, whole = np.zeros(len(rows), np.float32), len(query) - len(query) % _LANES
+    for row in range(len(rows)):
+        terms = splat(np.float32(0), _LANES)
+        for column in range(0, whole, _LANES):
+            terms += minimum(load(query, column, _LANES), load(rows, (row, column), _LANES))
+        sums[row] = total(terms)
+        for column in range(whole, len(query)):
+            sums[row] += min(query[column], rows[row, column])
     return sums
 
 

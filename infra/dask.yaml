@@ -2,14 +2,15 @@
 #
 #     DASK_CONFIG=infra/dask.yaml dask worker ADDRESS --nworkers CORES --nthreads 1
 #
-# They are those of the local cluster, whose module gives the reasons.
+# They are those of the local cluster, whose modules give the reasons.
 distributed:
   nanny:
     pre-spawn-environ:
       NUMBA_NUM_THREADS: 1
       OPENCV_FOR_THREADS_NUM: 1
       MALLOC_TRIM_THRESHOLD_: 268435456
-      MALLOC_MMAP_THRESHOLD_: 33554432
+      MALLOC_MMAP_MAX_: 0
+      MALLOC_ARENA_MAX: 1
   worker:
     profile:
       enabled: false

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that help is instant."""
 
+import gc
 import io
 import sys
 
@@ -21,6 +22,8 @@ from bowdist.cli import (
 )
 from bowdist.cli.output import say
 from bowdist.errors import BowdistError, InputError
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # With the usual 700, imports take a fifth longer.
 
 app = typer.Typer(
     help="Learn to classify images from bags of visual words, on CPUs.",
@@ -52,8 +55,11 @@ for command in (
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # as file names are
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         app()
     except (BowdistError, OSError) as error:
         say(f"error: {error}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        gc.freeze()  # Python would search all its objects for garbage on the way out.

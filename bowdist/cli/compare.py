@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Context, Option
 
 from bowdist.cli import options
+from bowdist.cli.launch import prepare
 from bowdist.cli.output import say
 from bowdist.pipeline.job import DEFAULT_RECIPE, DEFAULT_TEST_SHARE, Job
 
@@ -34,12 +35,12 @@ def compare(
     store_descriptors: options.StoreDescriptors = True,
 ) -> None:
     """Train several recipes, or one over a list of values, computing nothing twice."""
+    common = prepare(Job, context)
     from bowdist.compare import plot, table
     from bowdist.compare.trials import Sweep, list_variants, run_trials
     from bowdist.store.folder import Folder
 
     swept = [Sweep.parse(text) for text in sweeps or ()]
-    common = options.job_of(Job, context)
     variants = list_variants(recipes or [DEFAULT_RECIPE], swept)
     results = run_trials(common, variants, sorted(set(splits)) if splits else [None], seeds)
     for line in table.as_lines(results):

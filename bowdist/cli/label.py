@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Context, Option
 
 from bowdist.cli import options
+from bowdist.cli.launch import launch, prepare
 from bowdist.cli.output import say, say_counts
 from bowdist.pipeline.job import LabelJob
 
@@ -23,9 +24,9 @@ def label(
     prefect: options.Prefect = None,
 ) -> None:
     """Label a large corpus. The same command resumes, and reads only new and changed images."""
-    from bowdist.cli.launch import launch
+    job = prepare(LabelJob, context)
     from bowdist.pipeline.bulk_labelling import LABELS, label_corpus
 
-    job, flow = options.job_of(LabelJob, context), "bowdist_flows.labelling:label_flow"
+    flow = "bowdist_flows.labelling:label_flow"
     say_counts(launch(job, prefect, direct=label_corpus, flow=flow))
     say(f"labels       {out.rstrip('/')}/{LABELS}")

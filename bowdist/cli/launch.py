@@ -8,12 +8,23 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from bowdist.cli.options import AnyJob
+from typer import Context
+
+from bowdist.cli.options import AnyJob, job_of
 from bowdist.errors import BowdistError
+from bowdist.pipeline.worker_processes import start_importing
 
 Result = TypeVar("Result")
 
 _NO_TELEMETRY = {"PREFECT_SERVER_ANALYTICS_ENABLED": "false", "DO_NOT_TRACK": "1"}
+
+
+def prepare(kind: type[AnyJob], context: Context) -> AnyJob:
+    """The command's job. If it surely has work for local workers, they get a head start."""
+    job = job_of(kind, context)
+    if job.scheduler is None and not any(Path(job.out).glob("*")):
+        start_importing()
+    return job
 
 
 def launch(

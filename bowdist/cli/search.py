@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Context, Exit, Option
 
 from bowdist.cli import options
+from bowdist.cli.launch import launch, prepare
 from bowdist.cli.output import say, say_counts
 from bowdist.pipeline.job import IndexJob
 
@@ -22,10 +23,10 @@ def index(
     prefect: options.Prefect = None,
 ) -> None:
     """Make a search index of a corpus, or bring one up to date with it."""
-    from bowdist.cli.launch import launch
+    job = prepare(IndexJob, context)
     from bowdist.pipeline.indexing import update_index
 
-    job, flow = options.job_of(IndexJob, context), "bowdist_flows.indexing:index_flow"
+    flow = "bowdist_flows.indexing:index_flow"
     counts = launch(job, prefect, direct=update_index, flow=flow)
     say_counts(counts)
     if counts["dropped"]:

@@ -3,6 +3,7 @@
 from typer import Context
 
 from bowdist.cli import options
+from bowdist.cli.launch import launch, prepare
 from bowdist.cli.output import say_summary
 from bowdist.pipeline.job import DEFAULT_RECIPE, DEFAULT_TEST_SHARE, Job
 
@@ -26,10 +27,9 @@ def train(
     prefect: options.Prefect = None,
 ) -> None:
     """Train a model and test it. The same command resumes, and redoes only what has changed."""
-    from bowdist.cli.launch import launch
+    job = prepare(Job, context)
     from bowdist.pipeline import planning, training
 
-    job, flow = options.job_of(Job, context), "bowdist_flows.training:train_flow"
-    say_summary(
-        launch(job, prefect, direct=training.train, flow=flow, check=planning.plan_run), out
-    )
+    flow = "bowdist_flows.training:train_flow"
+    metrics = launch(job, prefect, direct=training.train, flow=flow, check=planning.plan_run)
+    say_summary(metrics, out)

@@ -1,13 +1,13 @@
 """Mini-batch k-means on bytes, with rounded centres, so that every sum is an integer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from bowdist.arrays import Bytes, Integers
-from bowdist.codebook.incremental import Refinement
-from bowdist.codebook.nearest import Codebook
+from bowdist.codebook.incremental import BATCHES, Refinement
+from bowdist.codebook.nearest import Codebook, Shortlists
 from bowdist.simd.jit import kernel
 
 _SEEDING_ROUNDS = 32
@@ -30,6 +30,7 @@ class Totals:
 @dataclass(frozen=True)
 class Centres:
     centres: Bytes
+    shortlists: Shortlists | None = None
 
     def words(self, descriptors: Bytes) -> Integers:
         return self._codebook.nearest(descriptors)[0][:, None]
@@ -43,7 +44,7 @@ class Centres:
 
     @cached_property
     def _codebook(self) -> Codebook:
-        return Codebook(self.centres)
+        return Codebook(self.centres, shortlists=self.shortlists)
 
 
 def seed_centres(candidates: Bytes, words: int, random: np.random.Generator) -> Bytes:
@@ -63,7 +64,8 @@ class KMeans(Refinement[Centres, Totals]):
     def _best_for(self, totals: Totals) -> Centres:
         counts = totals.counts[:, None]
         means = np.rint(totals.sums / np.maximum(counts, 1))
-        return Centres(np.where(counts > 0, means, self.model.centres).astype(np.uint8))
+        centres = np.where(counts > 0, means, self.model.centres).astype(np.uint8)
+        return replace(self.model, centres=centres)
 
     def _distortion(self, totals: Totals) -> float:
         return float(totals.errors.sum() / totals.counts.sum())
@@ -75,7 +77,20 @@ class KMeans(Refinement[Centres, Totals]):
         donors = np.argsort(-totals.errors, kind="stable")[: len(empty)]
         nudges = self._random.integers(-1, 2, size=(len(empty), centres.shape[1]))
         centres[empty] = np.clip(centres[donors] + nudges, 0, centres.max())
-        return Centres(centres)
+        if (shortlists := self.model.shortlists) is not None:
+            listed = shortlists.listed.copy()
+            listed[:, empty] |= listed[:, donors]
+            shortlists = replace(shortlists, listed=listed)
+        return Centres(centres, shortlists)
+
+
+def fit_centres(rows: Bytes, words: int, random: np.random.Generator) -> Centres:
+    """For rows that are all in this process."""
+    state = KMeans(Centres(seed_centres(rows, words, random)), random)
+    while not state.has_converged:
+        for batch in range(BATCHES):
+            state.step(batch, [state.model.total(rows[batch::BATCHES].copy())])
+    return state.model
 
 
 @kernel

@@ -15,6 +15,7 @@ from bowdist.features.patches import OCTANT, Patches
 from bowdist.settings import Count, Positive, Settings
 
 _LARGEST_SAMPLE = 8_000_000  # whose sums of bytes fit int32
+_FEWEST_SHORTLISTED = 400  # words; with fewer, a search of all is as quick
 
 
 def _known_cues(cues: dict[str, float]) -> dict[str, float]:
@@ -33,6 +34,7 @@ class Vocabulary(Settings):
     residuals: Literal["fisher", "vlad"] | None = None
     dimensions: Count = 64
     samples_per_word: Annotated[Count, Field(ge=10)] = 250
+    recall: Annotated[Positive, Field(ge=0.5, le=1)] = 0.95
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:
@@ -53,6 +55,11 @@ class Vocabulary(Settings):
     @property
     def uses_labels(self) -> bool:
         return self.trees is not None
+
+    @property
+    def has_shortlists(self) -> bool:
+        is_kmeans = not (self.trees or self.residuals)
+        return is_kmeans and self.recall < 1 and self.words >= _FEWEST_SHORTLISTED
 
     @property
     def residual_length(self) -> int | None:

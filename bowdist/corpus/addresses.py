@@ -11,6 +11,7 @@ from bowdist.errors import InputError, refuse_credentials
 _URL = re.compile(r"(?P<protocol>[a-z][a-z0-9+]+)://(?P<location>.*)", re.DOTALL)
 # Otherwise s3fs asks for the size of every object before it reads it.
 _OPTIONS = {"s3": {"max_concurrency": 1}}
+_DISK = fsspec.filesystem("file")
 
 
 def is_url(path: str) -> bool:
@@ -29,7 +30,9 @@ def address_of(path: str) -> str:
 
 def filesystem_of(address: str) -> fsspec.AbstractFileSystem:
     # fsspec's own `open` and `url_to_fs` would take `*`, `[` and `::` in a name for syntax.
-    protocol = url["protocol"] if (url := _URL.match(address)) else "file"
+    if (url := _URL.match(address)) is None:
+        return _DISK
+    protocol = url["protocol"]
     try:
         return fsspec.filesystem(protocol, use_listings_cache=False, **_OPTIONS.get(protocol, {}))
     except (ImportError, ValueError) as error:

@@ -1,7 +1,6 @@
 """From the bytes of an image file to upright RGB pixels.
 
-Pillow decodes every format. OpenCV is a little quicker on a JPEG, but lets libjpeg write to
-standard error, which a library cannot prevent without silencing the whole process.
+Pillow reads every format. For the usual JPEG, simplejpeg gives the same pixels in half the time.
 """
 
 import io
@@ -14,6 +13,7 @@ from functools import cache
 
 import cv2
 import numpy as np
+import simplejpeg
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from bowdist.arrays import Bytes
@@ -25,6 +25,7 @@ MAX_PIXELS = 120_000_000
 # Pillow loads its remaining plugins only on reaching a format past the first five.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF")
 _TOO_LARGE = f"larger than the limit of {MAX_PIXELS // 1_000_000} megapixels"
+_FAULTS_OF_EXIF = SyntaxError, TypeError, ValueError, struct.error  # They spoil no pixel.
 _FILTERING = threading.Lock()  # Threads share one list of warning filters.
 
 
@@ -35,16 +36,19 @@ def decode_image(data: bytes, longest_side: int) -> Bytes:
     """
     with _opened(data) as image:
         # A JPEG can be decoded at a half, a quarter or an eighth of its size for much less work.
-        image.draft(None, _fitted_size(image.width, image.height, longest_side))
+        whole = image.size
+        image.draft(None, _fitted_size(*whole, longest_side))
+        if (image.format, image.mode, image.size) == ("JPEG", "RGB", whole) and _is_upright(image):
+            with suppress(ValueError):  # Pillow judges any file that is not flawless.
+                return limit_size(simplejpeg.decode_jpeg(data), longest_side)
         return pixels_of(image, longest_side)
 
 
 def pixels_of(image: Image.Image, longest_side: int) -> Bytes:
     """The same from an image that Pillow has opened, which is left as it is."""
     image.load()
-    # Bad EXIF spoils no pixel.
-    with _quietly(), suppress(SyntaxError, TypeError, ValueError, struct.error):
-        if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+    if not _is_upright(image):
+        with _quietly(), suppress(*_FAULTS_OF_EXIF):
             image = ImageOps.exif_transpose(image)
     return limit_size(_to_rgb(image), longest_side)
 
@@ -68,6 +72,12 @@ def limit_size(pixels: Bytes, longest_side: int) -> Bytes:
     view = np.ascontiguousarray(pixels).view()
     view.flags.writeable = False
     return view
+
+
+def _is_upright(image: Image.Image) -> bool:
+    with _quietly(), suppress(*_FAULTS_OF_EXIF):
+        return bool(image.getexif().get(ExifTags.Base.Orientation, 1) == 1)
+    return True
 
 
 def _fitted_size(width: int, height: int, longest_side: int) -> tuple[int, int]:

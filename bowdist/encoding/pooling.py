@@ -19,7 +19,7 @@ class Pooling:
 
     Attributes:
         membership: (contexts, parts) float32.
-        targets: (words, parts) uint32, the value of the block that each bin adds to. A bin whose
+        targets: (words, parts) uint16, the value of the block that each bin adds to. A bin whose
             target is `width` is dropped.
     """
 
@@ -56,7 +56,7 @@ def uncompressed(membership: Floats, words: int) -> AnyPooling:
     width = words * membership.shape[1]
     if width > WIDEST_BUILT:
         return Factoring(membership, words)
-    return Pooling(membership, np.arange(width, dtype=np.uint32).reshape(words, -1), width)
+    return Pooling(membership, np.arange(width, dtype=np.uint16).reshape(words, -1), width)
 
 
 @kernel

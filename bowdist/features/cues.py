@@ -8,7 +8,7 @@ from functools import partial
 import cv2
 import numpy as np
 
-from bowdist.arrays import Array, Bytes
+from bowdist.arrays import Bytes
 from bowdist.features import color_names, hue, opponent, sift
 from bowdist.features.lattice import LENGTH
 from bowdist.features.symmetry import Symmetry
@@ -50,11 +50,12 @@ def join_cues(descriptors: Mapping[str, Bytes], weights: Mapping[str, float]) ->
     """Put cues side by side, with lengths in proportion to `weights` and LENGTH at most in all."""
     if len(weights) == 1:
         return descriptors[next(iter(weights))]
-    parts: list[Array] = []
-    for name, scale in _scales(weights).items():
-        rows, scaled = descriptors[name], np.rint(np.arange(256) * scale).astype(np.uint8)
-        parts.append(cv2.LUT(rows, scaled) if len(rows) else rows)
-    return np.concatenate(parts, axis=1)
+    scales = _scales(weights)
+    stops = np.cumsum([CUES[name].width for name in scales])
+    joined = np.empty((len(descriptors[min(scales)]), stops[-1]), np.uint8)
+    for (name, scale), columns in zip(scales.items(), np.hsplit(joined, stops[:-1]), strict=True):
+        cv2.convertScaleAbs(descriptors[name], columns, scale)
+    return joined
 
 
 def joined_symmetry(weights: Mapping[str, float]) -> Symmetry:

@@ -34,8 +34,10 @@ class Cluster(ABC):
         """How many tasks can run at once. Workers may have left, and more may come."""
 
     @abstractmethod
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """A future, which other tasks can take as an argument, alone or in a list."""
+    def submit_each(
+        self, function: Callable[..., Any], firsts: Sequence[Any], *shared: Any
+    ) -> list[Any]:
+        """A future for each first argument. Other tasks can take futures, alone or in a list."""
 
     @abstractmethod
     def share(self, value: Any) -> Any:
@@ -53,18 +55,21 @@ class Cluster(ABC):
     def _as_completed(self, futures: Sequence[Any], spares_killed: bool) -> Iterator[Any]:
         """Raises a task's error at once."""
 
+    def submit(self, function: Callable[..., Any], first: Any, *others: Any) -> Any:
+        return self.submit_each(function, [first], *others)[0]
+
     def merge(self, function: Callable[[Sequence[Any]], Any], parts: Sequence[Any]) -> Any:
         """The future of reducing futures in a tree, whose shape depends only on their number."""
         while len(parts) > 1:
             starts = range(0, len(parts), _PARTS_PER_MERGE)
-            parts = [self.submit(function, parts[at : at + _PARTS_PER_MERGE]) for at in starts]
+            parts = self.submit_each(function, [parts[at : at + _PARTS_PER_MERGE] for at in starts])
         return parts[0]
 
     def map(
         self, function: Callable[..., Result], batches: Sequence[Sized], *shared: Any
     ) -> list[Result]:
         """Run a task for each batch of images, and return the results in order."""
-        futures = [self.submit(function, batch, *shared) for batch in batches]
+        futures = self.submit_each(function, batches, *shared)
         self.wait(futures, [len(batch) for batch in batches], "images")
         return list(self.gather(futures)) if futures else []
 

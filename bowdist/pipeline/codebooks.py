@@ -1,29 +1,18 @@
 """Stage: codebooks, from a sample of the training descriptors that stays on the workers."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
-import numpy as np
-
-from bowdist.arrays import Bytes, Floats
-from bowdist.codebook import kmeans
-from bowdist.codebook.em import Em
 from bowdist.codebook.forest import Forest
-from bowdist.codebook.incremental import BATCHES, Refinement
-from bowdist.codebook.mixture import Basis, Gaussians, Moments, scatter
 from bowdist.codebook.vocabulary import Quantiser, Vocabulary
 from bowdist.errors import InputError
 from bowdist.model.model import Model
+from bowdist.pipeline.refining import refine_rules
 from bowdist.pipeline.run import Run
-from bowdist.pipeline.sampling import Sample, draw_samples
+from bowdist.pipeline.sampling import Sample, draw_samples, take
 from bowdist.pipeline.shard_set import ShardSet, deal
 from bowdist.store.entry import Entry
 
-_CANDIDATES_PER_WORD = 20
 _MOST_PARTS = 32  # of a sample; every step brings each one's sums to the driver
-_USUAL_PASSES = 8  # for the estimate of the time left
-
-Samples = Mapping[str, Sample]
 
 
 def learn_codebooks(
@@ -71,77 +60,19 @@ def _learn(run: Run, images: ShardSet, vocabularies: Mapping[str, Vocabulary]) -
 
     arguments = images.classes, wanted, weights, images.descriptors, run.seed
     groups = deal(images.shards, min(cluster.slots(), _MOST_PARTS))
-    parts = [cluster.submit(draw_samples, group, *arguments) for group in groups]
+    parts = cluster.submit_each(draw_samples, groups, *arguments)
     if any(vocabulary.uses_labels for vocabulary in wanted.values()):
-        forests = [
-            cluster.submit(grow_forest, _take(run, parts, name, 1), it, run.seed, entries[name])
-            for name, it in wanted.items()
-        ]
+        forests = []
+        for name, it in wanted.items():
+            sample = cluster.submit_each(take, parts, name, 1)
+            forests.append(cluster.submit(grow_forest, sample, it, run.seed, entries[name]))
         cluster.wait(forests, [1] * len(forests), "forests")
         return entries
-    for name, result in _refine(run, parts, wanted, images.descriptors):
-        quantiser = Quantiser(wanted[name], result.model)
-        entries[name].save(quantiser, distortions=result.distortions)
+    for name, rule, distortions in refine_rules(
+        cluster, parts, wanted, images.descriptors, run.seed
+    ):
+        entries[name].save(Quantiser(wanted[name], rule), distortions=distortions)
     return entries
-
-
-def _refine(
-    run: Run, parts: list[Any], vocabularies: Mapping[str, Vocabulary], descriptors: int
-) -> Iterator[tuple[str, Refinement[Any, Any]]]:
-    """Yield each codebook as it converges. They step together, to share the round trips."""
-    cluster, seeds = run.cluster, {}
-    for name, it in vocabularies.items():
-        share = _CANDIDATES_PER_WORD * it.words / min(it.sample_size, descriptors)
-        seeds[name] = cluster.submit(seed_from, _take(run, parts, name, share), it.words, run.seed)
-    run.cluster.reporter.expect(_USUAL_PASSES, "passes")
-    active = {name: _start(run, parts, name, vocabularies[name], it) for name, it in seeds.items()}
-    passes = 0
-    while active:
-        for batch in range(BATCHES):
-            models = {name: it.model for name, it in active.items()}
-            futures = [cluster.submit(total_part, part, models, batch) for part in parts]
-            totals = cluster.gather(futures)
-            for name, state in active.items():
-                state.step(batch, [part[name] for part in totals])
-        yield from ((name, it) for name, it in active.items() if it.has_converged)
-        active = {name: it for name, it in active.items() if not it.has_converged}
-        passes += 1
-        run.cluster.reporter.expect(int(bool(active) and passes >= _USUAL_PASSES), "passes")
-        run.cluster.reporter.advance(1)
-
-
-def _start(
-    run: Run, parts: list[Any], name: str, vocabulary: Vocabulary, seeds: Any
-) -> Refinement[Any, Any]:
-    random = np.random.default_rng(run.seed)
-    if vocabulary.residuals is None:
-        return kmeans.KMeans(kmeans.Centres(run.cluster.gather(seeds)), random)
-    scatters = run.cluster.gather([run.cluster.submit(scatter_part, it, name) for it in parts])
-    basis = Basis.of_scatter(np.sum(scatters, axis=0), vocabulary.dimensions)
-    return Em(basis, run.cluster.gather(seeds), vocabulary.residuals == "vlad", random)
-
-
-def _take(run: Run, parts: list[Any], name: str, share: float) -> list[Any]:
-    return [run.cluster.submit(take, part, name, share) for part in parts]
-
-
-def take(samples: Samples, name: str, share: float) -> Sample:
-    return samples[name].between(0, share)
-
-
-def seed_from(parts: Sequence[Sample], words: int, seed: int) -> Bytes:
-    return kmeans.seed_centres(Sample.merge(parts).descriptors, words, np.random.default_rng(seed))
-
-
-def scatter_part(samples: Samples, name: str) -> Floats:
-    return scatter(samples[name].descriptors)
-
-
-def total_part(
-    samples: Samples, models: Mapping[str, kmeans.Centres | Gaussians], batch: int
-) -> dict[str, kmeans.Totals | Moments]:
-    lots = batch / BATCHES, (batch + 1) / BATCHES
-    return {name: it.total(samples[name].between(*lots).descriptors) for name, it in models.items()}
 
 
 def grow_forest(parts: Sequence[Sample], vocabulary: Vocabulary, seed: int, entry: Entry) -> None:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 _SECONDS_BETWEEN_LOOKS = 1
+_TASKS_PER_MESSAGE = 256
 
 
 class DaskCluster(Cluster):
@@ -44,16 +45,23 @@ class DaskCluster(Cluster):
         with self._explaining():
             return max(1, sum(self._ready().nthreads().values()))
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        # No task asks for a worker: Dask does not give one that lost it to a worker that joins.
-        key, client = f"{function.__name__}-{uuid.uuid4().hex}", self._ready()
-        with self._explaining():
-            return client.submit(_run_task, self._needs, function, *arguments, key=key)
+    def submit_each(
+        self, function: Callable[..., Any], firsts: Sequence[Any], *shared: Any
+    ) -> list[Any]:
+        # Tasks go in one message, since Dask holds a second one back for 10 ms. None asks for a
+        # worker: Dask does not give a task that lost its own to a worker that joins.
+        if not firsts:
+            return []
+        client, keys = self._ready(), [f"{function.__name__}-{uuid.uuid4().hex}" for _ in firsts]
+        needs, functions, *others = ([it] * len(firsts) for it in (self._needs, function, *shared))
+        # Dask warns of a large message, such as that of a shared value.
+        with self._explaining(), warnings.catch_warnings(action="ignore", category=UserWarning):
+            columns = needs, functions, list(firsts), *others
+            return list(client.map(_run_task, *columns, key=keys, batch_size=_TASKS_PER_MESSAGE))
 
     def share(self, value: Any) -> Any:
         """Unlike scattered data, it outlives the workers that hold it."""
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a large graph
-            return self.submit(pickle.loads, pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+        return self.submit(pickle.loads, pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
 
     def gather(self, futures: Any) -> Any:
         with self._explaining():

@@ -104,7 +104,7 @@ def _start_fit(
     cluster = run.cluster
     hands = max(cluster.slots(), len(images.images) // _IMAGES_PER_TASK)
     arguments = images.classes, words, run.recipe, weights, name
-    parts = [cluster.submit(summarise, group, *arguments) for group in deal(images.shards, hands)]
+    parts = cluster.submit_each(summarise, deal(images.shards, hands), *arguments)
     return cluster.submit(
         fit_pooling, cluster.merge(merge, parts), images.labels, run.recipe, name, entry
     )
@@ -147,5 +147,5 @@ def fit_pooling(
         entry.save(uncompressed(membership, recipe.words[name]))
         return
     clustering = recipe.compression.cluster(summary.sums.by_bin(membership))
-    targets = clustering.clusters.reshape(recipe.words[name], -1)
+    targets = clustering.clusters.astype(np.uint16).reshape(recipe.words[name], -1)
     entry.save(Pooling(membership, targets, clustering.size), losses=clustering.losses)

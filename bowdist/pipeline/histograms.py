@@ -21,14 +21,14 @@ def store_histograms(run: Run, shards: Sequence[Shard], encoder: StoredEncoder) 
         classes = len({image.label for shard in shards for image in shard.images})
         size = images * vector_bytes(run.recipe, classes, patches / images)
         check_room(run.cache.folder, images, size)
-        loaded = run.cluster.submit(encoder.load)
+        loaded = run.cluster.submit(StoredEncoder.load, encoder)
         run.cluster.map(store_shard, pending, encoder.words, loaded, folder)
     return folder
 
 
 def encode_training(run: Run, training: ShardSet, encoder: StoredEncoder) -> list[Block]:
     """Vectors that serve only to make a choice, and so are not stored."""
-    loaded = run.cluster.submit(encoder.load)
+    loaded = run.cluster.submit(StoredEncoder.load, encoder)
     return training.gather(run.cluster.map(encode_shard, training.shards, encoder.words, loaded))
 
 

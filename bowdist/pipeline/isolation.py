@@ -29,7 +29,7 @@ def map_files(
     """
     if not batches:
         return []
-    futures = [cluster.submit(function, batch, *shared) for batch in batches]
+    futures = cluster.submit_each(function, batches, *shared)
     cluster.wait(futures, [len(batch) for batch in batches], "images", spares_killed=True)
     killers: list[ImageFile] = []
 

@@ -32,6 +32,13 @@ class Sample:
         return Sample(self.descriptors[rows], self.labels[rows], self.lots[rows])
 
 
+Samples = Mapping[str, Sample]  # by codebook
+
+
+def take(samples: Samples, name: str, share: float) -> Sample:
+    return samples[name].between(0, share)
+
+
 def draw_samples(
     group: Group,
     classes: Sequence[str],

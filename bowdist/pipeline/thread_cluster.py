@@ -21,9 +21,14 @@ class ThreadCluster(Cluster):
     def slots(self) -> int:
         return self._threads
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        # Tasks start in order, so any that this one waits for is already running.
-        return self._pool.submit(lambda: function(*map(self.gather, arguments)))
+    def submit_each(
+        self, function: Callable[..., Any], firsts: Sequence[Any], *shared: Any
+    ) -> list[Any]:
+        def run(first: Any) -> Any:
+            # Tasks start in order, so any that this one waits for is already running.
+            return function(*map(self.gather, (first, *shared)))
+
+        return [self._pool.submit(run, first) for first in firsts]
 
     def share(self, value: Any) -> Any:
         return self._pool.submit(lambda: value)

@@ -46,5 +46,5 @@ class Workspace:
 
     def verify(self, entries: Iterable[Entry]) -> bool:
         """If this run verifies, withdraw the damaged. False if there were any."""
-        checks = [self.cluster.submit(it.verify) for it in entries] if self.verifies else []
+        checks = self.cluster.submit_each(Entry.verify, list(entries) if self.verifies else [])
         return not checks or all(self.cluster.gather(checks))

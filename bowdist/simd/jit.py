@@ -1,11 +1,13 @@
 """The decorator that every compiled kernel uses."""
 
+import fcntl
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import xxhash
+from numba.core.compiler_lock import global_compiler_lock
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,4 +23,15 @@ def kernel(function: Function) -> Function:
     """Compile `function` on first use, and keep the machine code for later processes."""
     # Numba watches only the kernel's own file, but this package's code is compiled into it too.
     function.__qualname__ += f"_{_SIMD_DIGEST}"
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    dispatcher: Any = numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    load_or_compile = dispatcher.compile
+
+    def in_turn(signature: Any) -> Any:
+        """Of workers that start together, one compiles, and the others find its code."""
+        lock = Path(dispatcher.stats.cache_path, f"{function.__module__}.{function.__name__}.lock")
+        with global_compiler_lock, lock.open("w") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            return load_or_compile(signature)
+
+    dispatcher.compile = in_turn
+    return cast(Function, dispatcher)

@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bowdist.codebook.nearest import BLAS, MOST_WORDS, Codebook, available_paths
+from bowdist.codebook import nearest
+from bowdist.codebook.nearest import BLAS, MOST_WORDS, Codebook, Shortlists, available_paths
 
 every_path = pytest.mark.parametrize("path", available_paths())
 
@@ -31,7 +32,7 @@ def test_any_bytes_give_the_brute_force_word(path, words, rows, width, largest, 
 @every_path
 def test_the_longest_narrow_vectors_overflow_nothing(path, random, monkeypatch):
     if path != BLAS:
-        monkeypatch.delattr(Codebook, "_nearest_by_blas")
+        monkeypatch.delattr(nearest, "_nearest_by_blas")
     values = np.zeros((400, 8), np.uint8)
     values[:, :5] = 127, 127, 127, 127, 22
     values = random.permuted(values, axis=1)
@@ -51,6 +52,20 @@ def test_one_wide_row_among_narrow_ones_is_still_exact(path, row, random):
 def test_the_largest_codebook_can_name_its_last_word(path, random):
     centres = random.integers(0, 60, (MOST_WORDS, 8), np.uint8)
     assert_equals_brute_force(centres, centres[-3:], path)
+
+
+@every_path
+@pytest.mark.parametrize("largest", [2, 30, 255])
+def test_shortlists_give_the_nearest_of_the_listed_words(path, largest, random):
+    guides, centres, rows = np.split(random.integers(0, largest + 1, (900, 13), np.uint8), [9, 99])
+    listed = random.random((9, 90)) < np.c_[np.linspace(0.1, 1, 9)]
+    to_guides, distances = (
+        ((rows[:, None].astype(np.int64) - it) ** 2).sum(axis=2) for it in (guides, centres)
+    )
+    distances[~listed[to_guides.argmin(axis=1)]] = 2**31
+    words, found = Codebook(centres, path, Shortlists(guides, listed)).nearest(rows)
+    assert np.array_equal(words, distances.argmin(axis=1))
+    assert np.array_equal(found, distances.min(axis=1))
 
 
 def test_rows_of_another_width_are_refused():

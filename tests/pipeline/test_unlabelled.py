@@ -19,7 +19,7 @@ from bowdist.pipeline.pruning import prune_folder
 from bowdist.pipeline.queries import answer_queries
 from bowdist.search import embedding, ranking
 from bowdist.search.index import Index
-from bowdist.store.entry import CHUNK_BYTES
+from bowdist.store.chunks import CHUNK_BYTES
 from tests.runs import read_rows
 
 NO_CLUSTER = {"scheduler": "a cluster that would be an error to use"}

@@ -45,7 +45,7 @@ def test_every_path_is_exact_with_its_instruction_modelled(path, monkeypatch, ra
     monkeypatch.setattr(dot_products, "call_llvm", model_instruction)
     monkeypatch.setattr(nearest, "kernel", numba.njit)
     monkeypatch.setattr(nearest, "_search_kernel", nearest._search_kernel.__wrapped__)
-    monkeypatch.delattr(nearest.Codebook, "_nearest_by_blas")
+    monkeypatch.delattr(nearest, "_nearest_by_blas")
     rows = random.integers(0, 3, (300, 13), np.uint8)  # many ties
     rows[::2, :4] = 127 * random.integers(0, 2, (150, 4))  # the largest products and lengths
     centres, rows = rows[:70], rows[70:]

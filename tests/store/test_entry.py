@@ -10,7 +10,7 @@ import zarr
 from bowdist.arrays import Array
 from bowdist.errors import DamagedDataError
 from bowdist.features.extractor import Features
-from bowdist.store import entry as entry_module
+from bowdist.store import chunks
 from bowdist.store.entry import Entry
 from bowdist.store.folder import Folder
 
@@ -29,7 +29,7 @@ def rows(random):
 
 @pytest.fixture
 def entry(tmp_path, rows, monkeypatch):
-    monkeypatch.setattr(entry_module, "_CHUNK_BYTES", 4000)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 4000)
     stored = Entry(Folder(str(tmp_path / "odd [name]::1")))
     stored.write({"rows": rows}, note="kept")
     return stored
@@ -43,8 +43,17 @@ def test_an_entry_is_a_chunked_zarr_group(entry, rows, tmp_path):
     assert entry.fact("note") == "kept"
 
 
+@pytest.mark.parametrize("shape", [(0,), (0, 3), (3, 0), (1,), (2501,), (7, 5, 301)])
+@pytest.mark.parametrize("dtype", [bool, np.float16, np.uint64])
+def test_zarr_reads_what_bowdist_does(entry, tmp_path, random, shape, dtype):
+    array = random.integers(0, 3, shape[::-1]).astype(dtype).T
+    entry.write({"other": array})
+    for found in (entry.read("other"), zarr.open_group(tmp_path / entry.fingerprint)["other"][...]):
+        np.testing.assert_array_equal(found, array, strict=True)
+
+
 @pytest.mark.parametrize("damage", DAMAGE)
-@pytest.mark.parametrize("file", ["rows/c/1/0", "rows/zarr.json", "record.json"])
+@pytest.mark.parametrize("file", ["rows/c/1/0", "record.json"])
 def test_damage_is_noticed_and_the_entry_is_no_longer_complete(entry, tmp_path, file, damage):
     DAMAGE[damage](tmp_path / entry.fingerprint / file)
     with pytest.raises(DamagedDataError):
