@@ -69,14 +69,14 @@ class Material:
     @cached_property
     def bags(self) -> list[tuple[Integers, Integers]]:
         """The SIFT words and the color words of each training image."""
-        describers = (lambda it: dense_sift(to_gray(it), 2, root=False), _color_names)
+        describers = _shapes, _color_names
         random, pictures = np.random.default_rng(0), list(map(_pixels, _spaced(self.training, 200)))
         shapes, colors = (
             fit_centres(np.concatenate([describe(it)[::7] for it in pictures]), words, random)
             for describe, words in zip(describers, (WORDS, COLORS), strict=True)
         )
         return [
-            (shapes.words(describers[0](rgb))[:, 0], colors.words(_color_names(rgb))[:, 0])
+            (shapes.words(_shapes(rgb))[:, 0], colors.words(_color_names(rgb))[:, 0])
             for rgb in map(_pixels, self.training)
         ]
 
@@ -188,6 +188,10 @@ def judge(contest: Contest) -> Iterator[list[str]]:
 
 def _pixels(image: ImageFile) -> Bytes:
     return read_image(image, 1024).pixels
+
+
+def _shapes(rgb: Bytes) -> Bytes:
+    return dense_sift(to_gray(rgb), 2, root=False)
 
 
 def _color_names(rgb: Bytes) -> Bytes:

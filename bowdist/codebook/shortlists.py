@@ -30,9 +30,8 @@ def count_meetings(rule: Centres, guides: Bytes, descriptors: Bytes) -> Integers
 
 def list_words(centres: Bytes, guides: Bytes, meetings: Integers, recall: float) -> Shortlists:
     """The least work with which the share `recall` of the sample still finds its nearest word."""
-    meetings = meetings + count_meetings(
-        Centres(centres), guides, centres
-    )  # No word is left out of all.
+    # Each word counts as a descriptor too, so that none is left off every list.
+    meetings = meetings + count_meetings(Centres(centres), guides, centres)
     # A word on a list costs work for each of the guide's descriptors.
     worth = meetings / np.maximum(meetings.sum(axis=1, keepdims=True), 1)
     ranked = np.argsort(-worth[meetings > 0], kind="stable")

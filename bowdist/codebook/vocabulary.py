@@ -16,6 +16,7 @@ from bowdist.settings import Count, Positive, Settings
 
 _LARGEST_SAMPLE = 8_000_000  # whose sums of bytes fit int32
 _FEWEST_SHORTLISTED = 400  # words; with fewer, a search of all is as quick
+_FEWEST_PER_LISTED_WORD = 100
 
 
 def _known_cues(cues: dict[str, float]) -> dict[str, float]:
@@ -57,11 +58,6 @@ class Vocabulary(Settings):
         return self.trees is not None
 
     @property
-    def has_shortlists(self) -> bool:
-        is_kmeans = not (self.trees or self.residuals)
-        return is_kmeans and self.recall < 1 and self.words >= _FEWEST_SHORTLISTED
-
-    @property
     def residual_length(self) -> int | None:
         """The number of values for one part of an image."""
         if self.residuals is None:
@@ -72,6 +68,12 @@ class Vocabulary(Settings):
     @property
     def sample_size(self) -> int:
         return min(self.words * self.samples_per_word, _LARGEST_SAMPLE)
+
+    def has_shortlists(self, descriptors: int) -> bool:
+        """Lists that were learned from few `descriptors` would fit no others."""
+        is_kmeans = not (self.trees or self.residuals)
+        is_taught = min(self.sample_size, descriptors) >= _FEWEST_PER_LISTED_WORD * self.words
+        return is_kmeans and is_taught and self.recall < 1 and self.words >= _FEWEST_SHORTLISTED
 
     def join(self, patches: Patches) -> Bytes:
         """The descriptors that the codebook is of."""

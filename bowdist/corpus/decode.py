@@ -1,6 +1,6 @@
 """From the bytes of an image file to upright RGB pixels.
 
-Pillow reads every format. For the usual JPEG, simplejpeg gives the same pixels in half the time.
+Pillow reads every format. For the usual JPEG, simplejpeg gives the same pixels sooner.
 """
 
 import io

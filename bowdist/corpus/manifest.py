@@ -94,6 +94,8 @@ def _parse_row(line: int, cells: list[str], header: _Header) -> _Row:
         )
     values = dict(zip(header.names, cells, strict=False))
     path, label, split = (values.get(column, "") for column in _COLUMNS)
+    # Kinds of space that look alike, or padding that does not show, must not make two classes.
+    label = " ".join(label.replace("\0", " ").split())
     label, split = (label, split) if header.is_labelled else ("", "")
     if not path or (header.is_labelled and not label):
         raise _LineError(line, f"{path!r} has no label" if path else "the path is empty")
@@ -104,7 +106,6 @@ def _parse_row(line: int, cells: list[str], header: _Header) -> _Row:
 
     path = path.replace("\\", "/")
     key = path if _is_absolute(path) else posixpath.normpath(path)
-    label = " ".join(label.split())  # Kinds of space that look alike must not make two classes.
     return _Row(line, key, label, SIDE_OF_SPLIT.get(split.lower()))
 
 

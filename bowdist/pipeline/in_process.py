@@ -41,9 +41,7 @@ def model_of(job: Job, lister: Lister) -> Model:
 
 
 def _in_scratch(
-    learn: Callable[[Stages, Run, Described, Folder], Result],
-    job: Job,
-    lister: Lister,
+    learn: Callable[[Stages, Run, Described, Folder], Result], job: Job, lister: Lister
 ) -> Result:
     with TemporaryDirectory(prefix="bowdist-") as scratch:
         job = job.model_copy(update={"out": f"{scratch}/run", "test_share": 0})

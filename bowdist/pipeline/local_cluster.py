@@ -25,10 +25,7 @@ _NO_PROFILER = {"distributed.worker.profile.enabled": False}
 @contextmanager
 def local_cluster(workers: int) -> Iterator[LocalCluster]:
     key = "distributed.nanny.pre-spawn-environ"
-    settings: dict[str, Any] = {
-        key: {**dask.config.get(key), **ENVIRONMENT},
-        **_NO_PROFILER,
-    }
+    settings: dict[str, Any] = {key: {**dask.config.get(key), **ENVIRONMENT}, **_NO_PROFILER}
     with (
         dask.config.set(settings),
         restoring_environment(settings[key]),  # A worker may be started again at any time.

@@ -46,9 +46,9 @@ def refine_rules(
             for name, state in active.items():
                 state.step(batch, [part[name] for part in totals])
         for name, state in list(active.items()):
-            recall = vocabularies[name].recall
-            recall = recall if state.has_converged else max(recall, _LEARNING_RECALL)
-            if vocabularies[name].has_shortlists and (state.has_converged or not passes):
+            vocabulary = vocabularies[name]
+            if vocabulary.has_shortlists(descriptors) and (state.has_converged or not passes):
+                recall = max(vocabulary.recall, 0 if state.has_converged else _LEARNING_RECALL)
                 state.model = _with_shortlists(cluster, parts, name, state.model, recall, seed)
             if state.has_converged:
                 yield name, active.pop(name).model, state.distortions

@@ -59,6 +59,19 @@ def test_the_transformer_needs_labels_only_if_its_recipe_does(data):
         BagOfWordsTransformer("cl-ditc").fit(paths)
 
 
+def test_shortlists_need_a_large_sample_and_do_not_depend_on_the_threads(data):
+    def rule(paths, n_jobs):
+        settings = {"encoding.codebooks": "feature"}
+        transformer = BagOfWordsTransformer(words=400, settings=settings, n_jobs=n_jobs)
+        return transformer.fit(paths).describer_.quantisers["feature"].rule
+
+    first, second = (rule(data[0], it) for it in (1, 3))
+    assert np.array_equal(first.centres, second.centres)
+    assert np.array_equal(first.shortlists.listed, second.shortlists.listed)
+    assert first.shortlists.listed.mean() < 0.5
+    assert rule(data[0][:5], 1).shortlists is None
+
+
 def test_faults_are_raised_and_no_image_is_dropped(data):
     paths, labels = data
     with pytest.raises(NotFittedError):

@@ -125,3 +125,9 @@ def test_a_manifest_to_label_or_index_needs_only_paths(tmp_path, make_files, tex
     (tmp_path / "list.csv").write_text(text.replace("\na,b.jpg", '\n"a,b.jpg"'))
     (image,) = read_unlabelled(str(tmp_path / "list.csv")).images
     assert (image.key, image.label) == ("a,b.jpg", None)
+
+
+def test_padding_makes_no_class_of_its_own(tmp_path, make_files):
+    make_files(tmp_path, "a.jpg", "b.jpg")
+    (tmp_path / "list.csv").write_text("path,label\na.jpg,rose\nb.jpg,rose\0\0\n")
+    assert read_corpus(str(tmp_path / "list.csv")).classes == ("rose",)
