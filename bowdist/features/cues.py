@@ -50,12 +50,10 @@ def join_cues(descriptors: Mapping[str, Bytes], weights: Mapping[str, float]) ->
     """Put cues side by side, with lengths in proportion to `weights` and LENGTH at most in all."""
     if len(weights) == 1:
         return descriptors[next(iter(weights))]
-    scales = _scales(weights)
-    stops = np.cumsum([CUES[name].width for name in scales])
-    joined = np.empty((len(descriptors[min(scales)]), stops[-1]), np.uint8)
-    for (name, scale), columns in zip(scales.items(), np.hsplit(joined, stops[:-1]), strict=True):
-        cv2.convertScaleAbs(descriptors[name], columns, scale)
-    return joined
+    parts = ((descriptors[name], scale) for name, scale in _scales(weights).items())
+    # OpenCV gives None for no rows.
+    scaled = [cv2.convertScaleAbs(rows, alpha=it) if len(rows) else rows for rows, it in parts]
+    return np.concatenate(scaled, axis=1, dtype=np.uint8)
 
 
 def joined_symmetry(weights: Mapping[str, float]) -> Symmetry:

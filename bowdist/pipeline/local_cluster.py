@@ -5,7 +5,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.machinery import ModuleSpec
-from typing import Any
 
 import dask.config
 from distributed import LocalCluster
@@ -25,21 +24,21 @@ _NO_PROFILER = {"distributed.worker.profile.enabled": False}
 @contextmanager
 def local_cluster(workers: int) -> Iterator[LocalCluster]:
     key = "distributed.nanny.pre-spawn-environ"
-    settings: dict[str, Any] = {key: {**dask.config.get(key), **ENVIRONMENT}, **_NO_PROFILER}
+    settings = {key: {**dask.config.get(key), **ENVIRONMENT}, **_NO_PROFILER}
     with (
         dask.config.set(settings),
-        restoring_environment(settings[key]),  # A worker may be started again at any time.
+        restoring_environment(),  # A worker may be started again at any time.
         _keeping_the_script_out(),
         ExitStack() as running,
     ):
-        with holding_back_interrupts(), restoring_environment(settings[key]):
+        with holding_back_interrupts(), restoring_environment():
             cluster = LocalCluster(
                 n_workers=workers,
                 threads_per_worker=1,
                 host=_LOOPBACK,
                 dashboard_address=f"{_LOOPBACK}:0",
                 worker_dashboard_address=f"{_LOOPBACK}:0",
-                preload=[PRELOAD],
+                preload=[PRELOAD, *dask.config.get("distributed.worker.preload")],
                 silence_logs=logging.CRITICAL,
             )
             running.enter_context(cluster)

@@ -4,7 +4,7 @@ import atexit
 import os
 import signal
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from multiprocessing import forkserver, resource_tracker
 
@@ -32,7 +32,7 @@ def start_importing() -> None:
         return
     os.environ["DASK_DISTRIBUTED__WORKER__MULTIPROCESSING_METHOD"] = "forkserver"
     forkserver.set_forkserver_preload([PRELOAD])
-    with holding_back_interrupts(), restoring_environment(ENVIRONMENT):
+    with holding_back_interrupts(), restoring_environment():
         os.environ.update(ENVIRONMENT)
         forkserver.ensure_running()
     # It would otherwise outlive a command that turns out not to need it.
@@ -40,15 +40,15 @@ def start_importing() -> None:
 
 
 @contextmanager
-def restoring_environment(names: Iterable[str]) -> Iterator[None]:
+def restoring_environment() -> Iterator[None]:
     """Variables reach a new process by being set in this one, and Dask leaves them set."""
-    before = {name: os.environ.get(name) for name in names}
+    before = dict(os.environ)
     try:
         yield
     finally:
-        for name in before:
-            os.environ.pop(name, None)
-        os.environ.update({name: it for name, it in before.items() if it is not None})
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
 
 
 @contextmanager

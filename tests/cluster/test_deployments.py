@@ -132,7 +132,8 @@ def test_the_deployments_train_label_and_index(api, bucket, finish, synthetic):
         (result,) = (
             it for it in api.of_run("artifacts", flow_run) if it["description"] == "result"
         )
-        assert json.loads(result["data"]) == [{"images": images, "read": images, "skipped": 0}]
+        (counts,) = json.loads(result["data"])
+        assert [counts[it] for it in ("images", "read", "skipped")] == [images, images, 0]
 
 
 def test_a_workers_error_fails_the_flow_run(servers, api, finish):

@@ -17,7 +17,7 @@ def test_local_workers_get_the_settings_shipped_for_clusters_and_the_driver_does
         monkeypatch.delenv(name, raising=False)
     before = dict(os.environ)
     with DaskCluster(1, None, Reporter()) as cluster:
-        found = cluster.submit(lambda: dict(os.environ)).result()
+        found = cluster.submit(lambda _: dict(os.environ), None).result()
     assert {name: int(found[name]) for name in expected} == expected
     assert dict(os.environ) == before
 

@@ -68,7 +68,7 @@ def fail_when(monkeypatch, owner, name, is_due, code):
 
 
 def test_a_driver_killed_in_each_stage_redoes_nothing_finished(run, corpus, tmp_path, scheduler):
-    stages = run(out="calm")["seconds"]
+    stages = [it for it in run(out="calm")["seconds"] if it != "cluster"]
     changes = "codebooks.color.words=16", "reduction.size=64"
     job = training.Job(
         source=str(corpus),
@@ -103,7 +103,9 @@ def test_passing_faults_change_nothing(run, tmp_path, in_this_process, monkeypat
 @pytest.mark.parametrize("suffix", ["003.jpg", "c/0/0"])
 def test_a_lasting_fault_is_no_bad_image_and_no_damage(run, tmp_path, in_this_process, suffix):
     with pytest.MonkeyPatch.context() as patch:
-        fail_when(patch, LocalFileSystem, "cat_file", lambda _, it: it.endswith(suffix), errno.EIO)
+        fail_when(
+            patch, LocalFileSystem, "cat_file", lambda _, it, *__: it.endswith(suffix), errno.EIO
+        )
         with pytest.raises(PassingStorageError, match=f"storage failed at .*{suffix}"):
             run(**in_this_process)
     done = records(tmp_path / "run")
@@ -138,7 +140,7 @@ def test_a_file_that_is_away_for_one_run_is_used_by_the_next(run, corpus, tmp_pa
 
 def test_a_run_whose_lock_was_taken_over_stops(run, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        extraction, "_check_losses", lambda *_: shutil.rmtree(tmp_path / "run/leases")
+        extraction, "check_losses", lambda *_: shutil.rmtree(tmp_path / "run/leases")
     )
     with pytest.raises(BowdistError, match="lock lapsed"):
         run(recipe="bow")
@@ -148,9 +150,7 @@ def test_a_run_whose_lock_was_taken_over_stops(run, tmp_path, monkeypatch):
 def test_an_image_that_changes_between_two_readings_is_not_mixed_up(run, corpus, monkeypatch):
     first, second, *_ = sorted(corpus.glob("*/*.jpg"))
     with monkeypatch.context() as patch:
-        patch.setattr(
-            extraction, "_check_losses", lambda *_: first.write_bytes(second.read_bytes())
-        )
+        patch.setattr(extraction, "check_losses", lambda *_: first.write_bytes(second.read_bytes()))
         with pytest.raises(BowdistError, match=f"{first} changed during the run"):
             run(recipe="bow", store_descriptors=False)
     assert run(recipe="bow", store_descriptors=False)["images"]["skipped"] == 0
