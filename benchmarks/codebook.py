@@ -23,8 +23,8 @@ from benchmarks.peers.blocked_numpy import nearest
 from bowdist.arrays import Bytes, Floats
 from bowdist.codebook.vocabulary import Vocabulary
 from bowdist.corpus.source import read_corpus
+from bowdist.features.cues.sift import dense_sift
 from bowdist.features.scaling import to_gray
-from bowdist.features.sift import dense_sift
 from bowdist.pipeline.batches import read_image
 from bowdist.pipeline.dask_cluster import DaskCluster
 from bowdist.pipeline.local_cluster import local_cluster

@@ -25,16 +25,16 @@ from bowdist.arrays import Bytes, Floats, Integers
 from bowdist.classify.svm import fit_machines
 from bowdist.codebook.kmeans import fit_centres, seed_centres
 from bowdist.codebook.mixture import Basis, Mixture, scatter
-from bowdist.codebook.nearest import Codebook
+from bowdist.codebook.nearest import WordFinder
 from bowdist.corpus.images import ImageFile
 from bowdist.corpus.source import read_corpus
 from bowdist.encoding.base import Evidence
 from bowdist.encoding.class_sums import ClassSums
-from bowdist.encoding.color_level import ColorLevel
+from bowdist.encoding.kinds.color_level import ColorLevel
 from bowdist.encoding.residuals import gradients, normalise
-from bowdist.features.color_names import default_table
+from bowdist.features.cues.color_names import default_table
+from bowdist.features.cues.sift import dense_sift
 from bowdist.features.scaling import to_gray
-from bowdist.features.sift import dense_sift
 from bowdist.pairwise import intersections
 from bowdist.pipeline.batches import read_image
 from bowdist.reduction.ditc import cluster_bins
@@ -112,7 +112,7 @@ def nearest(material: Material) -> Iterator[Contest]:
         }
         yield Contest(
             f"nearest of {words:,} words, exact, an image",
-            partial(_each, Codebook(centres).nearest, images),
+            partial(_each, WordFinder(centres).nearest, images),
             {name: partial(_each, search, floats) for name, search in searches.items()},
             len(images),
         )

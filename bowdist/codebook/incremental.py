@@ -14,7 +14,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-BATCHES = 4
+BATCHES = 2  # Each costs a round trip to the workers.
 MOST_PASSES = 50
 TOLERANCE = 0.002  # a pass that lowers the distortion by a smaller share is the last
 
@@ -35,14 +35,14 @@ class Refinement(ABC, Generic[Fitted, Sums]):
     def step(self, batch: int, parts: Iterable[Sums]) -> None:
         self._latest[batch] = reduce(add, parts)
         totals = reduce(add, self._latest.values())
-        self.model = self._best_for(totals)
         if batch == BATCHES - 1:
             previous = self.distortions[-1] if self.distortions else np.inf
             self.distortions.append(self._distortion(totals))
             has_stalled = self.distortions[-1] >= previous * (1 - TOLERANCE)
             self.has_converged = has_stalled or len(self.distortions) == MOST_PASSES
-            if not self.has_converged:
-                self.model = self._refill_empty(totals)
+        self.model = self._best_for(totals)
+        if batch == BATCHES - 1 and not self.has_converged:
+            self.model = self._refill_empty(totals)
 
     @abstractmethod
     def _best_for(self, totals: Sums) -> Fitted: ...

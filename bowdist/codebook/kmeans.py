@@ -7,10 +7,11 @@ import numpy as np
 
 from bowdist.arrays import Bytes, Integers
 from bowdist.codebook.incremental import BATCHES, Refinement
-from bowdist.codebook.nearest import Codebook, Shortlists
+from bowdist.codebook.nearest import NARROW_NORM, Shortlists, WordFinder
 from bowdist.simd.jit import kernel
 
 _SEEDING_ROUNDS = 32
+_OVERSHOOT = 0.7  # of each step; words keep moving one way, and so settle in fewer
 
 
 @dataclass(frozen=True)
@@ -33,18 +34,18 @@ class Centres:
     shortlists: Shortlists | None = None
 
     def words(self, descriptors: Bytes) -> Integers:
-        return self._codebook.nearest(descriptors)[0][:, None]
+        return self._finder.nearest(descriptors)[0][:, None]
 
     def total(self, descriptors: Bytes) -> Totals:
-        words, distances = self._codebook.nearest(descriptors)
+        words, distances = self._finder.nearest(descriptors)
         counts, errors = np.zeros((2, len(self.centres)), np.int64)
         sums = np.zeros(self.centres.shape, np.int32)
         _add_by_word(descriptors, words, distances, sums, counts, errors)
         return Totals(sums, counts, errors)
 
     @cached_property
-    def _codebook(self) -> Codebook:
-        return Codebook(self.centres, shortlists=self.shortlists)
+    def _finder(self) -> WordFinder:
+        return WordFinder(self.centres, shortlists=self.shortlists)
 
 
 def seed_centres(candidates: Bytes, words: int, random: np.random.Generator) -> Bytes:
@@ -52,20 +53,25 @@ def seed_centres(candidates: Bytes, words: int, random: np.random.Generator) -> 
     chosen = [candidates[random.integers(len(candidates), size=1)]]
     distances = np.full(len(candidates), np.inf)
     while missing := words - sum(map(len, chosen)):
-        distances = np.minimum(distances, Codebook(chosen[-1]).nearest(candidates)[1])
-        count = min(missing, words - missing, -(-words // _SEEDING_ROUNDS))
+        distances = np.minimum(distances, WordFinder(chosen[-1]).nearest(candidates)[1])
+        count = min(missing, words - missing, -(-words // _SEEDING_ROUNDS), len(candidates))
         # The winners of an exponential race are a weighted draw without replacement.
         speeds = distances / random.standard_exponential(len(candidates))
-        chosen.append(candidates[np.argsort(-speeds, kind="stable")[:count]])
+        leaders = np.flatnonzero(speeds >= np.partition(speeds, -count)[-count])
+        chosen.append(candidates[leaders[np.argsort(-speeds[leaders], kind="stable")[:count]]])
     return np.concatenate(chosen)
 
 
 class KMeans(Refinement[Centres, Totals]):
     def _best_for(self, totals: Totals) -> Centres:
         counts = totals.counts[:, None]
-        means = np.rint(totals.sums / np.maximum(counts, 1))
-        centres = np.where(counts > 0, means, self.model.centres).astype(np.uint8)
-        return replace(self.model, centres=centres)
+        centres = self.model.centres
+        means = np.where(counts > 0, totals.sums / np.maximum(counts, 1), centres)
+        if self.distortions and not self.has_converged:
+            beyond = np.rint(means + _OVERSHOOT * (means - centres)).clip(0, means.max())
+            # A word that was no longer narrow would slow the search.
+            means = np.where((beyond**2).sum(axis=1, keepdims=True) <= NARROW_NORM, beyond, means)
+        return replace(self.model, centres=np.rint(means).astype(np.uint8))
 
     def _distortion(self, totals: Totals) -> float:
         return float(totals.errors.sum() / totals.counts.sum())

@@ -10,7 +10,8 @@ from bowdist.codebook.forest import Forest
 from bowdist.codebook.kmeans import Centres
 from bowdist.codebook.mixture import Gaussians
 from bowdist.codebook.nearest import MOST_WORDS
-from bowdist.features.cues import CUES, join_cues, joined_symmetry
+from bowdist.features.cues import CUES
+from bowdist.features.joining import join_cues, joined_symmetry
 from bowdist.features.patches import OCTANT, Patches
 from bowdist.settings import Count, Positive, Settings
 
@@ -35,7 +36,7 @@ class Vocabulary(Settings):
     residuals: Literal["fisher", "vlad"] | None = None
     dimensions: Count = 64
     samples_per_word: Annotated[Count, Field(ge=10)] = 250
-    recall: Annotated[Positive, Field(ge=0.5, le=1)] = 0.95
+    recall: Annotated[Positive, Field(ge=0.5, le=1)] = 0.99
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:

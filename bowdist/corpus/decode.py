@@ -16,7 +16,7 @@ import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from bowdist.arrays import Bytes
+from bowdist.arrays import Bytes, read_only
 from bowdist.errors import UnreadableImageError
 
 MAX_PIXELS = 120_000_000
@@ -60,18 +60,12 @@ def fitted_size_of(data: bytes, longest_side: int) -> tuple[int, int]:
 
 
 def limit_size(pixels: Bytes, longest_side: int) -> Bytes:
-    """Scale down by area averaging, never up, until no side is above `longest_side`.
-
-    The result is C-contiguous and read-only. Pillow's arrays are read-only unless copied again,
-    and Numba would compile each kernel twice if other arrays were not.
-    """
+    """Scale down by area averaging, never up, until no side is above `longest_side`."""
     height, width = pixels.shape[:2]
     size = _fitted_size(width, height, longest_side)
     if size != (width, height):
         pixels = np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), np.uint8)
-    view = np.ascontiguousarray(pixels).view()
-    view.flags.writeable = False
-    return view
+    return read_only(pixels)
 
 
 def _is_upright(image: Image.Image) -> bool:

@@ -45,6 +45,7 @@ class Evidence:
 class Encoding(Settings):
     """It makes a block for each of `codebooks`. Those in `plain` join as plain histograms."""
 
+    kind: str
     codebooks: OneOrMore[str] = ("feature",)
     plain: AnyNumber[str] = ()
     power: Annotated[Positive, Field(le=1)] = 0.5

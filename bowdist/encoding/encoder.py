@@ -9,7 +9,7 @@ from bowdist.blocks import Block, stack_each
 from bowdist.codebook.vocabulary import Bag
 from bowdist.encoding.base import Votes
 from bowdist.encoding.kinds import AnyEncoding
-from bowdist.encoding.plain import Plain
+from bowdist.encoding.kinds.plain import Plain
 from bowdist.encoding.pooling import AnyPooling
 from bowdist.encoding.residuals import ResidualPooling
 from bowdist.encoding.weighting import PatchWeights

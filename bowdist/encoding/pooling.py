@@ -12,6 +12,8 @@ from bowdist.simd.jit import kernel
 
 WIDEST_BUILT = 50_000
 
+_COPIES = 4  # Neighbouring bins often have one target, and would each wait for the last.
+
 
 @dataclass(frozen=True)
 class Pooling:
@@ -28,9 +30,9 @@ class Pooling:
     width: int
 
     def __call__(self, votes: Votes) -> Block:
-        row = np.zeros(self.width + 1, np.float32)
-        _pool(*votes, self.membership, self.targets, row)
-        return row[None, :-1]
+        rows = np.zeros((_COPIES, self.width + 1), np.float32)
+        _pool(*votes, self.membership, self.targets, rows)
+        return np.sum(rows[:, :-1], axis=0, keepdims=True)
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ def _pool(
     weights: Floats,
     membership: Floats,
     targets: Integers,
-    block: Floats,
+    copies: Floats,
 ) -> None:
     """Sum one word's bins at a time, so that no more than these ever exist."""
     latest = np.full(len(targets), -1, np.int32)
@@ -85,5 +87,5 @@ def _pool(
                 bins[part] += weight * membership[context, part]
             patch = earlier[patch]
         for part in range(len(bins)):
-            block[targets[word, part]] += bins[part]
-            bins[part] = 0
+            copies[np.uintp(part % _COPIES), targets[word, part]] += bins[part]
+        bins[:] = 0

@@ -6,10 +6,11 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from bowdist.arrays import Bytes, Floats
+from bowdist.arrays import Bytes, Floats, read_only
 from bowdist.features.extractor import Features
 from bowdist.features.patches import FOREGROUND, SCALE, X, Y
 from bowdist.settings import AnyNumber, NonNegative, OneOrMore, Settings
+from bowdist.simd.jit import kernel
 
 _QUANTUM = 2.0**-24
 _SQUARED_OFFSETS = ((np.arange(256) + 0.5) / 256 - 0.5) ** 2
@@ -30,14 +31,10 @@ class PatchWeights:
 
         They are multiples of 2^-24, so float64 adds those of many images exactly, in any order.
         """
-        x, y, scale, foreground = positions.T[[X, Y, SCALE, FOREGROUND]]
         along = np.exp(-self.centre * _SQUARED_OFFSETS)
-        weights = along.take(x) * along.take(y) * np.take(self.scales, scale)
         # The floor leaves an image that is all background its patches.
-        weights *= np.linspace(max(self.background, 1e-12), 1, 256).take(foreground)
-        quanta = np.rint(weights * (1 / (_QUANTUM * weights.sum())))
-        rounded: Floats = (quanta * _QUANTUM).astype(np.float32)
-        return rounded
+        background = max(self.background, 1e-12)
+        return _weigh(read_only(positions), along, np.array(self.scales, float), background)
 
 
 class Weighting(Settings):
@@ -52,3 +49,16 @@ class Weighting(Settings):
         scales = tuple((size / sizes[0]) ** self.size_power for size in sizes)
         backgrounds = self.background if features.finds_foreground else (1.0,)
         return [PatchWeights(centre, it, scales) for centre in self.centre for it in backgrounds]
+
+
+@kernel
+def _weigh(positions: Bytes, along: Floats, scales: Floats, background: float) -> Floats:
+    weights, whole = np.empty(len(positions)), 0.0
+    for patch, position in enumerate(positions):
+        place = along[position[X]] * along[position[Y]] * scales[position[SCALE]]
+        weights[patch] = place * (background + (1 - background) / 255 * position[FOREGROUND])
+        whole += weights[patch]
+    rounded = np.empty(len(positions), np.float32)
+    for patch, weight in enumerate(weights):
+        rounded[patch] = np.rint(weight / (_QUANTUM * whole)) * _QUANTUM
+    return rounded

@@ -1,1 +1,1 @@
-"""Pixels to descriptors, on a dense grid of patches."""
+"""Pixels to descriptors, on a grid or at keypoints."""

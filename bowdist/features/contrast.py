@@ -5,8 +5,8 @@ from typing import Literal, TypeAlias
 import cv2
 import numpy as np
 
-from bowdist.arrays import Bytes
-from bowdist.features.scaling import read_only, to_gray
+from bowdist.arrays import Bytes, read_only
+from bowdist.features.scaling import to_gray
 
 Contrast: TypeAlias = Literal["none", "stretch", "clahe"]
 

@@ -8,16 +8,22 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field, StrictBool
 
-from bowdist.arrays import Bytes, Floats
-from bowdist.features.color_names import color_name_table
+from bowdist.arrays import Bytes, Floats, read_only
 from bowdist.features.contrast import Contrast, enhance
-from bowdist.features.cues import CUES, Cue
-from bowdist.features.grid import count_grid, describe_grid
+from bowdist.features.cue import Cue
+from bowdist.features.cues import CUES
+from bowdist.features.cues.color_names import color_name_table
+from bowdist.features.grid import count_grid, describe_grid, scale_for
 from bowdist.features.keypoints import describe_keypoints
 from bowdist.features.lattice import CELL, PATCH
 from bowdist.features.patches import Patches, mark_octants
-from bowdist.features.scaling import read_only, resize
-from bowdist.features.segmentation import find_foreground, foreground_of_mask
+from bowdist.features.scaling import resize
+from bowdist.features.segmentation import (
+    EVERYTHING,
+    Foreground,
+    find_foreground,
+    foreground_of_mask,
+)
 from bowdist.settings import Count, FilePath, OneOrMore, Positive, Settings
 
 SMALLEST_PATCH = 8
@@ -61,20 +67,19 @@ class Extractor:
 
     def describe(self, rgb: Bytes, mask: Bytes | None = None) -> Patches:
         """Describe a (height, width, 3) image that is already within `longest_side`."""
-        settings, foreground = self.settings, None
+        settings = self.settings
         if settings.resize:
             rgb = resize(rgb, *settings.resize)
         rgb = enhance(rgb, settings.contrast)
-        if settings.finds_foreground:
-            foreground = find_foreground(rgb) if mask is None else foreground_of_mask(mask)
         if settings.frame:
             rgb = _framed(rgb)
         if settings.detector == "grid":
-            sizes = self._sizes(*rgb.shape[:2])
-            patches = describe_grid(rgb, self._cues, sizes, settings.step, foreground)
+            scales = list(scale_for(rgb, self._sizes(*rgb.shape[:2])))
+            foreground = self._foreground(mask, rgb, *scales)
+            patches = describe_grid(scales, self._cues, settings.step, foreground)
         else:
             upright = settings.detector == "upright-keypoints"
-            patches = describe_keypoints(rgb, self._cues, upright, foreground)
+            patches = describe_keypoints(rgb, self._cues, upright, self._foreground(mask, rgb))
         mark_octants(patches.positions)
         if settings.share == 1:
             return patches
@@ -94,6 +99,11 @@ class Extractor:
         size = self.settings.resize or (width, height)
         shares: Floats = np.c_[self._sizes(*size)] / size
         return shares
+
+    def _foreground(self, mask: Bytes | None, *versions: Bytes) -> Foreground:
+        if not self.settings.finds_foreground:
+            return EVERYTHING
+        return find_foreground(*versions) if mask is None else foreground_of_mask(mask)
 
     def _sizes(self, width: int, height: int) -> list[float]:
         sizes, growth = sorted(self.settings.patch_sizes), 1.0

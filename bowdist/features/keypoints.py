@@ -9,11 +9,12 @@ from collections.abc import Mapping, Sequence
 import cv2
 import numpy as np
 
-from bowdist.arrays import Bytes
-from bowdist.features.cues import Cue
-from bowdist.features.lattice import CELLS_ACROSS, LENGTH, PATCH, PEAK
+from bowdist.arrays import Bytes, read_only
+from bowdist.features.cue import Cue
+from bowdist.features.lattice import CELLS_ACROSS, PATCH
 from bowdist.features.patches import Patches, locate
-from bowdist.features.scaling import read_only, to_gray
+from bowdist.features.scaling import to_gray
+from bowdist.features.segmentation import Foreground
 
 _SQUARE_PER_SIZE = 6  # the side of the square that OpenCV describes, in keypoint sizes
 _MOST_KEYPOINTS = 20_000
@@ -22,7 +23,7 @@ _CONTRAST_THRESHOLD, _EDGE_THRESHOLD = 0.0, 100
 
 
 def describe_keypoints(
-    rgb: Bytes, cues: Mapping[str, Cue], upright: bool, foreground: Bytes | None
+    rgb: Bytes, cues: Mapping[str, Cue], upright: bool, foreground: Foreground
 ) -> Patches:
     gray = to_gray(rgb)
     height, width = gray.shape
@@ -35,10 +36,8 @@ def describe_keypoints(
 
     descriptors = {}
     for name, cue in cues.items():
-        if name in ("sift", "root-sift"):
-            rows = np.sqrt(values) if name == "root-sift" else values
-            lengths = np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1)
-            descriptors[name] = np.rint(rows * LENGTH / lengths).clip(0, PEAK).astype(np.uint8)
+        if cue.of_opencv_sift:
+            descriptors[name] = cue.of_opencv_sift(np.asarray(values, np.float32))
         else:
             strip = _resample(rgb if cue.needs_color else gray, keypoints)
             descriptors[name] = np.ascontiguousarray(cue.describe(strip, CELLS_ACROSS))

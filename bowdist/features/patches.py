@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-import cv2
 import numpy as np
 
 from bowdist.arrays import Array, Bytes, Floats
-from bowdist.features.segmentation import MASK_SIDE
+from bowdist.features.segmentation import MASK_SIDE, Foreground
 from bowdist.features.symmetry import octants_of
+from bowdist.simd.jit import kernel
 
 # The columns of `Patches.positions`.
 COLUMNS = 5
@@ -45,23 +45,34 @@ class Patches:
 
 
 def locate(
-    x: Floats, y: Floats, size: tuple[float, float], scale: int, foreground: Bytes | None
+    x: Floats, y: Floats, size: tuple[float, float], scale: int, foreground: Foreground
 ) -> Bytes:
     """Positions from centres that broadcast together and a patch size, as shares of the image."""
-    columns, rows = (np.minimum(it * 256, 255).astype(np.intp) for it in (x, y))
-    positions = np.full((*np.broadcast_shapes(x.shape, y.shape), COLUMNS), 255, np.uint8)
-    positions[..., X], positions[..., Y], positions[..., SCALE] = columns, rows, scale
-    if foreground is not None:
-        # The middle half of a patch, which its window favours.
-        box = [max(1, round(side * MASK_SIDE / 2)) for side in size]
-        positions[..., FOREGROUND] = cv2.blur(foreground, box)[rows, columns]
-    return positions.reshape(-1, COLUMNS)
+    positions = np.empty((*np.broadcast_shapes(x.shape, y.shape), COLUMNS), np.uint8)
+    positions[..., X], positions[..., Y] = np.minimum(x * 256, 255), np.minimum(y * 256, 255)
+    positions = positions.reshape(-1, COLUMNS)
+    positions[:, SCALE] = scale
+    # The middle half of a patch, which its window favours.
+    width, height = (max(1, round(side * MASK_SIDE / 2)) for side in size)
+    _mark_foreground(positions, foreground, width, height)
+    return positions
 
 
 def mark_octants(positions: Bytes) -> None:
     """Fill in the column that depends on all of an image's patches."""
-    places, weights = positions[:, [X, Y]], positions[:, FOREGROUND].astype(float) ** 2 + 1
-    positions[:, OCTANT] = octants_of(*(places - weights @ places / weights.sum()).T)
+    x, y, foreground = (positions[:, it].astype(float) for it in (X, Y, FOREGROUND))
+    weights = foreground**2 + 1
+    positions[:, OCTANT] = octants_of(*(it - weights @ it / weights.sum() for it in (x, y)))
+
+
+@kernel
+def _mark_foreground(positions: Bytes, sums: Foreground, width: int, height: int) -> None:
+    for patch in range(len(positions)):
+        left, top = positions[patch, X] - width // 2, positions[patch, Y] - height // 2
+        right, bottom = min(left + width, MASK_SIDE), min(top + height, MASK_SIDE)
+        left, top = max(left, 0), max(top, 0)
+        inside = sums[bottom, right] - sums[bottom, left] - sums[top, right] + sums[top, left]
+        positions[patch, FOREGROUND] = inside / ((right - left) * (bottom - top)) + 0.5
 
 
 def _stack(parts: list[Bytes]) -> Bytes:

@@ -1,9 +1,8 @@
 """Resizing and converting pixels."""
 
 import cv2
-import numpy as np
 
-from bowdist.arrays import Bytes
+from bowdist.arrays import Bytes, read_only
 
 
 def resize(pixels: Bytes, width: int, height: int) -> Bytes:
@@ -16,9 +15,3 @@ def resize(pixels: Bytes, width: int, height: int) -> Bytes:
 
 def to_gray(rgb: Bytes) -> Bytes:
     return read_only(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))
-
-
-def read_only(pixels: cv2.typing.MatLike) -> Bytes:
-    """As decoded pixels are: Numba would compile each kernel again for writable ones."""
-    pixels.flags.writeable = False
-    return np.asarray(pixels, np.uint8)

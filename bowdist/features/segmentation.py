@@ -5,13 +5,18 @@ ratio, smoothed over neighbouring pixels and joined with the prior, gives a bett
 on: the alternation of GrabCut, with a blur in place of its graph cut, which keeps it soft and fast.
 """
 
+from typing import TypeAlias
+
 import cv2
 import numpy as np
 
-from bowdist.arrays import Array, Bytes
+from bowdist.arrays import Array, Bytes, Integers
 from bowdist.features.scaling import resize
 
 MASK_SIDE = 256  # so that a position, in 256ths, is an index
+
+# The integral image of its probability, in 255ths, over the image stretched to that square.
+Foreground: TypeAlias = Integers
 
 _SIDE = 64
 _LEVELS = 16  # of each channel
@@ -26,35 +31,52 @@ def _gaussian(offsets: Array, width: float) -> Array:
     return values
 
 
+def _blurring(size: int, width: float) -> Array:
+    """A matrix whose rows sum to 1. Its tails are cut, since the tiniest floats are slow."""
+    weights = _gaussian(np.arange(size)[:, None] - np.arange(size), width).round(4)
+    matrix: Array = weights / weights.sum(axis=1, keepdims=True)
+    return matrix
+
+
+def _summed(probabilities: Bytes) -> Foreground:
+    return np.asarray(cv2.integral(resize(probabilities, MASK_SIDE, MASK_SIDE)), np.int32)
+
+
 _ALONG = _gaussian((np.arange(_SIDE) + 0.5) / _SIDE - 0.5, _PRIOR_WIDTH)
 _PRIOR = np.outer(_ALONG, _ALONG).clip(0.02, 0.9)
 _PRIOR_ODDS = np.log(_PRIOR / (1 - _PRIOR))
-_SPREAD = _gaussian(np.arange(_LEVELS)[:, None] - np.arange(_LEVELS), _COLOR_BLUR)
-_SPREAD /= _SPREAD.sum(axis=0)
+_OVER_LEVELS, _OVER_PIXELS = _blurring(_LEVELS, _COLOR_BLUR), _blurring(_SIDE, _PIXEL_BLUR)
+EVERYTHING = _summed(np.full((1, 1), 255, np.uint8))
 
 
-def find_foreground(rgb: Bytes) -> Bytes:
-    """The probability of foreground, in 255ths, over the image stretched to a square."""
+def find_foreground(rgb: Bytes, *smaller: Bytes) -> Foreground:
+    """Any `smaller` versions of the image save time."""
+    rgb = next((it for it in reversed(smaller) if min(it.shape[:2]) >= _SIDE), rgb)
     red, green, blue = resize(rgb, _SIDE, _SIDE).transpose(2, 0, 1) // (256 // _LEVELS)
     colors = (red.astype(np.intp) * _LEVELS + green) * _LEVELS + blue
-    foreground = _PRIOR
+    whole, foreground = _color_mass(colors, None), _PRIOR
     for _ in range(_ROUNDS):
-        ratios = np.log(_color_shares(colors, foreground) / _color_shares(colors, 1 - foreground))
-        odds = _COLOR_GAIN * ratios.clip(-_MOST_EVIDENCE, _MOST_EVIDENCE)[colors] + _PRIOR_ODDS
-        foreground = 1 / (1 + np.exp(-cv2.GaussianBlur(odds, (0, 0), _PIXEL_BLUR)))
-    return resize(np.rint(255 * foreground).astype(np.uint8), MASK_SIDE, MASK_SIDE)
+        mass = _color_mass(colors, foreground.ravel())
+        ratios = np.log(_shares(mass) / _shares(whole - mass))
+        odds = _COLOR_GAIN * ratios.clip(-_MOST_EVIDENCE, _MOST_EVIDENCE).take(colors) + _PRIOR_ODDS
+        foreground = 1 / (1 + np.exp(-_OVER_PIXELS @ odds @ _OVER_PIXELS.T))
+    return _summed(np.rint(255 * foreground).astype(np.uint8))
 
 
-def foreground_of_mask(mask: Bytes) -> Bytes:
-    """The same from a user's RGB mask: what is at least half as bright as its brightest pixel."""
+def foreground_of_mask(mask: Bytes) -> Foreground:
+    """From a user's RGB mask: what is at least half as bright as its brightest pixel."""
     brightness = mask.max(axis=2)
     chosen = brightness >= max(1, brightness.max() / 2)
-    return resize(chosen.astype(np.uint8) * np.uint8(255), MASK_SIDE, MASK_SIDE)
+    return _summed(chosen.astype(np.uint8) * np.uint8(255))
 
 
-def _color_shares(colors: Array, weights: Array) -> Array:
-    shares = np.bincount(colors.ravel(), weights.ravel(), _LEVELS**3).astype(np.float32)
+def _color_mass(colors: Array, weights: Array | None) -> Array:
+    mass = np.bincount(colors.ravel(), weights, _LEVELS**3).astype(np.float32)
     for _ in range(3):  # Each product blurs one channel and brings up the next.
-        shares = _SPREAD @ shares.reshape(-1, _LEVELS).T
-    smoothed: Array = shares.ravel() / weights.sum() + np.float32(1e-5)
-    return smoothed
+        mass = _OVER_LEVELS.T @ mass.reshape(-1, _LEVELS).T
+    return mass.ravel()
+
+
+def _shares(mass: Array) -> Array:
+    shares: Array = np.maximum(mass, 0) / mass.sum() + np.float32(1e-5)
+    return shares

@@ -66,7 +66,7 @@ class Symmetry:
 
 
 def octants_of(x: Array, y: Array) -> Bytes:
-    octants: Bytes = ((x < 0) + 2 * (y < 0) + 4 * (np.abs(y) > np.abs(x))).astype(np.uint8)
+    octants: Bytes = (x < 0) + np.uint8(2) * (y < 0) + np.uint8(4) * (np.abs(y) > np.abs(x))
     return octants
 
 

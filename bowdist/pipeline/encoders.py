@@ -15,7 +15,7 @@ from bowdist.encoding.base import Evidence
 from bowdist.encoding.class_sums import ClassSums
 from bowdist.encoding.encoder import Encoder
 from bowdist.encoding.kinds import AnyEncoding
-from bowdist.encoding.plain import Plain
+from bowdist.encoding.kinds.plain import Plain
 from bowdist.encoding.pooling import AnyPooling, Pooling, uncompressed
 from bowdist.encoding.residuals import ResidualPooling
 from bowdist.encoding.weighting import PatchWeights

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import chain
 
 from bowdist.corpus.images import ImageFile, Skipped
-from bowdist.encoding.color_level import ColorLevel
+from bowdist.encoding.kinds.color_level import ColorLevel
 from bowdist.model.files import read_version
 from bowdist.model.model import Model
 from bowdist.pipeline.batches import cut_batches, read_or_skip

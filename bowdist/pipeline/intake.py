@@ -4,6 +4,7 @@ A shard never changes. Its record lists the version of each file in it, so that 
 images go into new shards, and any run that shares the cache finds the rest where they are.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,7 +25,7 @@ from bowdist.store.entry import Entry
 from bowdist.store.fingerprints import fingerprint, identify
 from bowdist.store.folder import Folder
 
-_SHARD_BYTES = 64 * 2**20
+_SHARD_BYTES = 128 * 2**20
 
 # An image's rows and the hash of its file, or the reason why it has none.
 _Outcome = tuple[Mapping[str, Array], int] | str
@@ -128,14 +129,16 @@ def read_batch(images: Sequence[ImageFile], reader: Reader, folder: Folder) -> N
 
 
 def _write_shard(folder: Folder, outcomes: Mapping[str, _Outcome]) -> None:
-    parts, spans, reasons, stop = [], {}, {}, 0
+    parts, spans, reasons, start = defaultdict(list), {}, {}, 0
     for name, outcome in outcomes.items():
         if isinstance(outcome, str):
             reasons[name] = outcome
             continue
-        rows, mark = outcome
-        parts.append(rows)
-        spans[name] = Stored(stop, stop := stop + len(next(iter(rows.values()))), mark)
-    arrays = {name: np.concatenate([it[name] for it in parts]) for name in (parts or [{}])[0]}
+        arrays, mark = outcome
+        for key, rows in arrays.items():
+            parts[key].append(rows)
+        spans[name] = Stored(start, start + len(rows), mark)
+        start += len(rows)
+    arrays = {key: np.concatenate(it) for key, it in parts.items()}
     entry = Entry(folder / fingerprint(sorted(arrays), spans, reasons))
     entry.write(arrays, spans=spans, reasons=reasons)

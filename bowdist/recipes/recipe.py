@@ -7,7 +7,7 @@ from pydantic import model_validator
 from bowdist.classify.classifier import Classification
 from bowdist.codebook.vocabulary import Vocabulary
 from bowdist.encoding.kinds import AnyEncoding
-from bowdist.encoding.plain import Plain
+from bowdist.encoding.kinds.plain import Plain
 from bowdist.encoding.weighting import PatchWeights, Weighting
 from bowdist.features.extractor import Features
 from bowdist.reduction.ditc import Ditc

@@ -17,13 +17,14 @@ from bowdist.arrays import Floats, Integers
 from bowdist.information import log_shares, spread
 from bowdist.settings import Count, NonNegative, Settings
 from bowdist.simd.jit import kernel
-from bowdist.simd.vectors import greatest, least, load, splat, where
+from bowdist.simd.vectors import greatest, least, load, prefetch, splat, where
 
 MOST_STEPS = 50
 TOLERANCE = 0.01  # a step that lowers the loss by a smaller share is the last
 
 _NEIGHBOURS = 64
 _BINS_AT_ONCE = 2048
+_ROWS_AHEAD, _FLOATS_PER_LINE = 4, 16
 
 
 @dataclass(frozen=True)
@@ -131,7 +132,10 @@ def _move_bins(
     tile = np.empty((table.shape[1], _NEIGHBOURS), np.float32)
     places = load(np.arange(_NEIGHBOURS).astype(np.int32), 0, _NEIGHBOURS)
     current = -1
-    for row in members:
+    for at, row in enumerate(members):
+        coming = members[min(at + _ROWS_AHEAD, len(members) - 1)]
+        for label in range(0, table.shape[1], _FLOATS_PER_LINE):
+            prefetch(table, (coming, label))
         if clusters[row] != current:
             current = clusters[row]
             for place in range(_NEIGHBOURS):

@@ -10,7 +10,7 @@ import numpy as np
 from bowdist.arrays import Bytes, Floats, Integers
 from bowdist.codebook.mixture import Gaussians
 from bowdist.codebook.vocabulary import Bag
-from bowdist.encoding.color_level import ColorLevel
+from bowdist.encoding.kinds.color_level import ColorLevel
 from bowdist.features.cues import CUES
 from bowdist.features.patches import SCALE, X, Y
 from bowdist.features.scaling import resize, to_gray

@@ -3,7 +3,7 @@ from sklearn.cluster import KMeans
 
 from bowdist.codebook import kmeans
 from bowdist.codebook.incremental import BATCHES, MOST_PASSES
-from bowdist.codebook.nearest import Codebook
+from bowdist.codebook.nearest import WordFinder
 
 
 def refine(seeds, rows, parts=1):
@@ -43,7 +43,7 @@ def test_it_converges_to_the_distortion_of_scikit_learn(random):
     result = refine(kmeans.seed_centres(rows, 100, random), rows)
     reference = KMeans(100, n_init=1, random_state=0).fit(rows).inertia_ / len(rows)
     assert 2 < len(result.distortions) < MOST_PASSES
-    assert Codebook(result.model.centres).nearest(rows)[1].mean() < 1.03 * reference
+    assert WordFinder(result.model.centres).nearest(rows)[1].mean() < 1.03 * reference
 
 
 def test_seeding_takes_every_distinct_row_before_any_twice():
@@ -56,7 +56,7 @@ def test_empty_words_are_refilled(random):
     rows = blobs(random)
     seeds = rows[:20].copy()
     seeds[10:] = 0
-    words, _ = Codebook(refine(seeds, rows).model.centres).nearest(rows)
+    words, _ = WordFinder(refine(seeds, rows).model.centres).nearest(rows)
     assert len(set(words)) == 20
 
 

@@ -4,14 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bowdist.codebook import nearest
-from bowdist.codebook.nearest import BLAS, MOST_WORDS, Codebook, Shortlists, available_paths
+from bowdist.codebook.nearest import BLAS, MOST_WORDS, Shortlists, WordFinder, available_paths
 
 every_path = pytest.mark.parametrize("path", available_paths())
 
 
 def assert_equals_brute_force(centres, rows, path):
     distances = ((rows[:, None].astype(np.int64) - centres) ** 2).sum(axis=2)
-    words, found = Codebook(centres, path).nearest(rows)
+    words, found = WordFinder(centres, path).nearest(rows)
     assert np.array_equal(words, distances.argmin(axis=1))
     assert np.array_equal(found, distances.min(axis=1))
 
@@ -63,11 +63,11 @@ def test_shortlists_give_the_nearest_of_the_listed_words(path, largest, random):
         ((rows[:, None].astype(np.int64) - it) ** 2).sum(axis=2) for it in (guides, centres)
     )
     distances[~listed[to_guides.argmin(axis=1)]] = 2**31
-    words, found = Codebook(centres, path, Shortlists(guides, listed)).nearest(rows)
+    words, found = WordFinder(centres, path, Shortlists(guides, listed)).nearest(rows)
     assert np.array_equal(words, distances.argmin(axis=1))
     assert np.array_equal(found, distances.min(axis=1))
 
 
 def test_rows_of_another_width_are_refused():
     with pytest.raises(ValueError, match="rows of 4 values"):
-        Codebook(np.zeros((2, 4), np.uint8)).nearest(np.zeros((1, 8), np.uint8))
+        WordFinder(np.zeros((2, 4), np.uint8)).nearest(np.zeros((1, 8), np.uint8))

@@ -7,12 +7,12 @@ from bowdist.codebook.vocabulary import Bag
 from bowdist.encoding import pooling as pooling_module
 from bowdist.encoding.base import Evidence
 from bowdist.encoding.class_sums import ClassSums
-from bowdist.encoding.color_attention import ColorAttention
-from bowdist.encoding.color_level import ColorLevel
 from bowdist.encoding.encoder import Encoder
-from bowdist.encoding.plain import Plain
+from bowdist.encoding.kinds.color_attention import ColorAttention
+from bowdist.encoding.kinds.color_level import ColorLevel
+from bowdist.encoding.kinds.plain import Plain
+from bowdist.encoding.kinds.pyramid import Pyramid
 from bowdist.encoding.pooling import Pooling, uncompressed
-from bowdist.encoding.pyramid import Pyramid
 from bowdist.encoding.weighting import PatchWeights, Weighting
 from bowdist.features.extractor import Features
 

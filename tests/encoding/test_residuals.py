@@ -7,7 +7,7 @@ from sklearn.mixture import GaussianMixture
 from bowdist.codebook.mixture import Basis, Gaussians, Mixture, scatter
 from bowdist.codebook.vocabulary import Bag
 from bowdist.encoding.encoder import Encoder
-from bowdist.encoding.pyramid import Pyramid
+from bowdist.encoding.kinds.pyramid import Pyramid
 from bowdist.encoding.residuals import (
     MASS_POWER,
     TEMPERATURE,

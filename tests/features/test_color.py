@@ -5,8 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import hadamard
 from scipy.ndimage import gaussian_filter1d
 
-from bowdist.features import color_names, hue
-from bowdist.features.cues import CUES
+from bowdist.features.cues import CUES, color_names, hue
 
 
 def patches_of(rgb):

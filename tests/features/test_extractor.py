@@ -5,11 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bowdist.corpus.decode import limit_size
-from bowdist.features.color_names import NAMES
 from bowdist.features.color_tables import COLORS
 from bowdist.features.contrast import enhance
-from bowdist.features.cues import CUES, join_cues
+from bowdist.features.cues import CUES
+from bowdist.features.cues.color_names import NAMES
 from bowdist.features.extractor import Extractor, Features
+from bowdist.features.joining import join_cues
 from bowdist.features.patches import FOREGROUND, X, Y
 
 

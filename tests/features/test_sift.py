@@ -4,8 +4,8 @@ import pytest
 from scipy.ndimage import correlate
 
 from benchmarks.peers import vlfeat
+from bowdist.features.cues.sift import CLAMP, CONTRAST_FLOOR, dense_sift
 from bowdist.features.lattice import LENGTH, PEAK
-from bowdist.features.sift import CLAMP, CONTRAST_FLOOR, dense_sift
 
 
 def slow_sift(gray, stride, root):

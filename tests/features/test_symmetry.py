@@ -21,7 +21,7 @@ def describe(rgb, **settings):
 
 def square_for(cue, picture):
     """8 by 8 patches that lie alike however it is turned. SIFT's cells are centred on pixels."""
-    side = 45 if "sift" in cue else 44
+    side = 44 if cue in ("color-moments", "color-names", "hue") else 45
     return picture[:side, :side]
 
 

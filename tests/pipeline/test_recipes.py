@@ -7,7 +7,7 @@ import scipy.io
 from PIL import Image
 
 from bowdist.errors import InputError
-from bowdist.features.color_names import stored_probabilities
+from bowdist.features.cues.color_names import stored_probabilities
 from bowdist.recipes.loading import built_in_recipes, load_recipe
 from tests.runs import assert_model_repeats_run
 

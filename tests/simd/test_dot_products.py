@@ -50,7 +50,7 @@ def test_every_path_is_exact_with_its_instruction_modelled(path, monkeypatch, ra
     rows[::2, :4] = 127 * random.integers(0, 2, (150, 4))  # the largest products and lengths
     centres, rows = rows[:70], rows[70:]
     distances = ((rows[:, None].astype(np.int64) - centres) ** 2).sum(axis=2)
-    words, found = nearest.Codebook(centres, path).nearest(rows)
+    words, found = nearest.WordFinder(centres, path).nearest(rows)
     assert np.array_equal(words, distances.argmin(axis=1))
     assert np.array_equal(found, distances.min(axis=1))
 

@@ -9,7 +9,9 @@ from functools import cache
 import numpy as np
 
 from bowdist.features.color_tables import ColorTable, table_colors
+from bowdist.features.cue import Cue
 from bowdist.features.lattice import LENGTH
+from bowdist.features.symmetry import Symmetry
 
 WIDTH = 36
 SMOOTHING = 2.0  # in bins; also keeps every value of a pure hue below the peak
@@ -25,3 +27,6 @@ def hue_table() -> ColorTable:
     shares = np.exp(-0.5 * (distance / SMOOTHING) ** 2)
     votes = shares * (saturation / shares.sum(axis=1))[:, None]
     return ColorTable(votes, saturation + (red + green + blue) / 3, LENGTH)
+
+
+CUES = {"hue": Cue(lambda rgb, stride: hue_table().describe(rgb, stride), Symmetry.unmoved(WIDTH))}

@@ -11,10 +11,13 @@ A patch whose contrast is below a floor is scaled down in proportion, so that fl
 one word and not amplified noise.
 """
 
+from functools import partial
+
 import cv2
 import numpy as np
 
 from bowdist.arrays import Array, Bytes, Floats
+from bowdist.features.cue import Cue
 from bowdist.features.lattice import CELL, CELLS_ACROSS, LENGTH, PEAK, patches_along
 from bowdist.features.symmetry import Symmetry
 from bowdist.simd.jit import kernel
@@ -35,6 +38,7 @@ ORIENTATIONS = 8
 WIDTH = CELLS_ACROSS**2 * ORIENTATIONS
 CLAMP = 0.2
 CONTRAST_FLOOR = 5.0  # the length of the window's mean gradients, in gray levels per pixel
+POOLING_GAIN = 2 * CELL**4  # by which a pooled cell exceeds its mean gradients
 
 _WINDOW_ROW = CELLS_ACROSS * ORIENTATIONS
 _LANES = 16
@@ -48,14 +52,33 @@ def dense_sift(gray: Bytes, stride: int, *, root: bool, length: float = 1.0) -> 
     shape = patches_along(height, stride), patches_along(width, stride), WIDTH
     descriptors = np.empty(shape, np.uint8)
     if descriptors.size:
-        padded: Array = cv2.copyMakeBorder(
-            gray, _MARGIN, _MARGIN, _MARGIN, _MARGIN + _LANES, cv2.BORDER_REPLICATE
-        )
-        # One more cell on each side takes the votes that fall outside.
-        cells = np.zeros((height // CELL + 2, width // CELL + 2, ORIENTATIONS), np.float32)
-        _pool_gradients(padded, _VOTES, cells)
-        _describe_windows(cells, _WINDOW, stride, root, length * LENGTH, descriptors)
+        _describe_windows(pool_gradients(gray), _WINDOW, stride, root, length * LENGTH, descriptors)
     return descriptors.reshape(-1, WIDTH)
+
+
+def pool_gradients(gray: Bytes) -> Floats:
+    """(rows, columns, orientations), with one more cell on each side for votes that fall out."""
+    padded: Array = cv2.copyMakeBorder(
+        gray, _MARGIN, _MARGIN, _MARGIN, _MARGIN + _LANES, cv2.BORDER_REPLICATE
+    )
+    cells = np.zeros((*(side // CELL + 2 for side in gray.shape), ORIENTATIONS), np.float32)
+    _pool_gradients(padded, _VOTES, cells)
+    return cells
+
+
+def symmetry(across: int = CELLS_ACROSS) -> Symmetry:
+    """Of a square of so many cells a side."""
+    columns = np.arange(across**2 * ORIENTATIONS)
+    angles = columns * 2 * np.pi / ORIENTATIONS
+    slopes = np.rint(7 * np.array([np.cos(angles), np.sin(angles)])).astype(int)
+    return Symmetry.of(partial(_moved, columns.reshape(across, across, -1)), slopes)
+
+
+def _of_opencv(values: Floats, *, root: bool) -> Bytes:
+    rows = np.sqrt(values) if root else values
+    lengths = np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1)
+    narrow: Bytes = np.rint(rows * LENGTH / lengths).clip(0, PEAK).astype(np.uint8)
+    return narrow
 
 
 def _orientation_votes() -> Floats:
@@ -74,15 +97,12 @@ def _window_weights() -> Floats:
     centres = CELL * (np.arange(CELLS_ACROSS) - (CELLS_ACROSS - 1) / 2)
     pixels = centres[:, None] + np.arange(1 - CELL, CELL)
     along = np.exp(-0.5 * (pixels / (2 * CELL)) ** 2).mean(axis=1)
-    weights = np.outer(along, along) / (2 * CELL**4)
+    weights = np.outer(along, along) / POOLING_GAIN
     return np.repeat(weights, ORIENTATIONS, axis=1).astype(np.float32)
 
 
-def _moved(mirrors_x: bool, mirrors_y: bool, swaps: bool) -> Array:
-    values, turns = (
-        np.arange(WIDTH).reshape(CELLS_ACROSS, CELLS_ACROSS, -1),
-        np.arange(ORIENTATIONS),
-    )
+def _moved(values: Array, mirrors_x: bool, mirrors_y: bool, swaps: bool) -> Array:
+    turns = np.arange(ORIENTATIONS)
     if mirrors_x:
         values = values[:, ::-1][..., ORIENTATIONS // 2 - turns]
     if mirrors_y:
@@ -90,13 +110,6 @@ def _moved(mirrors_x: bool, mirrors_y: bool, swaps: bool) -> Array:
     return values.transpose(1, 0, 2)[..., ORIENTATIONS // 4 - turns] if swaps else values
 
 
-def _slopes() -> Array:
-    angles = np.arange(WIDTH) * 2 * np.pi / ORIENTATIONS
-    slopes: Array = np.rint(7 * np.array([np.cos(angles), np.sin(angles)])).astype(int)
-    return slopes
-
-
-SYMMETRY = Symmetry.of(_moved, _slopes())
 _VOTES = _orientation_votes()
 _WINDOW = _window_weights()
 
@@ -179,3 +192,14 @@ def _describe_windows(
                 scaled = load(values, (j, row, 0), _WINDOW_ROW) * scales[j]
                 rounded = convert(minimum(scaled + 0.5, PEAK), np.uint8)
                 store(out, (i, j, row * _WINDOW_ROW), rounded)
+
+
+CUES = {
+    name: Cue(
+        partial(dense_sift, root=root),
+        symmetry(),
+        needs_color=False,
+        of_opencv_sift=partial(_of_opencv, root=root),
+    )
+    for name, root in (("sift", False), ("root-sift", True))
+}

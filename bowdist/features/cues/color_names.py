@@ -14,7 +14,9 @@ import numpy as np
 
 from bowdist.arrays import Bytes, Floats
 from bowdist.features.color_tables import COLORS, ColorTable, table_colors
+from bowdist.features.cue import Cue
 from bowdist.features.lattice import PEAK
+from bowdist.features.symmetry import Symmetry
 
 NAMES = (
     *("black", "blue", "brown", "grey", "green", "orange"),
@@ -58,3 +60,10 @@ def derive_probabilities(survey: Mapping[str, tuple[float, float, float]]) -> By
 
 def _to_lab(rgb: Floats) -> Floats:
     return np.asarray(cv2.cvtColor(rgb.astype(np.float32)[None], cv2.COLOR_RGB2Lab)[0], np.float32)
+
+
+def _describe(rgb: Bytes, stride: int) -> Bytes:
+    return default_table().describe(rgb, stride)
+
+
+CUES = {"color-names": Cue(_describe, Symmetry.unmoved(WIDTH), length=LENGTH)}
