@@ -5,6 +5,7 @@ as a StorageError, which no caller mistakes for a bad image or a missing result.
 """
 
 import errno
+import io
 import uuid
 from collections.abc import Callable
 from functools import wraps
@@ -78,16 +79,26 @@ def read_bytes(address: str, start: int | None = None, stop: int | None = None) 
 
 
 @_patient
-def write_bytes(address: str, data: bytes | memoryview) -> None:
+def read_into(address: str, buffer: memoryview) -> int:
+    """Fill a buffer of bytes from the start of a file. Returns how many there were."""
+    if is_url(address):
+        return io.BytesIO(filesystem_of(address).cat_file(address)).readinto(buffer)
+    with Path(address).open("rb") as file:
+        return file.readinto(buffer)
+
+
+@_patient
+def write_bytes(address: str, *pieces: bytes | memoryview) -> None:
     """A reader sees the old file or the new one, never a part."""
     if is_url(address):
-        filesystem_of(address).pipe_file(address, bytes(data))
+        filesystem_of(address).pipe_file(address, b"".join(pieces))
         return
     path = Path(address)
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(uuid.uuid4().hex + PARTIAL)
     try:
-        partial.write_bytes(data)
+        with partial.open("wb") as file:
+            file.writelines(pieces)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

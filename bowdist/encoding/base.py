@@ -86,9 +86,10 @@ class Encoding(Settings):
         return (1,)
 
     def votes(self, bag: Bag, codebook: str, weights: Floats) -> Votes:
-        words = bag.words[codebook]
-        votes = words.shape[1]
-        return Votes(words.ravel(), self.contexts(bag).repeat(votes), weights.repeat(votes))
+        words, contexts = bag.words[codebook], self.contexts(bag)
+        if (trees := words.shape[1]) > 1:
+            contexts, weights = contexts.repeat(trees), weights.repeat(trees)
+        return Votes(words.ravel(), contexts, weights)
 
 
 class ColorEncoding(Encoding):

@@ -124,5 +124,5 @@ class Extractor:
 def _framed(rgb: Bytes) -> Bytes:
     """With its outermost pixels black, so that the edge's patches have words of their own."""
     framed = rgb.copy()
-    framed[[0, -1]] = framed[:, [0, -1]] = 0
+    framed[0] = framed[-1] = framed[:, 0] = framed[:, -1] = 0
     return read_only(framed)

@@ -1,6 +1,8 @@
 """Cutting a list of image files into tasks, and reading them there."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from bowdist.arrays import Bytes
@@ -14,6 +16,9 @@ from bowdist.store.fingerprints import mark_of
 _FEWEST_IMAGES, MOST_IMAGES = 8, 512
 _FILE_BYTES = 3 * 2**20
 _FEWEST_BATCHES = 8
+_FILES_AT_ONCE = 8
+
+Fetch = Callable[[str], bytes]  # from an address
 
 
 class Decoded(NamedTuple):
@@ -34,10 +39,22 @@ def cut_batches(images: Sequence[ImageFile]) -> Iterator[tuple[ImageFile, ...]]:
             start, size = stop, 0
 
 
-def read_image(image: ImageFile, longest_side: int) -> Decoded:
+@contextmanager
+def fetching(images: Iterable[ImageFile]) -> Iterator[Fetch]:
+    """Asks at once for a batch's files, so that the wait for one passes while others are used."""
+    pool = ThreadPoolExecutor(_FILES_AT_ONCE)
+    addresses = dict.fromkeys(it.address for it in images if it.size <= _FILE_BYTES)
+    coming = {it: pool.submit(read_bytes, it) for it in addresses}
+    try:
+        yield lambda it: coming.pop(it).result() if it in coming else read_bytes(it)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def read_image(image: ImageFile, longest_side: int, fetch: Fetch = read_bytes) -> Decoded:
     if image.fault:
         raise UnreadableImageError(image.fault)
-    data = read_bytes(image.address)
+    data = fetch(image.address)
     pixels = decode_image(data, longest_side)
     try:
         mask = read_image(image.mask, longest_side).pixels if image.mask else None
@@ -46,10 +63,10 @@ def read_image(image: ImageFile, longest_side: int) -> Decoded:
     return Decoded(pixels, mask, mark_of(data))
 
 
-def read_or_skip(file: Listed, longest_side: int) -> Decoded | Skipped:
+def read_or_skip(file: Listed, longest_side: int, fetch: Fetch = read_bytes) -> Decoded | Skipped:
     """For an answer that is not stored, and so may tell of a file that is missing just now."""
     try:
-        return file if isinstance(file, Skipped) else read_image(file, longest_side)
+        return file if isinstance(file, Skipped) else read_image(file, longest_side, fetch)
     except UnreadableImageError as error:
         return Skipped(file.path, str(error))
     except OSError as error:

@@ -52,7 +52,9 @@ class DaskCluster(Cluster):
         # worker: Dask does not give a task that lost its own to a worker that joins.
         if not firsts:
             return []
-        client, keys = self._ready(), [f"{function.__name__}-{uuid.uuid4().hex}" for _ in firsts]
+        # Dask starts them in the order of their keys.
+        client, name = self._ready(), f"{function.__name__}-{uuid.uuid4().hex}"
+        keys = [f"{name}-{number:09}" for number in range(len(firsts))]
         needs, functions, *others = ([it] * len(firsts) for it in (self._needs, function, *shared))
         # Dask warns of a large message, such as that of a shared value.
         with self._explaining(), warnings.catch_warnings(action="ignore", category=UserWarning):
@@ -75,9 +77,12 @@ class DaskCluster(Cluster):
 
         with self._explaining():
             for future in as_completed(futures, loop=self._ready().loop):
-                if future.status != "finished":
-                    with suppress(*[KilledWorkerError] * spares_killed):
+                try:
+                    if future.status != "finished":
                         self.gather(future)
+                except KilledWorkerError:
+                    if not spares_killed:
+                        raise
                 yield future
 
     def _ready(self) -> "Client":

@@ -15,9 +15,9 @@ import numpy as np
 
 from bowdist.arrays import Array, Bytes
 from bowdist.corpus.images import ImageFile, Skipped
-from bowdist.corpus.storage import exists
+from bowdist.corpus.storage import exists, read_bytes
 from bowdist.errors import BowdistError, UnreadableImageError
-from bowdist.pipeline.batches import cut_batches, read_image
+from bowdist.pipeline.batches import Fetch, cut_batches, fetching, read_image
 from bowdist.pipeline.isolation import map_files
 from bowdist.pipeline.shards import Shard, Stored
 from bowdist.pipeline.workspace import Workspace
@@ -40,9 +40,9 @@ class Reader:
     longest_side: int
     rows: Callable[[Bytes, Bytes | None], Mapping[str, Array]]
 
-    def read(self, image: ImageFile) -> _Outcome:
+    def read(self, image: ImageFile, fetch: Fetch = read_bytes) -> _Outcome:
         try:
-            pixels, mask, mark = read_image(image, self.longest_side)
+            pixels, mask, mark = read_image(image, self.longest_side, fetch)
         except UnreadableImageError as error:
             return str(error)
         return self.rows(pixels, mask), mark
@@ -86,8 +86,9 @@ class Intake:
             return held
         check(held.new)
         cluster = self.space.cluster
-        # Sides get shards of their own, so that training reads no more than it uses.
-        sides = ([it for it in held.new if it.side == side] for side in ("train", "test", None))
+        # Sides get shards of their own, so that training reads no more than it uses. Its images
+        # come last, and what is written last is likeliest to be still in the system's memory.
+        sides = ([it for it in held.new if it.side == side] for side in (None, "test", "train"))
         batches = list(chain.from_iterable(map(cut_batches, sides)))
         reader = cluster.submit(load, *arguments)
         map_files(cluster, read_batch, batches, reader, self.folder, trial=try_reading)
@@ -119,13 +120,15 @@ def read_batch(images: Sequence[ImageFile], reader: Reader, folder: Folder) -> N
     """Write the images as one shard, or as several if their rows are many."""
     outcomes: dict[str, _Outcome] = {}
     size = 0
-    for image in images:
-        with suppress(FileNotFoundError):  # It may come back, so nothing is recorded of it.
-            outcome = outcomes[identify(image)] = reader.read(image)
-            size += 0 if isinstance(outcome, str) else sum(it.nbytes for it in outcome[0].values())
-        if outcomes and (size >= _SHARD_BYTES or image is images[-1]):
-            _write_shard(folder, outcomes)
-            outcomes, size = {}, 0
+    with fetching(images) as fetch:
+        for image in images:
+            with suppress(FileNotFoundError):  # It may come back, so nothing is recorded of it.
+                outcome = outcomes[identify(image)] = reader.read(image, fetch)
+                if not isinstance(outcome, str):
+                    size += sum(it.nbytes for it in outcome[0].values())
+            if outcomes and (size >= _SHARD_BYTES or image is images[-1]):
+                _write_shard(folder, outcomes)
+                outcomes, size = {}, 0
 
 
 def _write_shard(folder: Folder, outcomes: Mapping[str, _Outcome]) -> None:

@@ -18,7 +18,7 @@ from bowdist.errors import InputError
 from bowdist.model.answers import Answer, Prediction
 from bowdist.model.files import find_current, read_version
 from bowdist.model.model import Model
-from bowdist.pipeline.batches import cut_batches, read_or_skip
+from bowdist.pipeline.batches import cut_batches, fetching, read_or_skip
 from bowdist.pipeline.cluster import Cluster
 from bowdist.pipeline.dask_cluster import DaskCluster
 from bowdist.pipeline.isolation import map_files
@@ -107,13 +107,14 @@ def label_batch(images: Sequence[ImageFile], model: Model, top: int) -> list[Ans
     answers: dict[ImageFile, Answer] = {}
     bags: dict[ImageFile, Bag] = {}
     trained_on = {}
-    for image in images:
-        decoded = read_or_skip(image, model.longest_side)
-        if isinstance(decoded, Skipped):
-            answers[image] = decoded
-        else:
-            bags[image] = model.bag(decoded.pixels, decoded.mask)
-            trained_on[image] = np.uint64(decoded.mark) in model.training_marks
+    with fetching(images) as fetch:
+        for image in images:
+            decoded = read_or_skip(image, model.longest_side, fetch)
+            if isinstance(decoded, Skipped):
+                answers[image] = decoded
+            else:
+                bags[image] = model.bag(decoded.pixels, decoded.mask)
+                trained_on[image] = np.uint64(decoded.mark) in model.training_marks
     if bags:
         scores = model.score(model.encoder.encode(list(bags.values())))
         for image, row in zip(bags, scores, strict=True):

@@ -17,14 +17,21 @@ from bowdist.pipeline.worker_processes import (
 )
 
 _LOOPBACK = "127.0.0.1"
-# Its sampling can deadlock Python 3.11 during a garbage collection.
-_NO_PROFILER = {"distributed.worker.profile.enabled": False}
+_SETTINGS = {
+    # Its sampling can deadlock Python 3.11 during a garbage collection.
+    "distributed.worker.profile.enabled": False,
+    # Here the watching takes its time from the workers' own cores.
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "2s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.worker.memory.monitor-interval": "500ms",
+}
 
 
 @contextmanager
 def local_cluster(workers: int) -> Iterator[LocalCluster]:
     key = "distributed.nanny.pre-spawn-environ"
-    settings = {key: {**dask.config.get(key), **ENVIRONMENT}, **_NO_PROFILER}
+    settings = {key: {**dask.config.get(key), **ENVIRONMENT}, **_SETTINGS}
     with (
         dask.config.set(settings),
         restoring_environment(),  # A worker may be started again at any time.

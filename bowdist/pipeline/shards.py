@@ -13,7 +13,7 @@ from bowdist.corpus.images import ImageFile
 from bowdist.errors import BowdistError, DamagedDataError, UnreadableImageError
 from bowdist.features.extractor import Extractor
 from bowdist.features.patches import Patches
-from bowdist.pipeline.batches import read_image
+from bowdist.pipeline.batches import Fetch, fetching, read_image
 from bowdist.store.entry import Entry
 from bowdist.store.fingerprints import fingerprint
 from bowdist.store.folder import Folder
@@ -68,8 +68,9 @@ class Shard:
         """Those of each image."""
         if self.extractor and cues:
             extractor = replace(self.extractor, cues=tuple(cues))
-            for image, span in zip(self.images, self.spans, strict=True):
-                yield _describe_again(image, span.mark, extractor)
+            with fetching(self.images) as fetch:
+                for image, span in zip(self.images, self.spans, strict=True):
+                    yield _describe_again(image, span.mark, extractor, fetch)
         else:
             entry = self.entry.opened() or self.entry
             every = Patches(entry.read(POSITIONS), {cue: entry.read(cue) for cue in cues})
@@ -126,10 +127,10 @@ class Shard:
         return entry, np.array([place_of[span.start] for span in self.spans])
 
 
-def _describe_again(image: ImageFile, mark: int, extractor: Extractor) -> Patches:
+def _describe_again(image: ImageFile, mark: int, extractor: Extractor, fetch: Fetch) -> Patches:
     changed = f"{image.path} changed during the run: the same command resumes with it as it is now"
     try:
-        decoded = read_image(image, extractor.settings.longest_side)
+        decoded = read_image(image, extractor.settings.longest_side, fetch)
     except (UnreadableImageError, FileNotFoundError):
         raise BowdistError(changed) from None
     if decoded.mark != mark:

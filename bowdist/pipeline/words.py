@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from bowdist.arrays import Integers
 from bowdist.codebook.vocabulary import Quantiser
+from bowdist.corpus.images import ImageFile
 from bowdist.pipeline.codebooks import load_quantisers
 from bowdist.pipeline.disk import check_room
 from bowdist.pipeline.extraction import Described
@@ -37,11 +38,17 @@ def _assign(run: Run, shards: Sequence[Shard], codebooks: Mapping[str, Entry]) -
         size = sum(shard.rows for shard in pending) * word_bytes(run.recipe)
         check_room(run.cache.folder, sum(map(len, pending)), size)
         quantisers = run.cluster.submit(load_quantisers, {it: codebooks[it] for it in counted})
-        run.cluster.map(quantise_shard, list(pending), quantisers, counted)
+        # Against the order of writing, to meet all that the system still has in memory.
+        latest_first = sorted(pending, key=lambda it: _place_of(it.images[0]), reverse=True)
+        run.cluster.map(quantise_shard, latest_first, quantisers, counted)
     return {
         name: counted.get(name) or Unquantised(vocabularies[name], codebooks[name], place.name)
         for name, place in places.items()
     }
+
+
+def _place_of(image: ImageFile) -> tuple[bool, str]:
+    return image.side == "train", image.key
 
 
 def quantise_shard(

@@ -46,8 +46,8 @@ def write_group(folder: Folder, arrays: Mapping[str, Array]) -> dict[str, Layout
             name, shape=array.shape, dtype=array.dtype, chunks=chunk, compressors=None
         )
         for key, rows in layout.chunks(name, array).items():
-            whole = np.ascontiguousarray(rows) if rows.shape == chunk else np.resize(rows, chunk)
-            folder.write(key, whole.data)
+            padding = bytes(math.prod(chunk) * rows.itemsize - rows.nbytes)
+            folder.write(key, np.ascontiguousarray(rows).data, padding)
     for key, content in metadata.items():
         folder.write(key, content.to_bytes())
     return layouts
@@ -57,7 +57,8 @@ def read_array(folder: Folder, name: str, layout: Layout) -> Array:
     """Raises ValueError if a chunk is missing or short."""
     array = np.empty(layout.shape, layout.dtype)
     for key, rows in layout.chunks(name, array).items():
-        rows.ravel()[:] = np.frombuffer(folder.read(key) or b"", array.dtype, rows.size)
+        if not folder.fill(key, rows.data.cast("B")):
+            raise ValueError(f"{key} is missing or short")
     return array
 
 

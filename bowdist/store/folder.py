@@ -81,8 +81,15 @@ class Folder:
         except (FileNotFoundError, NotADirectoryError):
             return None
 
-    def write(self, name: str, data: bytes | memoryview) -> None:
-        storage.write_bytes(self._path(name), data)
+    def fill(self, name: str, buffer: memoryview) -> bool:
+        """Whether the file was there, with enough bytes."""
+        try:
+            return storage.read_into(self._path(name), buffer) == len(buffer)
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+
+    def write(self, name: str, *pieces: bytes | memoryview) -> None:
+        storage.write_bytes(self._path(name), *pieces)
 
     def remove(self, name: str) -> None:
         with suppress(FileNotFoundError):

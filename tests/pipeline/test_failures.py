@@ -91,20 +91,28 @@ def test_a_driver_killed_in_each_stage_redoes_nothing_finished(run, corpus, tmp_
 
 def test_passing_faults_change_nothing(run, tmp_path, in_this_process, monkeypatch):
     run(out="calm", **in_this_process)
-    targets = (LocalFileSystem, "cat_file"), (LocalFileSystem, "ls"), (Path, "write_bytes")
+    targets = (LocalFileSystem, "cat_file"), (LocalFileSystem, "ls"), (Path, "open")
     counters = [itertools.count() for _ in targets]
     for target, calls in zip(targets, counters, strict=True):
-        fail_when(monkeypatch, *target, lambda *_, calls=calls: next(calls) % 3 == 0, errno.EIO)
+
+        def is_due(*arguments, calls=calls):
+            return str(tmp_path) in str(arguments) and next(calls) % 3 == 0
+
+        fail_when(monkeypatch, *target, is_due, errno.EIO)
     assert run(**in_this_process)["images"]["skipped"] == 0
     assert min(map(next, counters)) > 30
     assert learned(tmp_path / "run") == learned(tmp_path / "calm")
 
 
-@pytest.mark.parametrize("suffix", ["003.jpg", "c/0/0"])
-def test_a_lasting_fault_is_no_bad_image_and_no_damage(run, tmp_path, in_this_process, suffix):
+@pytest.mark.parametrize(
+    ("reading", "suffix"), [((LocalFileSystem, "cat_file"), "003.jpg"), ((Path, "open"), "c/0/0")]
+)
+def test_a_lasting_fault_is_no_bad_image_and_no_damage(
+    run, tmp_path, in_this_process, reading, suffix
+):
     with pytest.MonkeyPatch.context() as patch:
         fail_when(
-            patch, LocalFileSystem, "cat_file", lambda _, it, *__: it.endswith(suffix), errno.EIO
+            patch, *reading, lambda *it: any(str(at).endswith(suffix) for at in it), errno.EIO
         )
         with pytest.raises(PassingStorageError, match=f"storage failed at .*{suffix}"):
             run(**in_this_process)
@@ -118,7 +126,7 @@ def test_a_full_disk_is_named_and_the_run_resumes(run, tmp_path, in_this_process
     run(out="calm", **in_this_process)
     writes = itertools.count()
     with pytest.MonkeyPatch.context() as patch:
-        fail_when(patch, Path, "write_bytes", lambda *_: next(writes) > room, errno.ENOSPC)
+        fail_when(patch, Path, "open", lambda *it: "wb" in it and next(writes) > room, errno.ENOSPC)
         with pytest.raises(StorageError, match="the disk is full"):
             run(**in_this_process)
     assert records(tmp_path / "run")
