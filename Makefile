@@ -2,9 +2,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/installed
+# OpenCV with its BOW classes, apart from the build that bowdist uses.
+CONTRIB := $(VENV)/contrib
 SYNTHETIC := runs/synthetic
 DATA ?= $(SYNTHETIC)
-BENCHMARKS ?= kernels codebook commands corpora recipes
+BENCHMARKS ?= kernels codebook commands corpora recipes shares
 
 .PHONY: demo test lint bench constraints
 
@@ -29,8 +31,11 @@ lint: $(READY)
 bench: $(READY)
 	$(if $(filter $(SYNTHETIC),$(DATA)),$(error name real images: make bench DATA=folder))
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"
+	$(BIN)/pip install --quiet --upgrade --no-deps --target $(CONTRIB) \
+	  $$(sed -n s/^opencv-python/opencv-contrib-python/p constraints.txt)
 	for name in $(BENCHMARKS); do \
-	  env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.$$name "$(DATA)" || exit; \
+	  case $$name in kernels|codebook) path=$(CONTRIB);; *) path=;; esac; \
+	  PYTHONPATH=$$path env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.$$name "$(DATA)" || exit; \
 	done
 
 $(READY): pyproject.toml constraints.txt

@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.measuring import print_table
 from bowdist.compare.table import percent
 from bowdist.compare.trials import Variant, run_trials
-from bowdist.pipeline.job import Job
+from bowdist.pipeline.job import TrainJob
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,9 @@ TABLES = [
 def measure(table: Table, source: Path, out: Path, recipes: list[str] | None) -> None:
     chosen = {k: it for k, it in table.published.items() if not recipes or k.split()[0] in recipes}
     variants = [Variant(name, tuple(changes)) for name, *changes in map(str.split, chosen)]
-    results = run_trials(Job(source=str(source), out=str(out)), variants, table.splits, table.seeds)
+    results = run_trials(
+        TrainJob(source=str(source), out=str(out)), variants, table.splits, table.seeds
+    )
     rows = [
         [f"`{it.variant.label}`", published, percent(it), f"{it.vector_length:,}"]
         for it, published in zip(results, chosen.values(), strict=True)

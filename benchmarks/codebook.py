@@ -12,7 +12,6 @@ from pathlib import Path
 import cv2
 import dask.array
 import dask_ml.cluster
-import faiss
 import numpy as np
 from distributed import Client
 from sklearn.cluster import KMeans, MiniBatchKMeans
@@ -20,17 +19,19 @@ from superkmeans import SuperKMeans
 
 from benchmarks.measuring import describe_blas, describe_machine, print_table
 from benchmarks.peers.blocked_numpy import nearest
+from benchmarks.peers.opencv_contrib import BOWKMeansTrainer
+from benchmarks.peers.tuned_faiss import faiss
 from bowdist.arrays import Bytes, Floats
-from bowdist.codebook.vocabulary import Vocabulary
+from bowdist.codebook.spec import CodebookSpec
 from bowdist.corpus.source import read_corpus
 from bowdist.features.cues.sift import dense_sift
 from bowdist.features.scaling import to_gray
-from bowdist.pipeline.batches import read_image
-from bowdist.pipeline.dask_cluster import DaskCluster
-from bowdist.pipeline.local_cluster import local_cluster
-from bowdist.pipeline.progress import Reporter
-from bowdist.pipeline.refining import refine_rules
-from bowdist.pipeline.sampling import Sample
+from bowdist.pipeline.shards.batches import read_image
+from bowdist.pipeline.stages.refining import refine_rules
+from bowdist.pipeline.stages.sampling import Sample
+from bowdist.pipeline.workers.dask_cluster import DaskCluster
+from bowdist.pipeline.workers.local_cluster import local_cluster
+from bowdist.pipeline.workers.progress import Reporter
 from bowdist.simd.jit import THREADS
 
 WORDS, SAMPLE, HELD_OUT, IMAGES = 1000, 250_000, 50_000, 600
@@ -66,9 +67,8 @@ def mini_batches(rows: Floats, passes: int) -> Floats:
 
 
 def opencv(rows: Floats, passes: int) -> Floats:
-    """What `BOWKMeansTrainer` calls."""
-    criteria, labels = (cv2.TERM_CRITERIA_COUNT, passes, 0), np.empty(0, np.int32)
-    return np.asarray(cv2.kmeans(rows, WORDS, labels, criteria, 1, cv2.KMEANS_PP_CENTERS)[2])
+    criteria = cv2.TERM_CRITERIA_COUNT, passes, 0
+    return np.asarray(BOWKMeansTrainer(WORDS, criteria, 1, cv2.KMEANS_PP_CENTERS).cluster(rows))
 
 
 def dask_kmeans(address: str, rows: Floats, passes: int) -> Floats:
@@ -95,7 +95,7 @@ def draw(source: Path) -> tuple[Bytes, Bytes]:
 def time_ours(address: str, sample: Bytes) -> tuple[float, Floats]:
     """From a sample that is on the workers, as a run leaves it. The second of two rounds."""
     whole = Sample(sample, np.zeros(len(sample), int), np.arange(len(sample)) / len(sample))
-    vocabularies = {"": Vocabulary(cues={"sift": 1}, words=WORDS)}
+    specs = {"": CodebookSpec(cues={"sift": 1}, words=WORDS)}
     with DaskCluster(None, address, Reporter(quiet=True)) as cluster:
         dealt = (
             [it[first::THREADS].copy() for it in vars(whole).values()] for first in range(THREADS)
@@ -103,7 +103,7 @@ def time_ours(address: str, sample: Bytes) -> tuple[float, Floats]:
         parts = [cluster.share({"": Sample(*it)}) for it in dealt]
         for _ in range(2):
             start = time.perf_counter()
-            ((_, rule, _),) = refine_rules(cluster, parts, vocabularies, len(sample), seed=0)
+            ((_, rule, _),) = refine_rules(cluster, parts, specs, len(sample), seed=0)
     return time.perf_counter() - start, rule.centres
 
 
@@ -126,7 +126,7 @@ def compete(
         "faiss": faiss_kmeans,
         "scikit-learn": lloyd,
         "scikit-learn, mini-batch": mini_batches,
-        "OpenCV": opencv,
+        "OpenCV, BOW classes": opencv,
         "dask-ml": partial(dask_kmeans, address),
     }
     ours, centres = time_ours(address, sample)

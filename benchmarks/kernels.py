@@ -1,13 +1,12 @@
 """Each kernel beside its peers, on descriptors of real images."""
 
 import argparse
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
 import cv2
-import faiss
 import numpy as np
 import skimage.feature
 from joblib import parallel_config
@@ -18,8 +17,9 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from benchmarks.measuring import best_seconds, describe_blas, describe_machine, print_table
-from benchmarks.peers import blocked_numpy
+from benchmarks.peers import blocked_numpy, opencv_contrib
 from benchmarks.peers.public_pipeline import COST, intersection_kernel
+from benchmarks.peers.tuned_faiss import faiss
 from benchmarks.peers.vlfeat import DenseSift, fisher_vector
 from bowdist.arrays import Bytes, Floats, Integers
 from bowdist.classify.svm import fit_machines
@@ -34,9 +34,10 @@ from bowdist.encoding.kinds.color_level import ColorLevel
 from bowdist.encoding.residuals import gradients, normalise
 from bowdist.features.cues.color_names import default_table
 from bowdist.features.cues.sift import dense_sift
+from bowdist.features.lattice import LENGTH
 from bowdist.features.scaling import to_gray
 from bowdist.pairwise import intersections
-from bowdist.pipeline.batches import read_image
+from bowdist.pipeline.shards.batches import read_image
 from bowdist.reduction.ditc import cluster_bins
 from bowdist.simd.jit import THREADS
 
@@ -84,10 +85,7 @@ class Material:
 def sift(material: Material) -> Iterator[Contest]:
     grays, opencv = material.grays, cv2.SIFT.create()
     filters = [(DenseSift(*gray.shape), gray.astype(np.float32)) for gray in grays]
-    grids = [
-        [cv2.KeyPoint(x, y, 16 / 6, 0) for y in range(8, h - 7, 8) for x in range(8, w - 7, 8)]
-        for h, w in (gray.shape for gray in grays)
-    ]
+    grids = list(map(_grid, grays))
     peers = {
         "VLFeat, flat window": lambda: [describe(gray) for describe, gray in filters],
         "OpenCV": lambda: list(map(opencv.compute, grays, grids)),
@@ -101,7 +99,7 @@ def nearest(material: Material) -> Iterator[Contest]:
     for words, images in ((WORDS, material.descriptors), (16_000, material.descriptors[:2])):
         centres = seed_centres(every, words, np.random.default_rng(0))
         floats, points = [it.astype(np.float32) for it in images], centres.astype(np.float32)
-        kmeans = MiniBatchKMeans(words, init=points, max_iter=1, compute_labels=False).fit(points)
+        kmeans = MiniBatchKMeans(words, init=points, compute_labels=False).partial_fit(points)
         kmeans._n_threads = 1  # `predict` keeps the count from `fit`, whatever the limit is then.
         flat = faiss.IndexFlatL2(points.shape[1])
         flat.add(points)
@@ -116,6 +114,23 @@ def nearest(material: Material) -> Iterator[Contest]:
             {name: partial(_each, search, floats) for name, search in searches.items()},
             len(images),
         )
+
+
+def bag(material: Material) -> Iterator[Contest]:
+    grays, grids = material.grays, list(map(_grid, material.grays))
+    centres = seed_centres(np.concatenate(material.descriptors), WORDS, np.random.default_rng(0))
+    finder, peers = WordFinder(centres), dict[str, Work]()
+    for name, matcher in (("exact", cv2.BFMatcher()), ("FLANN", cv2.FlannBasedMatcher())):
+        extractor = opencv_contrib.BOWImgDescriptorExtractor(cv2.SIFT.create(), matcher)
+        extractor.setVocabulary(centres * np.float32(512 / LENGTH))
+        peers[f"OpenCV's BOW classes, {name}"] = partial(_each, extractor.compute, grays, grids)
+
+    def histogram(gray: Bytes) -> Integers:
+        return np.bincount(finder.nearest(dense_sift(gray, 2, root=False))[0], minlength=WORDS)
+
+    yield Contest(
+        "pixels to a histogram, an image", partial(_each, histogram, grays), peers, len(grays)
+    )
 
 
 def fisher(material: Material) -> Iterator[Contest]:
@@ -174,7 +189,7 @@ def svm(material: Material) -> Iterator[Contest]:
     )
 
 
-CONTESTS = {it.__name__: it for it in (sift, nearest, fisher, ditc, svm)}
+CONTESTS = {it.__name__: it for it in (sift, nearest, bag, fisher, ditc, svm)}
 
 
 def judge(contest: Contest) -> Iterator[list[str]]:
@@ -190,6 +205,11 @@ def _pixels(image: ImageFile) -> Bytes:
     return read_image(image, 1024).pixels
 
 
+def _grid(gray: Bytes) -> list[cv2.KeyPoint]:
+    rows, columns = (range(8, side - 7, 8) for side in gray.shape)
+    return [cv2.KeyPoint(x, y, 16 / 6, 0) for y in rows for x in columns]
+
+
 def _shapes(rgb: Bytes) -> Bytes:
     return dense_sift(to_gray(rgb), 2, root=False)
 
@@ -202,9 +222,9 @@ def _spaced(images: list[ImageFile], count: int) -> list[ImageFile]:
     return images[:: max(1, len(images) // count)][:count]
 
 
-def _each(work: Callable[..., object], inputs: list[Bytes] | list[Floats]) -> None:
-    for it in inputs:
-        work(it)
+def _each(work: Callable[..., object], *columns: Sequence[object]) -> None:
+    for arguments in zip(*columns, strict=True):
+        work(*arguments)
 
 
 def main() -> None:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import faiss
 import numpy as np
 from PIL import Image
 
 from benchmarks.measuring import best_seconds, describe_machine, print_table, run_module, train
+from benchmarks.peers.tuned_faiss import faiss
 from benchmarks.shapes import crop
 from bowdist.arrays import Floats
 from bowdist.corpus.source import find_images, read_corpus

@@ -16,7 +16,7 @@ from bowdist.compare.trials import Variant, run_trials
 from bowdist.corpus.images import ImageFile
 from bowdist.corpus.source import read_corpus
 from bowdist.corpus.split import assign_sides
-from bowdist.pipeline.job import Job
+from bowdist.pipeline.job import TrainJob
 
 RECIPES = "late-fusion", "fisher", "best"
 
@@ -73,7 +73,7 @@ def corpora(data: Path, out: Path) -> Iterator[tuple[str, Path]]:
 
 
 def measure(source: Path, out: Path) -> list[str]:
-    job = Job(source=str(source), out=str(out))
+    job = TrainJob(source=str(source), out=str(out))
     results = run_trials(job, list(map(Variant, RECIPES)), [None], 1)
     shutil.rmtree(out / "cache")  # Together they would take 20 GB.
     return [*map(percent, results), f"{results[-1].runs[0]['chosen']['background']:g}"]

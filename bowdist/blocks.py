@@ -64,7 +64,9 @@ class Signed(ABC):
 
 def gathered(blocks: Sequence[Block | Signed]) -> list[Block]:
     """For the steps that a recipe may not ask of signed blocks."""
-    return [block for block in blocks if not isinstance(block, Signed)]
+    present = [block for block in blocks if not isinstance(block, Signed)]
+    assert len(present) == len(blocks)
+    return present
 
 
 def panels(block: Block) -> Iterator[Floats]:

@@ -34,6 +34,13 @@ def squared_distances(first: Block, second: Block) -> Floats:
     return _over_panels(_squared_distances, first, second)
 
 
+def centre(gram: Floats) -> Floats:
+    """The dot products of the same rows, about their mean."""
+    means = gram.mean(axis=0)
+    centred: Floats = gram - means - means[:, None] + means.mean()
+    return centred
+
+
 def _over_panels(
     compare: Callable[[Floats, Floats], Floats], first: Block, second: Block
 ) -> Floats:

@@ -23,8 +23,8 @@ Count = Annotated[int, Strict(), Field(gt=0, le=_LARGEST)]
 Positive = Annotated[float, Strict(), Field(gt=0, le=_LARGEST)]
 NonNegative = Annotated[float, Strict(), Field(ge=0, le=_LARGEST)]
 FilePath = Annotated[str, Field(min_length=1)]
-AnyNumber: TypeAlias = Annotated[tuple[Item, ...], BeforeValidator(_as_list)]
-OneOrMore: TypeAlias = Annotated[AnyNumber[Item], AfterValidator(_not_empty)]
+ZeroOrMore: TypeAlias = Annotated[tuple[Item, ...], BeforeValidator(_as_list)]
+OneOrMore: TypeAlias = Annotated[ZeroOrMore[Item], AfterValidator(_not_empty)]
 
 
 class Settings(BaseModel):

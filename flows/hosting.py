@@ -12,8 +12,8 @@ from prefect.artifacts import (
 from prefect.cache_policies import NO_CACHE
 
 from bowdist.errors import KilledWorkerError, PassingStorageError
-from bowdist.pipeline.progress import Stage
-from bowdist.pipeline.stages import Host
+from bowdist.pipeline.staging import Host
+from bowdist.pipeline.workers.progress import Stage
 
 Result = TypeVar("Result")
 

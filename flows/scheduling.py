@@ -10,7 +10,7 @@ from prefect.types.entrypoint import EntrypointType
 
 from bowdist.corpus.addresses import address_of
 from bowdist.errors import InputError
-from bowdist.pipeline.job import Job
+from bowdist.pipeline.job import TrainJob
 from bowdist.store.fingerprints import digest
 
 
@@ -21,7 +21,7 @@ def parse_schedule(cron: str, timezone: str) -> Schedule:
         raise InputError(f"--cron {cron!r} in {timezone} is no schedule: {error}") from error
 
 
-def serve_training(job: Job, schedule: Schedule) -> None:
+def serve_training(job: TrainJob, schedule: Schedule) -> None:
     """One run at a time. The same RUN always gets the same deployment."""
     address = address_of(job.out)
     name = re.sub(r"[^\w.]+", "-", posixpath.basename(address), flags=re.ASCII)

@@ -11,7 +11,7 @@ import dask.config
 from dask_jobqueue import SLURMCluster
 from distributed import Security
 
-from bowdist.pipeline.job import Job
+from bowdist.pipeline.job import TrainJob
 from bowdist.pipeline.training import train
 
 
@@ -45,7 +45,7 @@ def main() -> None:
             "bowdist.worker-timeout": "12 hours",  # The jobs may queue.
         }
         with dask.config.set(settings):
-            job = Job(
+            job = TrainJob(
                 source=arguments.source, out=arguments.out, scheduler=cluster.scheduler_address
             )
             print(train(job)["mean_class_accuracy"])

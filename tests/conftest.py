@@ -13,7 +13,7 @@ from distributed import LocalCluster
 from hypothesis import settings
 
 from bowdist.corpus.synthetic import draw_corpus
-from bowdist.pipeline.job import Job
+from bowdist.pipeline.job import TrainJob
 from bowdist.pipeline.training import train
 from bowdist.recipes.loading import load_recipe
 
@@ -124,6 +124,6 @@ def run(corpus, scheduler, tmp_path):
         small = ["codebooks.color.words=16"] * ("color" in full_size.codebooks)
         small += ["reduction.size=64"] * (full_size.reduction.kind != "none")
         changes = (*small, *changes)
-        return train(Job(out=str(tmp_path / out), recipe=recipe, changes=changes, **options))
+        return train(TrainJob(out=str(tmp_path / out), recipe=recipe, changes=changes, **options))
 
     return run_job

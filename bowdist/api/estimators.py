@@ -13,7 +13,7 @@ from sklearn.base import (
     ClassNamePrefixFeaturesOutMixin,
     TransformerMixin,
 )
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from bowdist.api.images import Images, Source, as_corpus, encode_sources, in_batches, list_sources
@@ -21,9 +21,10 @@ from bowdist.api.trained import TrainedModel
 from bowdist.arrays import Array, Floats
 from bowdist.blocks import side_by_side
 from bowdist.corpus.images import Corpus
+from bowdist.corpus.split import MIN_TRAINING_IMAGES
 from bowdist.errors import InputError
 from bowdist.pipeline.in_process import describer_of, model_of
-from bowdist.pipeline.job import DEFAULT_RECIPE, Job
+from bowdist.pipeline.job import DEFAULT_RECIPE, TrainJob
 from bowdist.pipeline.planning import recipe_of
 from bowdist.store.folder import Folder
 
@@ -47,8 +48,8 @@ class _BagOfWords(BaseEstimator):  # type: ignore[misc]
     def _threads(self) -> int:
         return int(effective_n_jobs(self.n_jobs))
 
-    def _job(self, default_recipe: str) -> Job:
-        return Job.of(
+    def _job(self, default_recipe: str) -> TrainJob:
+        return TrainJob.of(
             source="",
             out="",
             recipe=self.recipe or default_recipe,
@@ -105,7 +106,10 @@ class BagOfWordsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _
 
     def fit(self, X: Images, y: Any = None) -> Self:
         job, sources = self._job("late-fusion"), _sources(X)
-        labels = column_or_1d(y) if y is not None and recipe_of(job).encoder_uses_labels else None
+        recipe, labels = recipe_of(job), None
+        may_choose = len(recipe.patch_weights) > 1 and _can_be_validated(y)
+        if y is not None and (recipe.encoder_uses_labels or may_choose):
+            labels = column_or_1d(y)
         self.describer_ = describer_of(job, _lister(job, sources, labels))
         self._n_features_out = self._encode(sources[:1]).shape[1]
         return self
@@ -117,6 +121,13 @@ class BagOfWordsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _
 
     def _encode(self, sources: Sequence[Source]) -> Floats:
         return side_by_side(encode_sources(self.describer_, sources)).astype(np.float32, copy=False)
+
+
+def _can_be_validated(y: Any) -> bool:
+    if y is None or type_of_target(y) not in ("binary", "multiclass"):
+        return False
+    _, counts = np.unique(y, return_counts=True)
+    return len(counts) > 1 and bool(counts.min() >= MIN_TRAINING_IMAGES)
 
 
 def _sources(images: Any) -> list[Source]:
@@ -131,7 +142,7 @@ def _sources(images: Any) -> list[Source]:
 
 
 def _lister(
-    job: Job, sources: Sequence[Source], labels: Array | None
+    job: TrainJob, sources: Sequence[Source], labels: Array | None
 ) -> Callable[[Folder], Corpus]:
     features, names = recipe_of(job).features, list[str | None]([None]) * len(sources)
     if features.masks is not None:

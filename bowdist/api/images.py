@@ -19,7 +19,7 @@ from bowdist.corpus.listing import look_up_images
 from bowdist.corpus.masks import attach_masks
 from bowdist.errors import InputError, UnreadableImageError
 from bowdist.model.model import Describer
-from bowdist.pipeline.batches import read_or_skip
+from bowdist.pipeline.shards.batches import read_or_skip
 from bowdist.store.fingerprints import mark_of
 from bowdist.store.folder import Folder
 
@@ -37,7 +37,7 @@ def list_sources(images: Images, masks: str | None = None) -> list[Source]:
     listed = _as_list(images)
     paths = {os.fspath(it) for it in listed if isinstance(it, str | os.PathLike)}
     found = list(look_up_images({path: path for path in sorted(paths)}).values())
-    files = {it.path: it for it in (attach_masks(found, masks) if masks else found)}
+    files = {it.path: it for it in (attach_masks(found, masks) if masks and found else found)}
     sources: list[Source] = []
     for image in listed:
         if isinstance(image, str | os.PathLike):
@@ -60,7 +60,10 @@ def encode_sources(describer: Describer, sources: Sequence[Source]) -> list[Bloc
 def read_source(source: Source, longest_side: int) -> tuple[Bytes, Bytes | None]:
     """Its pixels and its mask."""
     if not isinstance(source, ImageFile):
-        return pixels_of(_as_picture(source), longest_side), None
+        try:
+            return pixels_of(_as_picture(source), longest_side), None
+        except OSError as error:  # Pillow reads a file only when its pixels are needed.
+            raise UnreadableImageError(f"a PIL image cannot be read: {error}") from error
     if isinstance(decoded := read_or_skip(source, longest_side), Skipped):
         raise UnreadableImageError(f"{decoded.path}: {decoded.reason}")
     return decoded.pixels, decoded.mask

@@ -64,6 +64,9 @@ class TrainedModel:
         return self._model.score(encode_sources(self._model, sources))
 
 
-def load(path: str | os.PathLike[str], *, masks: str | None = None) -> TrainedModel:
+def load(
+    path: str | os.PathLike[str], *, masks: str | os.PathLike[str] | None = None
+) -> TrainedModel:
     """Open the model in use of a run folder, or of the `model` folder in it."""
-    return TrainedModel(read_version(find_current(os.fspath(path))), masks=masks)
+    model = read_version(find_current(os.fspath(path)))
+    return TrainedModel(model, masks=None if masks is None else os.fspath(masks))

@@ -8,7 +8,7 @@ from typing import Any
 from bowdist.api.trained import TrainedModel
 from bowdist.model.files import read_version
 from bowdist.pipeline import training
-from bowdist.pipeline.job import Job
+from bowdist.pipeline.job import TrainJob
 from bowdist.store.run_folder import RunFolder
 
 AnyPath = str | os.PathLike[str]
@@ -30,7 +30,7 @@ def train(
         options: Those of the command: `words`, `kernel`, `split`, `seed`, `test_share`, `cache`,
             `keep_codebook`, `store_descriptors`, `workers` and `scheduler`.
     """
-    job = Job.of(source=source, out=out, recipe=recipe, settings=settings, **options)
+    job = TrainJob.of(source=source, out=out, recipe=recipe, settings=settings, **options)
     metrics = training.train(job)
     if objection := metrics["model"]["objection"]:
         warnings.warn(f"this model is not the one that `load` opens: {objection}", stacklevel=2)

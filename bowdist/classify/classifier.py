@@ -46,10 +46,13 @@ class Classification(Settings):
         _, grams = self._compare(blocks, labels, np.ones(len(labels), bool))
         return self._choose(blocks, grams, labels, held_out)
 
-    def fit(self, blocks: Blocks, labels: Integers, held_out: HeldOut) -> "Classifier":
+    def fit(
+        self, blocks: Blocks, labels: Integers, held_out: HeldOut, judges: Integers | None = None
+    ) -> "Classifier":
+        """The search for weights takes many fits, which are on only the rows of any `judges`."""
         everything = np.ones(len(labels), bool)
         kernels, grams = self._compare(blocks, labels, everything)
-        choice = self._choose(blocks, grams, labels, held_out)
+        choice = self._choose(blocks, grams, labels, held_out, judges)
         (rule,) = _SOLVERS[self.rule](mix(grams, choice.weights), labels, [choice.cost], everything)
         support = rule.support
         kept: list[BlockKernel | LrffKernel | Hyperplanes | None] = []
@@ -68,7 +71,12 @@ class Classification(Settings):
         return [side_by_side(blocks)] if self.fusion == "lrff" else blocks
 
     def _choose(
-        self, blocks: Blocks, grams: Sequence[Floats], labels: Integers, held_out: HeldOut
+        self,
+        blocks: Blocks,
+        grams: Sequence[Floats],
+        labels: Integers,
+        held_out: HeldOut,
+        judges: Integers | None = None,
     ) -> Choice:
         folds = []
         for mask, blind in held_out:
@@ -77,8 +85,9 @@ class Classification(Settings):
         validation = Validation(folds, labels, _SOLVERS[self.rule])
         weights: Floats = np.ones(len(grams))
         middle_cost = sorted(self.costs)[len(self.costs) // 2]
-        if self.fusion == "validated":
-            weights = validation.search_weights(middle_cost)
+        if self.fusion == "validated" and len(grams) > 1:
+            jury = validation if judges is None else validation.among(judges)
+            weights = jury.search_weights(middle_cost)
         elif self.fusion == "leave-one-out":
             weights = weigh_by_leaving_out(grams, labels)
         elif self.fusion == "mkl":

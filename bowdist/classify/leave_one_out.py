@@ -11,6 +11,7 @@ import numpy as np
 from bowdist.arrays import Floats, Integers
 from bowdist.classify.calibration import balanced_shares, log_softmax
 from bowdist.classify.validation import evenly_by_class, mix
+from bowdist.pairwise import centre
 
 _MOST_IMAGES = 2500
 _RIDGE = 0.01
@@ -28,7 +29,7 @@ def weigh_by_leaving_out(grams: Sequence[Floats], labels: Integers) -> Floats:
         weights[telling or 0] = 1
         return weights
     rows = evenly_by_class(labels, np.random.default_rng(0).permutation(len(labels)), _MOST_IMAGES)
-    centred = [_centre(grams[index][np.ix_(rows, rows)]) for index in telling]
+    centred = [centre(grams[index][np.ix_(rows, rows)]) for index in telling]
     start, options = np.r_[2.5, np.zeros(len(telling))], {"maxiter": _MOST_STEPS}
     best = minimize(
         left_out_loss, start, (centred, labels[rows]), "L-BFGS-B", jac=True, options=options
@@ -69,9 +70,3 @@ def _inverse(gram: Floats) -> Floats:
     gram[np.diag_indices_from(gram)] += _RIDGE
     inverse: Floats = inv(gram, overwrite_a=True, check_finite=False)
     return inverse
-
-
-def _centre(gram: Floats) -> Floats:
-    means = gram.mean(axis=0)
-    centred: Floats = gram - means - means[:, None] + means.mean()
-    return centred

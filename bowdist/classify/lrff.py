@@ -14,6 +14,7 @@ import numpy as np
 
 from bowdist.arrays import Array, Floats, Integers
 from bowdist.blocks import Block, side_by_side
+from bowdist.classify.calibration import log_softmax
 from bowdist.classify.kernels import Standard
 from bowdist.classify.validation import deal_folds
 from bowdist.pairwise import intersections
@@ -43,9 +44,7 @@ class Regressions:
 
     def probabilities(self, vectors: Floats) -> Floats:
         logarithms = -np.logaddexp(0, -(vectors @ self.weights.T + self.intercepts))
-        odds = np.exp(logarithms - logarithms.max(axis=1, keepdims=True))
-        shares: Floats = (odds / odds.sum(axis=1, keepdims=True)).astype(np.float32)
-        return shares
+        return np.exp(log_softmax(logarithms)).astype(np.float32)
 
 
 @dataclass(frozen=True)

@@ -85,11 +85,15 @@ class Validation:
     labels: Integers
     solve: Solver = fit_machines
 
+    def among(self, rows: Integers) -> "Validation":
+        """On only these images."""
+        square = np.ix_(rows, rows)
+        folds = [Fold(it.held_out[rows], [gram[square] for gram in it.grams]) for it in self.folds]
+        return Validation(folds, self.labels[rows], self.solve)
+
     def search_weights(self, cost: float) -> Floats:
         """From equal weights, change one block's at a time while that clearly helps."""
         blocks = len(self.folds[0].grams)
-        if blocks == 1:
-            return np.ones(1)
         best = self.best_cost(np.ones(blocks), [cost])
         for block in range(blocks if blocks > 2 else 1):  # Of two, only the ratio matters.
             factors = np.where(np.arange(blocks) == block, np.c_[list(_WEIGHT_FACTORS)], 1)

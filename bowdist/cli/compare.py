@@ -7,7 +7,7 @@ from typer import Context, Option
 from bowdist.cli import options
 from bowdist.cli.launch import prepare
 from bowdist.cli.output import say
-from bowdist.pipeline.job import DEFAULT_RECIPE, DEFAULT_TEST_SHARE, Job
+from bowdist.pipeline.job import DEFAULT_RECIPE, DEFAULT_TEST_SHARE, TrainJob
 
 
 def compare(
@@ -35,7 +35,7 @@ def compare(
     store_descriptors: options.StoreDescriptors = True,
 ) -> None:
     """Train several recipes, or one over a list of values, computing nothing twice."""
-    common = prepare(Job, context)
+    common = prepare(TrainJob, context)
     from bowdist.compare import plot, table
     from bowdist.compare.trials import Sweep, list_variants, run_trials
     from bowdist.store.folder import Folder

@@ -12,7 +12,7 @@ from typer import Context
 
 from bowdist.cli.options import AnyJob, job_of
 from bowdist.errors import BowdistError
-from bowdist.pipeline.worker_processes import start_importing
+from bowdist.pipeline.workers.processes import start_importing
 
 Result = TypeVar("Result")
 

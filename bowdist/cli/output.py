@@ -1,11 +1,14 @@
 """Printing for people, where file names and labels must stay plain text."""
 
+import json
 import re
 import sys
 from collections.abc import Mapping
+from posixpath import join
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from bowdist.corpus.images import Skipped
     from bowdist.model.history import Version
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -15,6 +18,16 @@ def say(*fields: str, err: bool = False) -> None:
     """Print one line of tab-separated fields, with any control characters in them spelt out."""
     spelt = (_CONTROL.sub(lambda match: repr(match[0])[1:-1], field) for field in fields)
     print(*spelt, sep="\t", file=sys.stderr if err else sys.stdout)
+
+
+def say_unreadable(key: str, file: "Skipped", *, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps({key: file.path, "error": file.reason}))
+    say(f"error: {file.path}: {file.reason}", err=True)
+
+
+def say_skipped(out: str) -> None:
+    say(f"skipped      listed with reasons in {join(out, 'skipped.csv')}")
 
 
 def say_accuracy(metrics: Mapping[str, Any]) -> None:
@@ -30,15 +43,15 @@ def say_accuracy(metrics: Mapping[str, Any]) -> None:
 def say_summary(metrics: Mapping[str, Any], out: str) -> None:
     say_accuracy(metrics)
     if metrics["images"]["skipped"]:
-        say(f"skipped      listed with reasons in {out.rstrip('/')}/skipped.csv")
+        say_skipped(out)
     if metrics["test_copies"]:
         say(f"copies       {metrics['test_copies']:,} of the test images are also training images")
     say(f"descriptors  {metrics['descriptors']:,}; vectors of {metrics['vector_length']:,} values")
     say(f"time         {sum(metrics['seconds'].values()):.1f} s")
-    say(f"report       {out.rstrip('/')}/report.html")
+    say(f"report       {join(out, 'report.html')}")
     version, objection = metrics["model"]["version"], metrics["model"]["objection"]
     if objection is None:
-        say(f"model        {out.rstrip('/')}/model")
+        say(f"model        {join(out, 'model')}")
     else:
         say(f"model        kept, but not in use: {objection}")
         say(f"             `bowdist promote {out} {version[:8]}` puts it in use")
@@ -55,5 +68,6 @@ def say_version(version: "Version", *, is_current: bool) -> None:
         f"{version.trained:%Y-%m-%d %H:%M} UTC",
         "untested" if accuracy is None else f"{accuracy:.1%}",
     ]
-    facts += filter(None, ["in use" * is_current, version.objection])
+    if standing := "in use" if is_current else version.objection:
+        facts.append(standing)
     say(f"version      {version.short_name}  {', '.join(facts)}")

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from bowdist.cli.options import AsJson, Masks, ModelPath, Scheduler, TopLabels, Workers
-from bowdist.cli.output import say
+from bowdist.cli.output import say, say_unreadable
 
 
 def predict(
@@ -32,9 +32,7 @@ def predict(
     for answer in labeller.label(files, top):
         answers.append(answer)
         if isinstance(answer, Skipped):
-            if as_json:
-                print(json.dumps({"path": answer.path, "error": answer.reason}))
-            say(f"error: {answer.path}: {answer.reason}", err=True)
+            say_unreadable("path", answer, as_json=as_json)
         elif as_json:
             ranked = [{"label": label, "score": score} for label, score in answer.top]
             print(json.dumps({"path": answer.path, **ranked[0], "top": ranked}))

@@ -6,7 +6,7 @@ from typer import Context, Option
 
 from bowdist.cli import options
 from bowdist.cli.output import say
-from bowdist.pipeline.job import DEFAULT_RECIPE, DEFAULT_TEST_SHARE, Job
+from bowdist.pipeline.job import DEFAULT_RECIPE, DEFAULT_TEST_SHARE, TrainJob
 
 
 def schedule(
@@ -32,7 +32,7 @@ def schedule(
     from bowdist.cli.launch import configured_api, prefect_api
     from bowdist.pipeline.planning import plan_run
 
-    job = options.job_of(Job, context)
+    job = options.job_of(TrainJob, context)
     plan_run(job)  # A fault shows now, and not in the night.
     api = configured_api()
     from bowdist_flows.scheduling import parse_schedule, serve_training

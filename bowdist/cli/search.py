@@ -7,7 +7,7 @@ from typer import Argument, Context, Exit, Option
 
 from bowdist.cli import options
 from bowdist.cli.launch import launch, prepare
-from bowdist.cli.output import say, say_counts
+from bowdist.cli.output import say, say_counts, say_skipped, say_unreadable
 from bowdist.pipeline.job import IndexJob
 
 
@@ -32,7 +32,7 @@ def index(
     if counts["dropped"]:
         say(f"dropped      {counts['dropped']:,} that SOURCE no longer has")
     if counts["skipped"]:
-        say(f"skipped      listed with reasons in {out.rstrip('/')}/skipped.csv")
+        say_skipped(out)
     say(f"index        {out}")
 
 
@@ -63,9 +63,7 @@ def search(
     answers = answer_queries(opened, files, top, exact=exact)
     for file, answer in zip(files, answers, strict=True):
         if isinstance(answer, Skipped):
-            if as_json:
-                print(json.dumps({"query": file.path, "error": answer.reason}))
-            say(f"error: {file.path}: {answer.reason}", err=True)
+            say_unreadable("query", answer, as_json=as_json)
         elif as_json:
             print(json.dumps({"query": file.path, "matches": [it._asdict() for it in answer]}))
         else:

@@ -29,7 +29,7 @@ def status(run: Annotated[str, Argument(metavar="RUN", help="A run folder.")]) -
             say("The last run that finished:")
         history, last = History.read(out.models), metrics["model"]
         # It may have been promoted or rolled back since.
-        last["objection"] = {it.name: it.objection for it in history.versions}.get(last["version"])
+        last["objection"] = history.objection_to(last["version"])
         say_summary(metrics, run)
         say()
         for version in history.versions:

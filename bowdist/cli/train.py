@@ -5,7 +5,7 @@ from typer import Context
 from bowdist.cli import options
 from bowdist.cli.launch import launch, prepare
 from bowdist.cli.output import say_summary
-from bowdist.pipeline.job import DEFAULT_RECIPE, DEFAULT_TEST_SHARE, Job
+from bowdist.pipeline.job import DEFAULT_RECIPE, DEFAULT_TEST_SHARE, TrainJob
 
 
 def train(
@@ -27,7 +27,7 @@ def train(
     prefect: options.Prefect = None,
 ) -> None:
     """Train a model and test it. The same command resumes, and redoes only what has changed."""
-    job = prepare(Job, context)
+    job = prepare(TrainJob, context)
     from bowdist.pipeline import planning, training
 
     flow = "bowdist_flows.training:train_flow"

@@ -1,1 +1,1 @@
-"""Descriptors to words: k-means and the nearest word, in exact integer arithmetic."""
+"""Descriptors to words: k-means, forests and Gaussian mixtures."""

@@ -5,8 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from bowdist.arrays import Bytes, Integers
+from bowdist.arrays import Bytes, Integers, read_only
 from bowdist.simd.jit import kernel
+
+_ROWS_AT_ONCE = 128
 
 
 @dataclass(frozen=True)
@@ -42,15 +44,26 @@ class Forest:
     def words(self, descriptors: Bytes) -> Integers:
         """(descriptors, trees) uint16: a descriptor votes once in each tree."""
         words = np.empty((len(descriptors), len(self.nodes)), np.uint16)
-        _descend(np.ascontiguousarray(descriptors), self.nodes, words)
+        _descend(read_only(descriptors), self.nodes, words)
         return words
 
 
 @kernel
 def _descend(descriptors: Bytes, nodes: Integers, words: Integers) -> None:
-    for number, tree in enumerate(nodes):
-        for row, descriptor in enumerate(descriptors):
-            node = 0
-            while tree[node, 0] >= 0:
-                node = tree[node, 2] + (descriptor[tree[node, 0]] > tree[node, 1])
-            words[row, number] = tree[node, 1]
+    """Many rows go down a level at a time, so that none waits for another or for a branch."""
+    rows, places = np.empty((2, _ROWS_AT_ONCE), np.uint32)
+    for start in range(0, len(descriptors), _ROWS_AT_ONCE):
+        for number, tree in enumerate(nodes):
+            count = min(_ROWS_AT_ONCE, len(descriptors) - start)
+            for at in range(count):
+                rows[at], places[at] = start + at, 0
+            while count:
+                kept = 0
+                for at in range(count):
+                    row, node = rows[at], places[at]
+                    column, value = tree[node, 0], tree[node, 1]
+                    words[row, number] = value
+                    rows[np.uintp(kept)] = row
+                    places[np.uintp(kept)] = tree[node, 2] + (descriptors[row, column] > value)
+                    kept += column >= 0
+                count = kept

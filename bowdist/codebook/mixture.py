@@ -7,10 +7,12 @@ from typing import Self
 import numpy as np
 
 from bowdist.arrays import Bytes, Floats, Integers
+from bowdist.simd.dot_products import available_instructions
 from bowdist.simd.jit import kernel
 from bowdist.simd.vectors import greatest, load, maximum, multiply_add, splat, store
 
-LANES = 16  # Components are padded to a multiple of this.
+# Components are padded to a multiple of this. Six such vectors nearly fill the registers.
+LANES = 64 if "avx512" in available_instructions() else 16
 
 _AXIS_STEPS = 2**12  # Axes are whole steps, so that float32 projects bytes exactly.
 _BLOCK_ROWS = 24  # in groups of six, whose sums fill the registers

@@ -9,9 +9,9 @@ from statistics import fmean, stdev
 from typing import Any
 
 from bowdist.errors import InputError
-from bowdist.pipeline.job import Job
+from bowdist.pipeline.job import TrainJob
 from bowdist.pipeline.planning import plan_run
-from bowdist.pipeline.stages import staged
+from bowdist.pipeline.staging import staged
 from bowdist.pipeline.training import train_in
 from bowdist.store.fingerprints import digest, fingerprint
 from bowdist.store.owned import OwnedFolder
@@ -55,12 +55,12 @@ class Variant:
     def label(self) -> str:
         return " ".join([self.recipe, *self.changes])
 
-    def job(self, common: Job, split: int | None, seed: int) -> Job:
+    def job(self, common: TrainJob, split: int | None, seed: int) -> TrainJob:
         """Its run's folder is named for all that makes it differ from another's."""
         changes = (*common.changes, *self.changes)
         varied = {"recipe": self.recipe, "changes": changes, "split": split, "seed": seed}
         words = [PurePosixPath(self.recipe).stem, *(it.partition("=")[2] for it in self.changes)]
-        words += [f"split{split}"] * (split is not None) + [f"seed{seed}"]
+        words += [f"seed{seed}"] if split is None else [f"split{split}", f"seed{seed}"]
         name = re.sub(r"[^\w.]+", "-", "-".join(words), flags=re.ASCII)[:100]
         mark = digest([self.recipe, changes, common.words, common.kernel])[:8]
         out = f"{common.out.rstrip('/')}/runs/{name}-{mark}"
@@ -109,7 +109,7 @@ def list_variants(recipes: Sequence[str], sweeps: Sequence[Sweep]) -> list[Varia
 
 
 def run_trials(
-    common: Job, variants: Sequence[Variant], splits: Sequence[int | None], seeds: int
+    common: TrainJob, variants: Sequence[Variant], splits: Sequence[int | None], seeds: int
 ) -> list[Result]:
     """`common.out` is the comparison's folder, and `common.seed` the first seed."""
     repeats = list(product(splits, range(common.seed, common.seed + seeds)))

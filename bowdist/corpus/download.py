@@ -67,7 +67,7 @@ def download_corpus(published: Published, destination: str, mirror: str | None =
             _unpack(_fetch(url, published.archive, None, Path(work)), Path(work))
             Path(work, _IMAGES).rename(folder / _IMAGES)
     corpus = read_corpus(destination)
-    for file in corpus.skipped:
+    if file := next(iter(corpus.skipped), None):
         raise BowdistError(f"{file.path}: {file.reason}; remove {folder / _IMAGES} and try again")
     return corpus
 

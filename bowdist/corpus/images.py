@@ -94,7 +94,8 @@ def gather_corpus(examples: Iterable[Example], strays: Iterable[Skipped] = ()) -
     labels = {image.label for image in images}
     for label, file in losses:
         if label not in labels:
-            raise InputError(f"class {label!r} has no usable image ({file.path}: {file.reason})")
+            lack = f"class {label!r} has no usable image" if label else "no image is usable"
+            raise InputError(f"{lack} ({file.path}: {file.reason})")
     return Corpus(
         images=tuple(sorted(images, key=lambda image: image.key)),
         skipped=(*strays, *(file for _, file in losses)),

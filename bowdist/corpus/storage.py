@@ -63,8 +63,7 @@ def _classify(error: Exception, address: str) -> Exception:
     if isinstance(error, OSError):
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             return StorageError(
-                f"the disk is full at {address}: make room, perhaps with `bowdist prune`, "
-                "and the same command resumes"
+                f"the disk is full at {address}: make room, and the same command resumes"
             )
         if isinstance(error, _FAULTS_OF_THE_FILE) or error.errno in _CODES_OF_THE_FILE:
             return type(error)(error.errno, error.strerror or str(error), address)

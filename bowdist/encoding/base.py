@@ -14,8 +14,8 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from bowdist.arrays import Floats, Integers
-from bowdist.codebook.vocabulary import Bag
-from bowdist.settings import AnyNumber, OneOrMore, Positive, Settings
+from bowdist.codebook.learned import Bag
+from bowdist.settings import OneOrMore, Positive, Settings, ZeroOrMore
 
 
 class Votes(NamedTuple):
@@ -47,7 +47,7 @@ class Encoding(Settings):
 
     kind: str
     codebooks: OneOrMore[str] = ("feature",)
-    plain: AnyNumber[str] = ()
+    plain: ZeroOrMore[str] = ()
     power: Annotated[Positive, Field(le=1)] = 0.5
 
     uses_labels: ClassVar[bool] = False
@@ -83,7 +83,7 @@ class Encoding(Settings):
     @property
     def layers(self) -> tuple[int, ...]:
         """How many parts each block of residuals has, so that layers can be weighed apart."""
-        return (1,)
+        return (self.membership(None).shape[1],)
 
     def votes(self, bag: Bag, codebook: str, weights: Floats) -> Votes:
         words, contexts = bag.words[codebook], self.contexts(bag)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bowdist.blocks import Block, stack_each
-from bowdist.codebook.vocabulary import Bag
-from bowdist.encoding.base import Votes
+from bowdist.codebook.learned import Bag
+from bowdist.encoding.base import Encoding, Votes
 from bowdist.encoding.kinds import AnyEncoding
 from bowdist.encoding.kinds.plain import Plain
 from bowdist.encoding.pooling import AnyPooling
@@ -17,9 +17,14 @@ from bowdist.encoding.weighting import PatchWeights
 _PLAIN = Plain()
 
 
+def sources_of(encoding: Encoding) -> list[tuple[str, Encoding]]:
+    """Each codebook that is pooled, in the order of the blocks, with the encoding that it gets."""
+    return [(it, encoding) for it in encoding.codebooks] + [(it, _PLAIN) for it in encoding.plain]
+
+
 @dataclass(frozen=True)
 class Encoder:
-    """`poolings` has one for each of the encoding's codebooks, and then for each plain one."""
+    """`poolings` has one for each of the encoding's sources."""
 
     encoding: AnyEncoding
     weights: PatchWeights
@@ -31,10 +36,7 @@ class Encoder:
 
     def _blocks_of(self, bag: Bag) -> Iterator[Block]:
         encoding, weights = self.encoding, self.weights(bag.positions)
-        sources = [(encoding, it) for it in encoding.codebooks] + [
-            (_PLAIN, it) for it in encoding.plain
-        ]
-        for (source, name), pool in zip(sources, self.poolings, strict=True):
+        for (name, source), pool in zip(sources_of(encoding), self.poolings, strict=True):
             if isinstance(pool, ResidualPooling):
                 parts = pool(Votes(bag.words[name], source.contexts(bag), weights))
                 layers = np.split(parts, np.cumsum(source.layers)[:-1])

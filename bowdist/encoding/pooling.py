@@ -32,7 +32,8 @@ class Pooling:
     def __call__(self, votes: Votes) -> Block:
         rows = np.zeros((_COPIES, self.width + 1), np.float32)
         _pool(*votes, self.membership, self.targets, rows)
-        return np.sum(rows[:, :-1], axis=0, keepdims=True)
+        row: Floats = rows[:, :-1].sum(axis=0, keepdims=True)
+        return row
 
 
 @dataclass(frozen=True)

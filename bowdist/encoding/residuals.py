@@ -26,6 +26,7 @@ class ResidualPooling:
 
     gaussians: Gaussians
     membership: Floats
+    temperature: float = TEMPERATURE
 
     def __call__(self, votes: Votes) -> Array:
         """(parts, values) int8."""
@@ -41,7 +42,7 @@ class ResidualPooling:
 
     @cached_property
     def _mixture(self) -> Mixture:
-        return replace(self.gaussians.mixture, temperature=TEMPERATURE)
+        return replace(self.gaussians.mixture, temperature=self.temperature)
 
 
 def residuals(mixture: Mixture, moments: Moments) -> Floats:

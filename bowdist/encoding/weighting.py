@@ -9,7 +9,7 @@ from pydantic import Field
 from bowdist.arrays import Bytes, Floats, read_only
 from bowdist.features.extractor import Features
 from bowdist.features.patches import FOREGROUND, SCALE, X, Y
-from bowdist.settings import AnyNumber, NonNegative, OneOrMore, Settings
+from bowdist.settings import NonNegative, OneOrMore, Settings, ZeroOrMore
 from bowdist.simd.jit import kernel
 
 _QUANTUM = 2.0**-24
@@ -41,7 +41,7 @@ class Weighting(Settings):
     centre: OneOrMore[Annotated[NonNegative, Field(le=100)]] = (0.0,)
     background: OneOrMore[Annotated[NonNegative, Field(le=1)]] = (0.05,)
     size_power: Annotated[NonNegative, Field(le=4)] = 0.0
-    judged_by: AnyNumber[str] = ()
+    judged_by: ZeroOrMore[str] = ()
 
     def candidates(self, features: Features) -> list[PatchWeights]:
         """The weights that training chooses among."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bowdist.arrays import Bytes, Floats
+from bowdist.arrays import Bytes
 from bowdist.features.lattice import LENGTH
 from bowdist.features.symmetry import Symmetry
 
@@ -16,14 +16,12 @@ class Cue:
         describe: From pixels and the stride in cells to a row of narrow bytes for each patch.
         needs_color: Whether the pixels are RGB, or gray.
         length: What a descriptor of length 1 is scaled to.
-        of_opencv_sift: Makes it from OpenCV's descriptors of keypoints, in place of their pixels.
     """
 
     describe: Callable[[Bytes, int], Bytes]
     symmetry: Symmetry
     needs_color: bool = True
     length: int = LENGTH
-    of_opencv_sift: Callable[[Floats], Bytes] | None = None
 
     @property
     def width(self) -> int:

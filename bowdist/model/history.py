@@ -20,6 +20,7 @@ _NAME = "^[0-9a-f]{32}$"
 class Version(BaseModel):
     name: str = Field(pattern=_NAME)
     trained: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
+    content: str = ""  # a digest of the model, whose name also changes with its files' dates
     mean_class_accuracy: float | None = None
     objection: str | None = None  # why it is not to be used
 
@@ -61,6 +62,13 @@ class History(BaseModel):
         used = (*self.before, self.current)
         self.before = [it for it in used if it and it != version.name]
         self.current, version.objection = version.name, None
+
+    def objection_to(self, name: str) -> str | None:
+        """Why a version is not in use, if it is not."""
+        if name == self.current:
+            return None
+        own = next((it.objection for it in self.versions if it.name == name), None)
+        return own or f"version {str(self.current)[:SHORT]} was put in use instead"
 
     def find(self, start: str) -> Version:
         found = [it for it in self.versions if it.name.startswith(start)]

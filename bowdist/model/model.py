@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from bowdist.arrays import Bytes, Floats, Integers
 from bowdist.blocks import Block
 from bowdist.classify.classifier import Classifier
-from bowdist.codebook.vocabulary import Bag, Quantiser
+from bowdist.codebook.learned import Bag, Codebook
 from bowdist.encoding.encoder import Encoder
 from bowdist.errors import InputError
 from bowdist.features.extractor import Extractor
@@ -23,7 +23,7 @@ class Describer:
     """The parts that lead from pixels to vectors."""
 
     extractor: Extractor
-    quantisers: dict[str, Quantiser]
+    codebooks: dict[str, Codebook]
     encoder: Encoder
 
     @property
@@ -39,7 +39,7 @@ class Describer:
     def bag(self, rgb: Bytes, mask: Bytes | None = None) -> Bag:
         """The words of an image that is within `longest_side`."""
         patches = self.extractor.describe(rgb, mask)
-        words = {name: it.words(patches) for name, it in self.quantisers.items()}
+        words = {name: it.words(patches) for name, it in self.codebooks.items()}
         return Bag(patches.positions, words)
 
     def encode(self, rgb: Bytes, mask: Bytes | None = None) -> list[Block]:

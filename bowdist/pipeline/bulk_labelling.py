@@ -12,13 +12,13 @@ from bowdist.corpus.source import read_unlabelled
 from bowdist.model.answers import Answer, Prediction, write_answers
 from bowdist.model.files import read_version
 from bowdist.model.model import Model
-from bowdist.pipeline.intake import Intake, Reader
 from bowdist.pipeline.job import LabelJob
 from bowdist.pipeline.labelling import Labeller
-from bowdist.pipeline.needs import Needs, folders_of
-from bowdist.pipeline.shards import Shard
-from bowdist.pipeline.stages import DIRECT, Host, Stages, staged
-from bowdist.pipeline.workspace import Workspace
+from bowdist.pipeline.shards.intake import Intake, Reader
+from bowdist.pipeline.shards.shard import Shard
+from bowdist.pipeline.shards.workspace import Workspace
+from bowdist.pipeline.staging import DIRECT, Host, Stages, staged
+from bowdist.pipeline.workers.needs import Needs, folders_of
 from bowdist.store.fingerprints import digest_of
 from bowdist.store.folder import Folder
 from bowdist.store.work_folder import LabellingFolder

@@ -8,14 +8,14 @@ from typing import TypeVar
 from bowdist.corpus.images import Corpus
 from bowdist.errors import UnreadableImageError
 from bowdist.model.model import Describer, Model
-from bowdist.pipeline.extraction import Described, extract
-from bowdist.pipeline.job import Job
+from bowdist.pipeline.job import TrainJob
 from bowdist.pipeline.planning import plan_run
-from bowdist.pipeline.progress import Reporter
-from bowdist.pipeline.run import Run
-from bowdist.pipeline.stages import DIRECT, Stages
-from bowdist.pipeline.thread_cluster import ThreadCluster
+from bowdist.pipeline.stages.extraction import Described, extract
+from bowdist.pipeline.stages.run import Run
+from bowdist.pipeline.staging import DIRECT, Stages
 from bowdist.pipeline.training import learn_encoders, learn_model
+from bowdist.pipeline.workers.progress import Reporter
+from bowdist.pipeline.workers.thread_cluster import ThreadCluster
 from bowdist.simd.jit import THREADS
 from bowdist.store.folder import Folder
 from bowdist.store.run_folder import RunFolder
@@ -26,14 +26,14 @@ Result = TypeVar("Result")
 Lister = Callable[[Folder], Corpus]
 
 
-def describer_of(job: Job, lister: Lister) -> Describer:
+def describer_of(job: TrainJob, lister: Lister) -> Describer:
     def learn(stage: Stages, run: Run, described: Described, _: Folder) -> Describer:
         return learn_encoders(stage, run, described).describer(run.extractor)
 
     return _in_scratch(learn, job, lister)
 
 
-def model_of(job: Job, lister: Lister) -> Model:
+def model_of(job: TrainJob, lister: Lister) -> Model:
     def learn(stage: Stages, run: Run, described: Described, models: Folder) -> Model:
         return learn_model(stage, run, described, learn_encoders(stage, run, described), models)[-1]
 
@@ -41,7 +41,7 @@ def model_of(job: Job, lister: Lister) -> Model:
 
 
 def _in_scratch(
-    learn: Callable[[Stages, Run, Described, Folder], Result], job: Job, lister: Lister
+    learn: Callable[[Stages, Run, Described, Folder], Result], job: TrainJob, lister: Lister
 ) -> Result:
     with TemporaryDirectory(prefix="bowdist-") as scratch:
         job = job.model_copy(update={"out": f"{scratch}/run", "test_share": 0})
@@ -49,7 +49,8 @@ def _in_scratch(
 
         def compute(stage: Stages, run: Run) -> Result:
             described = stage("descriptors", extract, run, plan.corpus)
-            for file in described.skipped:  # The caller has no other way to hear of it.
+            if described.skipped:  # The caller has no other way to hear of it.
+                file = described.skipped[0]
                 raise UnreadableImageError(f"{file.path}: {file.reason}")
             return learn(stage, run, described, out.models)
 

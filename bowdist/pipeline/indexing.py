@@ -12,19 +12,19 @@ from bowdist.corpus.source import read_unlabelled
 from bowdist.errors import InputError
 from bowdist.features.extractor import Extractor
 from bowdist.model.files import find_current, read_version
-from bowdist.pipeline.cataloguing import update_catalogue
-from bowdist.pipeline.disk import check_room
-from bowdist.pipeline.extraction import Described, check_losses, describe
-from bowdist.pipeline.histograms import encode_training
-from bowdist.pipeline.intake import Intake, Reader
 from bowdist.pipeline.job import IndexJob
-from bowdist.pipeline.needs import Needs, folders_of
-from bowdist.pipeline.results import write_skipped
-from bowdist.pipeline.run import Run
-from bowdist.pipeline.shard_set import ShardSet
-from bowdist.pipeline.stages import DIRECT, Host, Stages, staged
+from bowdist.pipeline.shards.intake import Intake, Reader
+from bowdist.pipeline.shards.shard_set import ShardSet
+from bowdist.pipeline.shards.workspace import Workspace
+from bowdist.pipeline.stages.cataloguing import update_catalogue
+from bowdist.pipeline.stages.disk import check_room
+from bowdist.pipeline.stages.extraction import Described, check_losses, describe
+from bowdist.pipeline.stages.histograms import encode_training
+from bowdist.pipeline.stages.results import write_skipped
+from bowdist.pipeline.stages.run import Run
+from bowdist.pipeline.staging import DIRECT, Host, Stages, staged
 from bowdist.pipeline.training import learn_encoders
-from bowdist.pipeline.workspace import Workspace
+from bowdist.pipeline.workers.needs import Needs, folders_of
 from bowdist.recipes.loading import load_recipe
 from bowdist.search.embedding import WIDEST, Embedder
 from bowdist.search.index import EMBEDDER, VECTORS, Index
@@ -99,7 +99,7 @@ def _learn_embedder(stage: Stages, space: Workspace, corpus: Corpus) -> Embedder
     images, skipped = stage("descriptors", describe, run, Corpus(tuple(drawn)))
     if not images.shards:
         raise InputError(f"no image is readable ({skipped[0].path}: {skipped[0].reason})")
-    words = min(max(recipe.words.values()), max(2, images.descriptors // 10))
+    words = min(max(recipe.words.values()), max(2, images.descriptor_count // 10))
     smaller = {
         k: it.model_copy(update={"words": min(it.words, words)})
         for k, it in recipe.codebooks.items()

@@ -40,7 +40,7 @@ class ClusterJob(BaseModel):
         return value
 
 
-class Job(ClusterJob):
+class TrainJob(ClusterJob):
     """Of `bowdist train`."""
 
     recipe: str = DEFAULT_RECIPE

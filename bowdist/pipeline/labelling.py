@@ -3,29 +3,21 @@
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
-from itertools import chain
 from typing import Any
 
-import numpy as np
-
 from bowdist.classify.metrics import measure
-from bowdist.codebook.vocabulary import Bag
 from bowdist.corpus.images import Corpus, ImageFile, Listed, Skipped
 from bowdist.corpus.masks import File, attach_masks
 from bowdist.errors import InputError
 from bowdist.model.answers import Answer, Prediction
 from bowdist.model.files import find_current, read_version
-from bowdist.model.model import Model
-from bowdist.pipeline.batches import cut_batches, fetching, read_or_skip
-from bowdist.pipeline.cluster import Cluster
-from bowdist.pipeline.dask_cluster import DaskCluster
-from bowdist.pipeline.isolation import map_files
-from bowdist.pipeline.needs import Needs, folders_of
-from bowdist.pipeline.progress import Reporter
+from bowdist.pipeline.shards.batches import cut_batches
+from bowdist.pipeline.stages.prediction import label_batch, label_on
+from bowdist.pipeline.workers.dask_cluster import DaskCluster
+from bowdist.pipeline.workers.needs import Needs, folders_of
+from bowdist.pipeline.workers.progress import Reporter
 from bowdist.simd.jit import THREADS
-from bowdist.store.folder import Folder
 
 _MOST_IMAGES_FOR_THREADS = 2000  # Past this, Dask's start-up costs less than sharing the GIL.
 
@@ -92,32 +84,3 @@ class Labeller:
                 "measured": sum(it.was_trained_on for it in predictions),
             },
         }, skipped
-
-
-def label_on(
-    cluster: Cluster, version: Folder, images: Sequence[ImageFile], top: int
-) -> list[Answer]:
-    if not images:
-        return []
-    model = cluster.submit(read_version, version)
-    return list(chain(*map_files(cluster, label_batch, list(cut_batches(images)), model, top)))
-
-
-def label_batch(images: Sequence[ImageFile], model: Model, top: int) -> list[Answer]:
-    answers: dict[ImageFile, Answer] = {}
-    bags: dict[ImageFile, Bag] = {}
-    trained_on = {}
-    with fetching(images) as fetch:
-        for image in images:
-            decoded = read_or_skip(image, model.longest_side, fetch)
-            if isinstance(decoded, Skipped):
-                answers[image] = decoded
-            else:
-                bags[image] = model.bag(decoded.pixels, decoded.mask)
-                trained_on[image] = np.uint64(decoded.mark) in model.training_marks
-    if bags:
-        scores = model.score(model.encoder.encode(list(bags.values())))
-        for image, row in zip(bags, scores, strict=True):
-            ranked = Prediction.rank(image.path, row, model.classes, top)
-            answers[image] = replace(ranked, was_trained_on=trained_on[image])
-    return [answers[image] for image in images]

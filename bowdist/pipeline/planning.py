@@ -11,11 +11,11 @@ from bowdist.features.extractor import Extractor
 from bowdist.model.files import read_version
 from bowdist.model.history import History
 from bowdist.model.model import Model
-from bowdist.pipeline.cluster import Cluster
-from bowdist.pipeline.job import Job
-from bowdist.pipeline.needs import Needs, folders_of
-from bowdist.pipeline.run import Run
-from bowdist.pipeline.sizes import Sizes
+from bowdist.pipeline.job import TrainJob
+from bowdist.pipeline.stages.run import Run
+from bowdist.pipeline.stages.sizes import Sizes
+from bowdist.pipeline.workers.cluster import Cluster
+from bowdist.pipeline.workers.needs import Needs, folders_of
 from bowdist.recipes.color_names import read_color_names
 from bowdist.recipes.loading import load_recipe
 from bowdist.recipes.recipe import Recipe
@@ -36,7 +36,7 @@ class Plan:
     kept: Model | None  # whose codebooks and patch weights are not learned again
     needs: Needs
 
-    def run(self, job: Job, cluster: Cluster) -> Run:
+    def run(self, job: TrainJob, cluster: Cluster) -> Run:
         return Run(
             cache=RunFolder(job.out).cache(job.cache),
             cluster=cluster,
@@ -47,11 +47,11 @@ class Plan:
         )
 
 
-def recipe_of(job: Job) -> Recipe:
+def recipe_of(job: TrainJob) -> Recipe:
     return load_recipe(job.recipe, job.changes, words=job.words, kernel=job.kernel)
 
 
-def plan_run(job: Job, given: Corpus | None = None) -> Plan:
+def plan_run(job: TrainJob, given: Corpus | None = None) -> Plan:
     """Images that are `given` take the place of SOURCE, and may have no labels."""
     recipe = recipe_of(job)
     features = recipe.features
@@ -83,7 +83,7 @@ def _model_to_keep(out: RunFolder, recipe: Recipe, extractor: Extractor) -> Mode
         return None
     model = read_version(out.models / current)
     settings = [
-        fingerprint(its.inputs, it.vocabularies, it.patch_weights)
+        fingerprint(its.inputs, it.used_codebooks, it.patch_weights)
         for it, its in ((model.recipe, model.extractor), (recipe, extractor))
     ]
     if settings[0] != settings[1]:
@@ -105,10 +105,12 @@ def _check_size(sizes: Sizes) -> None:
     from distributed import system  # Slow to import, but it knows a container's limit.
 
     if sizes.driver > system.MEMORY_LIMIT:
-        remedy = "use fewer words, or a recipe with shorter vectors"
-        if not sizes.is_linear:
+        if sizes.is_linear:
+            remedy = "use fewer words, or a recipe with shorter vectors"
+        elif sizes.recipe.can_be_linear:
             remedy = "--set classifier.solver=linear needs no kernel matrix"
-            remedy += ", but a recipe such as late-fusion" * (not sizes.recipe.can_be_linear)
+        else:
+            remedy = "use a recipe that needs no kernel matrix, such as late-fusion"
         raise InputError(
             f"{sizes.images:,} training images in {sizes.classes:,} classes need about "
             f"{sizes.driver / 1e9:,.1f} GB of memory here, where there are "

@@ -9,7 +9,7 @@ from PIL.Image import Image
 from bowdist.arrays import Floats
 from bowdist.corpus.images import Listed, Skipped
 from bowdist.corpus.listing import look_up_images
-from bowdist.pipeline.batches import read_or_skip
+from bowdist.pipeline.shards.batches import read_or_skip
 from bowdist.report.sheet import TILE_SIDE, Tile, draw_sheet
 from bowdist.search.index import Index
 from bowdist.search.ranking import Match, Ranker

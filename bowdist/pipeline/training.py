@@ -5,35 +5,34 @@ from functools import partial
 from typing import Any
 
 from bowdist.model.model import Model
-from bowdist.pipeline.classifier import fit_model
-from bowdist.pipeline.codebooks import learn_codebooks
-from bowdist.pipeline.encoders import fit_encoders
-from bowdist.pipeline.evaluation import predict_test
-from bowdist.pipeline.extraction import Described, extract
-from bowdist.pipeline.histograms import store_histograms
-from bowdist.pipeline.illustration import illustrate
-from bowdist.pipeline.job import Job
-from bowdist.pipeline.learned import Learned
+from bowdist.pipeline.job import TrainJob
 from bowdist.pipeline.planning import Plan, plan_run
-from bowdist.pipeline.promotion import promote
-from bowdist.pipeline.results import write_report, write_results
-from bowdist.pipeline.run import Run
-from bowdist.pipeline.shard_set import ShardSet
-from bowdist.pipeline.sizes import teaching_count
-from bowdist.pipeline.stages import DIRECT, Host, Stages, staged
-from bowdist.pipeline.weighting import choose_weights
-from bowdist.pipeline.words import assign_words
+from bowdist.pipeline.shards.shard_set import ShardSet, teaching_count
+from bowdist.pipeline.stages.classifier import fit_model
+from bowdist.pipeline.stages.codebooks import learn_codebooks
+from bowdist.pipeline.stages.encoders import fit_encoders
+from bowdist.pipeline.stages.evaluation import predict_test
+from bowdist.pipeline.stages.extraction import Described, extract
+from bowdist.pipeline.stages.histograms import store_histograms
+from bowdist.pipeline.stages.illustration import illustrate
+from bowdist.pipeline.stages.learned import Learned
+from bowdist.pipeline.stages.promotion import promote
+from bowdist.pipeline.stages.results import write_report, write_results
+from bowdist.pipeline.stages.run import Run
+from bowdist.pipeline.stages.weighting import choose_weights
+from bowdist.pipeline.stages.words import assign_words
+from bowdist.pipeline.staging import DIRECT, Host, Stages, staged
 from bowdist.store.folder import Folder
 from bowdist.store.run_folder import RunFolder
 
 
-def train(job: Job, host: Host = DIRECT) -> dict[str, Any]:
+def train(job: TrainJob, host: Host = DIRECT) -> dict[str, Any]:
     """Bring the run folder up to date with the job, and return its metrics."""
     with staged(job, host) as stage:
         return train_in(stage, job)
 
 
-def train_in(stage: Stages, job: Job, more_cues: Collection[str] = ()) -> dict[str, Any]:
+def train_in(stage: Stages, job: TrainJob, more_cues: Collection[str] = ()) -> dict[str, Any]:
     """Train on a cluster that may serve other runs too, which will need `more_cues`."""
     stage.cluster.reporter.stages.clear()
     plan = stage("corpus", plan_run, job)
@@ -42,7 +41,7 @@ def train_in(stage: Stages, job: Job, more_cues: Collection[str] = ()) -> dict[s
 
 
 def _compute(
-    stage: Stages, job: Job, plan: Plan, more_cues: Collection[str], run: Run
+    stage: Stages, job: TrainJob, plan: Plan, more_cues: Collection[str], run: Run
 ) -> dict[str, Any]:
     out = RunFolder(job.out)
     if plan.made_sides:
@@ -52,7 +51,7 @@ def _compute(
     histograms, folder, model = learn_model(stage, run, described, learned, out.models)
     answers = stage("evaluation", predict_test, run, described.test, histograms, folder)
     gallery = stage("report", illustrate, run, described, folder, model, answers)
-    version = stage("promotion", promote, run, out, described.test, folder.name, answers)
+    version = stage("promotion", promote, run, out, described.test, folder.name, model, answers)
     metrics = write_results(run, out, described, model, version, answers)
     write_report(out, metrics, described, answers, gallery, learned.convergence())
     return metrics

@@ -21,6 +21,7 @@ Assignment = tuple[list[str], Any]
 
 # A codebook of this name describes color alone, and `--words` leaves it as it is.
 _COLOR_CODEBOOK = "color"
+_MAY_BE_NAMED_NONE = "kind", "contrast"
 
 
 def built_in_recipes() -> dict[str, str]:
@@ -120,6 +121,8 @@ def _assign(tables: Tables, keys: list[str], value: Any) -> None:
             del tables[key]
     if value == "none" and keys[-1] in tables:
         del tables[keys[-1]]
+    elif value == "none" and keys[-1] not in _MAY_BE_NAMED_NONE:
+        tables[keys[-1]] = None  # The key is still checked.
     elif value != {} or not isinstance(tables.get(keys[-1]), dict):
         tables[keys[-1]] = value
 

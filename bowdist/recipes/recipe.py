@@ -5,7 +5,8 @@ from typing import Self
 from pydantic import model_validator
 
 from bowdist.classify.classifier import Classification
-from bowdist.codebook.vocabulary import Vocabulary
+from bowdist.codebook.spec import CodebookSpec
+from bowdist.encoding.encoder import sources_of
 from bowdist.encoding.kinds import AnyEncoding
 from bowdist.encoding.kinds.plain import Plain
 from bowdist.encoding.weighting import PatchWeights, Weighting
@@ -19,7 +20,7 @@ from bowdist.settings import Settings
 
 class Recipe(Settings):
     features: Features = Features()
-    codebooks: dict[str, Vocabulary]
+    codebooks: dict[str, CodebookSpec]
     weighting: Weighting = Weighting()
     encoding: AnyEncoding = Plain()
     reduction: AnyReduction = NoReduction()
@@ -32,14 +33,19 @@ class Recipe(Settings):
             raise ValueError(f"the encoding needs a table [codebooks.{min(missing)}]")
         if unused := set(self.weighting.judged_by) - self.encoding.needed_codebooks:
             raise ValueError(f"weighting.judged_by names {min(unused)!r}, which is not encoded")
-        if self.features.detector != "grid" and any(it.align for it in self.vocabularies.values()):
+        if self.features.detector != "grid" and any(
+            it.align for it in self.used_codebooks.values()
+        ):
             raise ValueError("only the patches of the grid can be aligned")
         if isinstance(self.reduction, Pca) and self.classifier.kernel not in ("rbf", "linear"):
             raise ValueError("PCA gives negative values, which need the rbf or the linear kernel")
         if self.mining and isinstance(self.reduction, NoReduction) and self.encoding.uses_labels:
             raise ValueError(f"mining needs a reduction of the {self.encoding.kind} vector")
         if self.takes_residuals and (self.encoder_uses_labels or not self.can_be_linear):
-            raise ValueError("residuals go only with a plain or pyramid encoding and an SVM")
+            raise ValueError(
+                "residuals need an SVM, and go with no reduction, mining, forest, lrff, "
+                "or encoding that learns from the labels"
+            )
         if self.classifier.fusion == "leave-one-out" and (self.encoder_uses_labels or self.mining):
             raise ValueError("leave-one-out fusion cannot judge parts that learn from the labels")
         if self.classifier.solver == "linear" and not self.can_be_linear:
@@ -64,17 +70,17 @@ class Recipe(Settings):
         )
 
     @property
-    def vocabularies(self) -> dict[str, Vocabulary]:
+    def used_codebooks(self) -> dict[str, CodebookSpec]:
         """The codebooks that the encoding uses. No other is computed."""
         return {name: self.codebooks[name] for name in sorted(self.encoding.needed_codebooks)}
 
     @property
     def words(self) -> dict[str, int]:
-        return {name: vocabulary.size for name, vocabulary in self.vocabularies.items()}
+        return {name: spec.size for name, spec in self.used_codebooks.items()}
 
     @property
     def cues(self) -> list[str]:
-        return sorted({cue for vocabulary in self.vocabularies.values() for cue in vocabulary.cues})
+        return sorted({cue for spec in self.used_codebooks.values() for cue in spec.cues})
 
     @property
     def patch_weights(self) -> list[PatchWeights]:
@@ -87,21 +93,24 @@ class Recipe(Settings):
 
     @property
     def encoder_uses_labels(self) -> bool:
-        forest = any(vocabulary.uses_labels for vocabulary in self.vocabularies.values())
+        forest = any(spec.uses_labels for spec in self.used_codebooks.values())
         return forest or self.encoding.uses_labels or self.compression is not None
 
     @property
     def takes_residuals(self) -> bool:
-        return any(vocabulary.residuals for vocabulary in self.vocabularies.values())
+        return any(spec.residuals for spec in self.used_codebooks.values())
 
     @property
     def encoded_blocks(self) -> list[tuple[str, int | None]]:
         """The name of each block that the encoder gives, and its width if it is of residuals."""
-        encoding, blocks = self.encoding, list[tuple[str, int | None]]()
-        sources = [(it, it, encoding.layers) for it in encoding.codebooks]
-        for label, name, layers in sources + [(f"plain {it}", it, (1,)) for it in encoding.plain]:
+        blocks: list[tuple[str, int | None]] = []
+        for name, encoding in sources_of(self.encoding):
+            label = name if encoding is self.encoding else f"plain {name}"
             if length := self.codebooks[name].residual_length:
-                blocks += [(label + f" in {n} cells" * (n > 1), n * length) for n in layers]
+                blocks += [
+                    (label if n == 1 else f"{label} in {n} cells", n * length)
+                    for n in encoding.layers
+                ]
             else:
                 blocks.append((label, None))
         return blocks
@@ -111,4 +120,5 @@ class Recipe(Settings):
         """Of the blocks that the classifier weighs."""
         if self.classifier.fusion == "lrff":
             return ["all"]
-        return [name for name, _ in self.encoded_blocks] + ["patterns"] * bool(self.mining)
+        names = [name for name, _ in self.encoded_blocks]
+        return [*names, "patterns"] if self.mining else names

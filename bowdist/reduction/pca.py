@@ -9,7 +9,7 @@ from pydantic import Field
 
 from bowdist.arrays import Array, Floats
 from bowdist.blocks import Block
-from bowdist.pairwise import dot_products
+from bowdist.pairwise import centre, dot_products
 from bowdist.settings import Count, Settings
 
 _LEAST_VARIANCE = 1e-5  # of the first component's; less is rounding
@@ -53,8 +53,7 @@ class Pca(Settings):
         for index, block in enumerate(blocks[:count]):
             products = dot_products(block, block)[:, fitted]
             gram = products[fitted].astype(np.float64)
-            centred = gram - gram.mean(axis=0) - gram.mean(axis=1, keepdims=True) + gram.mean()
-            variances, vectors = np.linalg.eigh(centred)
+            variances, vectors = np.linalg.eigh(centre(gram))
             kept = np.flatnonzero(variances > _LEAST_VARIANCE * variances[-1])[::-1][: self.size]
             combinations = vectors[:, kept] / np.sqrt(variances[kept])
             projection = Projection(block[fitted], combinations, gram.mean(axis=0) @ combinations)

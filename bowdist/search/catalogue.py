@@ -4,7 +4,6 @@ import os
 import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -28,17 +27,23 @@ class Paths:
         text = np.frombuffer(b"".join(encoded), np.uint8)
         return cls(os.path.realpath(os.curdir), text, np.cumsum([0, *map(len, encoded)]))
 
-    def split(self) -> list[bytes]:
-        text = self.text.tobytes()
-        return [text[start:stop] for start, stop in pairwise(self.stops.tolist())]
+    def places(self) -> set[str]:
+        """Where they lead, however they were spelt."""
+        paths = map(self._spelling, range(len(self.stops) - 1))
+        return {
+            it if is_url(it) else posixpath.normpath(posixpath.join(self.home, it)) for it in paths
+        }
 
     def __getitem__(self, image: int) -> str:
         """As it was given, unless it would then not lead to the file from the current folder."""
-        start, stop = self.stops[image : image + 2]
-        path = self.text[start:stop].tobytes().decode(errors="surrogateescape")
+        path = self._spelling(image)
         if is_url(path) or self.home == os.path.realpath(os.curdir):
             return path
         return whole if os.path.lexists(whole := posixpath.join(self.home, path)) else path
+
+    def _spelling(self, image: int) -> str:
+        start, stop = self.stops[image : image + 2]
+        return self.text[start:stop].tobytes().decode(errors="surrogateescape")
 
 
 @dataclass(frozen=True)

@@ -27,14 +27,14 @@ class Embedder(Describer):
         """The model's own vector, with the blocks weighed as its classifier weighs them."""
         count, weights = len(model.recipe.encoded_blocks), model.classifier.choice.weights
         shares = weights[:count] if len(weights) >= count and any(weights[:count]) else (1,) * count
-        return cls(model.extractor, model.quantisers, model.encoder, (np.ones(1),) * count, shares)
+        return cls(model.extractor, model.codebooks, model.encoder, (np.ones(1),) * count, shares)
 
     @classmethod
     def with_idf(cls, describer: Describer, blocks: Sequence[Block], teachers: int) -> Self:
         """Words count by their inverse document frequency in some images' `blocks`."""
         documents = (np.count_nonzero(side_by_side([block]), axis=0) for block in blocks)
         factors = tuple(1 + np.log((1 + len(blocks[0])) / (1 + it)) for it in documents)
-        parts = describer.extractor, describer.quantisers, describer.encoder
+        parts = describer.extractor, describer.codebooks, describer.encoder
         return cls(*parts, factors, (1,) * len(blocks), teachers)
 
     def __call__(self, rgb: Bytes, mask: Bytes | None = None) -> Floats:

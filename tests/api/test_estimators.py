@@ -59,11 +59,21 @@ def test_the_transformer_needs_labels_only_if_its_recipe_does(data):
         BagOfWordsTransformer("cl-ditc").fit(paths)
 
 
+def test_the_transformer_weighs_the_background_by_any_classes_that_it_is_given(data, random):
+    """Only the middle of each image tells its class."""
+    paths, labels = data
+    images = [np.array(Image.open(paths[it])) for it in random.permutation(len(paths))]
+    for image, path in zip(images, paths, strict=True):
+        image[26:70, 26:70] = np.asarray(Image.open(path))[26:70, 26:70]
+    fits = (BagOfWordsTransformer(**SMALL).fit(images, it) for it in (labels, None))
+    assert [it.describer_.encoder.weights.background for it in fits] == [0.05, 1]
+
+
 def test_shortlists_need_a_large_sample_and_do_not_depend_on_the_threads(data):
     def rule(paths, n_jobs):
         settings = {"encoding.codebooks": "feature"}
         transformer = BagOfWordsTransformer(words=400, settings=settings, n_jobs=n_jobs)
-        return transformer.fit(paths).describer_.quantisers["feature"].rule
+        return transformer.fit(paths).describer_.codebooks["feature"].rule
 
     first, second = (rule(data[0], it) for it in (1, 3))
     assert np.array_equal(first.centres, second.centres)

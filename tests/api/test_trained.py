@@ -167,3 +167,17 @@ def test_training_works_in_a_notebook(examples, tmp_path, monkeypatch):
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(examples[0])])
     NotebookClient(notebook, timeout=300).execute(cwd=tmp_path)
     assert "['blue_dots']" in "".join(it.get("text", "") for it in notebook.cells[0].outputs)
+
+
+def test_masks_may_be_a_path_and_an_array_needs_none(model, folder, synthetic, tmp_path):
+    pixels = np.asarray(Image.open(next(synthetic.glob("*/*.jpg"))))
+    assert api.load(folder, masks=tmp_path).predict(pixels) == model.predict(pixels)
+
+
+def test_half_a_pil_image_is_a_fault_of_the_input(model, synthetic, tmp_path):
+    (tmp_path / "half.jpg").write_bytes(next(synthetic.glob("*/*.jpg")).read_bytes()[:900])
+    with (
+        Image.open(tmp_path / "half.jpg") as half,
+        pytest.raises(api.InputError, match="truncated"),
+    ):
+        model.predict(half)

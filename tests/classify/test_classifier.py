@@ -104,3 +104,14 @@ def test_metrics_count_only_the_classes_that_were_tested():
     assert metrics["mean_class_accuracy"] == balanced_accuracy_score(labels, predicted)
     assert metrics["by_class"]["b"] == {"images": 1, "precision": 0.5, "recall": 1}
     assert metrics["by_class"]["c"] == {"images": 0, "precision": None, "recall": None}
+
+
+def test_weights_are_searched_on_the_judges_and_the_machines_fitted_on_all(random):
+    (first, labels), (second, _) = draw(random, 480), draw(random, 480, signal=2)
+    judges = np.arange(120)
+    second[judges] = draw(random, 120, signal=0)[0]
+    blocks = [first, second]
+    held_out = [(mask, blocks) for mask in hold_out(labels, *[np.arange(480)] * 2)]
+    judged, whole = (Classification().fit(blocks, labels, held_out, it) for it in (judges, None))
+    assert judged.choice.weights[1] < whole.choice.weights[1]
+    assert len(judged.rule.support) > len(judges)

@@ -149,7 +149,8 @@ def test_a_workers_error_fails_the_flow_run(servers, api, finish):
 
 def test_cancelling_a_flow_run_stops_its_tasks(servers, api, bucket, finish, wait_until):
     scheduler = servers.scheduler()
-    slow = "import time, bowdist.pipeline.intake as it\nit.read_image = lambda *_: time.sleep(600)"
+    slow = "import time, bowdist.pipeline.shards.intake as it\n"
+    slow += "it.read_image = lambda *_: time.sleep(600)"
     servers.worker(scheduler, "--preload", slow)
     flow_run = api.start("bowdist-train", out="s3://bucket/cancelled", scheduler=scheduler)
     with Client(scheduler, set_as_default=False) as client:

@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 from bowdist.corpus.source import read_corpus
-from bowdist.pipeline.job import Job
+from bowdist.pipeline.job import TrainJob
 from bowdist.pipeline.pruning import prune_folder
-from bowdist.pipeline.stages import Host
+from bowdist.pipeline.staging import Host
 from bowdist.pipeline.training import train
 from bowdist.store.folder import Folder
 from tests.cluster.keys import ACCESS_KEY, SECRET_KEY
@@ -66,7 +66,9 @@ def test_every_command_works_on_urls_and_keeps_no_key(bowdist, bucket, remote, r
 
 
 def test_lost_objects_are_computed_again_and_unused_ones_pruned(bucket, remote):
-    job = Job(source="s3://bucket/photos", out="s3://bucket/bow", recipe="bow", scheduler=remote)
+    job = TrainJob(
+        source="s3://bucket/photos", out="s3://bucket/bow", recipe="bow", scheduler=remote
+    )
     train(job.model_copy(update={"words": 16}))
     bucket.rm(bucket.glob("bucket/bow/cache/descriptors/*/*/sift/c/0/0")[::2])
     job = job.model_copy(update={"words": 17})
@@ -98,7 +100,7 @@ def test_a_wrong_key_is_named_but_not_shown(bowdist, bucket, synthetic):
 
 
 def test_workers_may_be_killed_and_join_in_any_stage(servers, bucket, run, tmp_path, monkeypatch):
-    monkeypatch.setattr("bowdist.pipeline.progress._SECONDS_BETWEEN_REPORTS", 0)
+    monkeypatch.setattr("bowdist.pipeline.workers.progress._SECONDS_BETWEEN_REPORTS", 0)
     scheduler = servers.scheduler()
     workers, stages = [servers.worker(scheduler)], ["descriptors", "codebooks", "histograms"]
 
@@ -109,7 +111,9 @@ def test_workers_may_be_killed_and_join_in_any_stage(servers, bucket, run, tmp_p
                 servers.kill(workers.pop())
                 workers.append(servers.worker(scheduler))
 
-    job = Job(source="s3://bucket/photos", out="s3://bucket/shaken", scheduler=scheduler, **SMALL)
+    job = TrainJob(
+        source="s3://bucket/photos", out="s3://bucket/shaken", scheduler=scheduler, **SMALL
+    )
     train(job, Replacing())
     run(out="calm")
     assert not stages

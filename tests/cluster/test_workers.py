@@ -3,8 +3,8 @@ import pytest
 from distributed import Security
 
 from bowdist.errors import BowdistError, InputError
-from bowdist.pipeline.dask_cluster import DaskCluster
-from bowdist.pipeline.progress import Reporter
+from bowdist.pipeline.workers.dask_cluster import DaskCluster
+from bowdist.pipeline.workers.progress import Reporter
 
 OTHER_BUILD = "from bowdist.pipeline import needs\nneeds.code_digest = lambda: 'other'\n"
 

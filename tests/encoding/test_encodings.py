@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import mutual_info_score
 
 from bowdist.blocks import side_by_side
-from bowdist.codebook.vocabulary import Bag
+from bowdist.codebook.learned import Bag
 from bowdist.encoding import pooling as pooling_module
 from bowdist.encoding.base import Evidence
 from bowdist.encoding.class_sums import ClassSums

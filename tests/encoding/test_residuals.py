@@ -4,8 +4,8 @@ from scipy.special import softmax
 from skimage.feature import fisher_vector
 from sklearn.mixture import GaussianMixture
 
+from bowdist.codebook.learned import Bag
 from bowdist.codebook.mixture import Basis, Gaussians, Mixture, scatter
-from bowdist.codebook.vocabulary import Bag
 from bowdist.encoding.encoder import Encoder
 from bowdist.encoding.kinds.pyramid import Pyramid
 from bowdist.encoding.residuals import (

@@ -5,7 +5,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import hadamard
 from scipy.ndimage import gaussian_filter1d
 
-from bowdist.features.cues import CUES, color_names, hue
+from bowdist.features.cues import CUES, color_names, hue, sift
+from bowdist.features.opponent import to_opponent
 
 
 def patches_of(rgb):
@@ -75,3 +76,18 @@ def test_chroma_sift_sees_an_edge_of_color_and_none_of_intensity():
     red_green, yellow_blue = CUES["chroma-sift"].describe(edge, 2).reshape(2, 16, 8)
     assert np.flatnonzero(red_green.any(axis=0)).tolist() == [0], "red rises to the right"
     assert not yellow_blue.any()
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("contrast", [1, 30])
+def test_chroma_quarters_are_the_roots_of_sums_of_four_cells(picture, stride, contrast):
+    rgb, channels = picture // contrast, []
+    for plane in to_opponent(rgb, 2).transpose(2, 0, 1)[1:]:
+        cells = sift.pool_gradients(plane.copy())[1:-1, 1:-1].clip(0) / sift.POOLING_GAIN
+        windows = sliding_window_view(cells, (4, 4), axis=(0, 1))[::stride, ::stride]
+        sums = windows.reshape(-1, 8, 2, 2, 2, 2).sum(axis=(3, 5)).transpose(0, 2, 3, 1)
+        sums = sums.reshape(-1, 32)
+        faintness = np.minimum(np.linalg.norm(sums, axis=1) / (2.7 * sift.CONTRAST_FLOOR), 1)
+        channels.append(np.sqrt(sums / (sums.sum(axis=1, keepdims=True) + 1e-9)) * np.c_[faintness])
+    expected = np.minimum(np.hstack(channels) * 248 / np.sqrt(2), 127)
+    assert np.abs(CUES["chroma-quarters"].describe(rgb, stride) - expected).max() < 0.51

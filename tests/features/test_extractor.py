@@ -11,7 +11,8 @@ from bowdist.features.cues import CUES
 from bowdist.features.cues.color_names import NAMES
 from bowdist.features.extractor import Extractor, Features
 from bowdist.features.joining import join_cues
-from bowdist.features.patches import FOREGROUND, X, Y
+from bowdist.features.patches import FOREGROUND, X, Y, locate
+from bowdist.features.segmentation import foreground_of_mask
 
 
 def describe(rgb, cues=("sift",), mask=None, table=None, **settings):
@@ -144,3 +145,13 @@ def test_a_frame_marks_the_patches_at_the_edge_and_no_others():
     assert np.array_equal(
         rows.any(axis=1).reshape(5, 5), np.pad(np.zeros((3, 3)), 1, constant_values=1)
     )
+
+
+def test_a_patchs_foreground_is_the_mean_of_its_middle_half(random):
+    bright = random.integers(0, 2, (256, 256), np.uint8) * np.uint8(255)
+    foreground = foreground_of_mask(np.dstack([bright] * 3))
+    x, y = np.array([0, 0.3, 1]), np.array([[0.01], [0.6]])
+    for position in locate(x, y, (0.25, 0.125), 0, foreground).astype(int):
+        left, top = position[X] - 16, position[Y] - 8
+        box = bright[max(top, 0) : top + 16, max(left, 0) : left + 32]
+        assert position[FOREGROUND] == pytest.approx(box.mean(), abs=0.5)

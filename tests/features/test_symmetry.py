@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bowdist.codebook.vocabulary import Vocabulary
+from bowdist.codebook.spec import CodebookSpec
 from bowdist.corpus.decode import limit_size
 from bowdist.features.cues import CUES
 from bowdist.features.extractor import Extractor, Features
@@ -48,13 +48,13 @@ def test_the_gradient_of_a_ramp_is_in_its_octant(cue):
 @pytest.mark.parametrize("align", ["gradient", "centre"])
 @pytest.mark.parametrize("cues", [("root-sift", "chroma-sift"), ("color-moments", "hue")])
 def test_aligned_patches_are_alike_however_the_image_is_turned(picture, cues, align):
-    def distances(vocabulary, octant):
-        first, second = (vocabulary.join(describe(it)) for it in (square, moved(square, octant)))
+    def distances(spec, octant):
+        first, second = (spec.join(describe(it)) for it in (square, moved(square, octant)))
         errors = moved(first.reshape(8, 8, -1), octant).astype(int) - second.reshape(8, 8, -1)
         return np.median(np.linalg.norm(errors, axis=2))
 
     square, cues = square_for(cues[0], picture), dict.fromkeys(cues, 1)
-    aligned, upright = Vocabulary(cues=cues, align=align), Vocabulary(cues=cues)
+    aligned, upright = CodebookSpec(cues=cues, align=align), CodebookSpec(cues=cues)
     assert all(distances(aligned, it) < 0.2 * distances(upright, it) for it in range(1, OCTANTS))
 
 

@@ -15,8 +15,9 @@ from fsspec.implementations.local import LocalFileSystem
 
 from bowdist.corpus import storage
 from bowdist.errors import BowdistError, PassingStorageError, StorageError
-from bowdist.pipeline import extraction, training
-from bowdist.pipeline.isolation import KILLED
+from bowdist.pipeline import training
+from bowdist.pipeline.shards.isolation import KILLED
+from bowdist.pipeline.stages import extraction
 from tests.runs import learned, read_rows, records
 
 LOOPBACK = {
@@ -28,21 +29,22 @@ LOOPBACK = {
 # Kills itself once the stage has made some progress, or amid the files of the model.
 DYING_DRIVER = """
 import os, signal, sys
-from bowdist.pipeline import progress, stages, training
+from bowdist.pipeline import staging, training
+from bowdist.pipeline.workers import progress
 from bowdist.store.folder import Folder
 
-class Dying(stages.Host):
+class Dying(staging.Host):
     def report(self, stage):
         if stage.name == sys.argv[2] and (stage.done or stage.finished):
             os.kill(os.getpid(), signal.SIGKILL)
 
-def write(folder, name, data, write=Folder.write):
+def write(folder, name, *pieces, write=Folder.write):
     if sys.argv[2] == "classifier" and name.startswith("3-"):
         os.kill(os.getpid(), signal.SIGKILL)
-    write(folder, name, data)
+    write(folder, name, *pieces)
 
 progress._SECONDS_BETWEEN_REPORTS, Folder.write = 0, write
-training.train(training.Job.model_validate_json(sys.argv[1]), Dying())
+training.train(training.TrainJob.model_validate_json(sys.argv[1]), Dying())
 """
 
 
@@ -70,7 +72,7 @@ def fail_when(monkeypatch, owner, name, is_due, code):
 def test_a_driver_killed_in_each_stage_redoes_nothing_finished(run, corpus, tmp_path, scheduler):
     stages = [it for it in run(out="calm")["seconds"] if it != "cluster"]
     changes = "codebooks.color.words=16", "reduction.size=64"
-    job = training.Job(
+    job = training.TrainJob(
         source=str(corpus),
         out=str(tmp_path / "run"),
         words=32,
@@ -166,7 +168,7 @@ def test_an_image_that_changes_between_two_readings_is_not_mixed_up(run, corpus,
 
 def test_a_file_that_kills_its_worker_is_named_and_the_rest_completes(run, corpus, tmp_path):
     crashing_decoder = (
-        "import os; from bowdist.pipeline import batches\n"
+        "import os; from bowdist.pipeline.shards import batches\n"
         "batches.decode_image = lambda data, side, decode=batches.decode_image: "
         "os._exit(139) if data == b'poison' else decode(data, side)\n"
     )

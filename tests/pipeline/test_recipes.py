@@ -7,6 +7,7 @@ import scipy.io
 from PIL import Image
 
 from bowdist.errors import InputError
+from bowdist.features.cues import CUES
 from bowdist.features.cues.color_names import stored_probabilities
 from bowdist.recipes.loading import built_in_recipes, load_recipe
 from tests.runs import assert_model_repeats_run
@@ -14,7 +15,7 @@ from tests.runs import assert_model_repeats_run
 
 @pytest.mark.parametrize("recipe", built_in_recipes())
 def test_every_recipe_learns_and_its_model_alone_repeats_the_run(run, tmp_path, recipe):
-    sees_color = any("sift" not in cue for cue in load_recipe(recipe).cues)
+    sees_color = any(CUES[cue].needs_color for cue in load_recipe(recipe).cues)
     # Shape alone can tell half of the six classes.
     assert run(recipe=recipe)["accuracy"] > (0.7 if sees_color else 0.2)
     assert_model_repeats_run(tmp_path / "run")

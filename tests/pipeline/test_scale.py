@@ -4,8 +4,10 @@ import distributed.system
 import pytest
 
 from bowdist.errors import InputError
-from bowdist.pipeline import linear, planning, sizes
-from bowdist.pipeline.sizes import Sizes
+from bowdist.pipeline import planning
+from bowdist.pipeline.shards import shard_set
+from bowdist.pipeline.stages import linear, sizes
+from bowdist.pipeline.stages.sizes import Sizes
 from bowdist.recipes.loading import load_recipe
 from tests.runs import assert_model_repeats_run, learned, read_rows
 
@@ -41,8 +43,9 @@ def test_the_linear_solver_answers_as_the_exact_one_does(run, tmp_path, recipe, 
 def test_a_large_corpus_is_sampled_and_fitted_in_parts_whatever_its_shards(
     run, corpus, tmp_path, monkeypatch
 ):
-    for name, value in (("MOST_TEACHING", 36), ("MOST_JUDGING", 48), ("_MOST_KERNEL_BYTES", 1e4)):
-        monkeypatch.setattr(sizes, name, value)
+    monkeypatch.setattr(shard_set, "MOST_TEACHING", 36)
+    monkeypatch.setattr(shard_set, "MOST_JUDGING", 48)
+    monkeypatch.setattr(sizes, "_MOST_KERNEL_BYTES", 1e4)
     monkeypatch.setattr("bowdist.classify.validation.ENOUGH_HELD_OUT", 10)
     monkeypatch.setattr(linear, "_PART_IMAGES", 11)
     metrics = run()

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import numpy as np
@@ -9,14 +10,14 @@ from bowdist.corpus.decode import decode_image
 from bowdist.corpus.source import find_images
 from bowdist.errors import InputError
 from bowdist.model.files import find_current, read_version
-from bowdist.pipeline import cataloguing
-from bowdist.pipeline.batches import MOST_IMAGES
 from bowdist.pipeline.bulk_labelling import label_corpus
 from bowdist.pipeline.indexing import update_index
 from bowdist.pipeline.job import IndexJob, LabelJob
 from bowdist.pipeline.labelling import Labeller
 from bowdist.pipeline.pruning import prune_folder
 from bowdist.pipeline.queries import answer_queries
+from bowdist.pipeline.shards.batches import MOST_IMAGES
+from bowdist.pipeline.stages import cataloguing
 from bowdist.search import embedding, ranking
 from bowdist.search.index import Index
 from bowdist.store.chunks import CHUNK_BYTES
@@ -76,6 +77,8 @@ def test_an_index_follows_its_corpus_and_finds_like_images(
     )
     assert update_index(job) == {"images": 72, "read": 72, "skipped": 0, "dropped": 0}
     assert update_index(job.model_copy(update=NO_CLUSTER))["read"] == 0
+    respelt = job.model_copy(update={"source": os.path.relpath(corpus)})
+    assert update_index(respelt)["dropped"] == 0
     removed, added = change(corpus)
     assert update_index(job) == {"images": 72, "read": 2, "skipped": 1, "dropped": 1}
     shutil.rmtree(tmp_path / "index/cache-users")  # as if the update had died at its very end

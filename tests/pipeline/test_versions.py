@@ -10,8 +10,8 @@ from bowdist.errors import InputError
 from bowdist.model.files import find_current, read_version
 from bowdist.model.history import History, Version
 from bowdist.model.upkeep import switch_version
-from bowdist.pipeline.promotion import is_clearly_worse
 from bowdist.pipeline.pruning import prune_folder
+from bowdist.pipeline.stages.promotion import is_clearly_worse
 from bowdist.store.run_folder import RunFolder
 from tests.runs import learned, records, sides
 
@@ -72,11 +72,22 @@ def test_a_rollback_stands_until_there_is_a_new_model(run, corpus, tmp_path):
     assert current(tmp_path) == second
     switch_version(str(tmp_path / "run"), None)
     assert run("classifier.costs=4", recipe="bow")["model"]["objection"] == "rolled back"
+    for path in corpus.glob("*/*.jpg"):
+        path.touch()
+    assert run("classifier.costs=4", recipe="bow")["model"]["objection"] == "rolled back"
     assert current(tmp_path) == first
     with pytest.raises(InputError, match="no earlier version"):
         switch_version(str(tmp_path / "run"), None)
     assert run("classifier.costs=5", recipe="bow")["model"]["version"] == current(tmp_path)
     assert switch_version(str(tmp_path / "run"), None).name == first
+
+
+def test_a_version_that_another_displaced_is_not_said_to_be_in_use(run, tmp_path, bowdist):
+    first, _ = (run(f"classifier.costs={it}", recipe="bow")["model"]["version"] for it in (3, 4))
+    switch_version(str(tmp_path / "run"), first)
+    objection = f"version {first[:8]} was put in use instead"
+    assert objection in bowdist("status", tmp_path / "run").stdout
+    assert run("classifier.costs=4", recipe="bow")["model"]["objection"] == objection
 
 
 def test_rollbacks_retrace_the_versions_that_were_in_use():
@@ -114,7 +125,7 @@ def test_with_the_codebook_kept_only_new_images_are_encoded(run, corpus, tmp_pat
     assert run(recipe=recipe, keep_codebook=True)["accuracy"] > 0.8
     new = read_version(find_current(str(tmp_path / "run")))
     assert len(new.training_marks) > len(old.training_marks)
-    assert np.array_equal(*(it.quantisers["feature"].rule.centres for it in (old, new)))
+    assert np.array_equal(*(it.codebooks["feature"].rule.centres for it in (old, new)))
     assert images_written(before, tmp_path / "run/cache/descriptors") == added
     results = len(list((tmp_path / "run/cache" / encoded).iterdir()))
     assert images_written(before, tmp_path / "run/cache" / encoded) == results * added

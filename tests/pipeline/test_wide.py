@@ -1,11 +1,11 @@
 import numpy as np
 
 from bowdist.corpus.images import ImageFile
-from bowdist.pipeline import wide
-from bowdist.pipeline.dask_cluster import DaskCluster
-from bowdist.pipeline.progress import Reporter
-from bowdist.pipeline.shard_set import ShardSet
-from bowdist.pipeline.shards import Shard, Stored
+from bowdist.pipeline.shards.shard import Shard, Stored
+from bowdist.pipeline.shards.shard_set import ShardSet
+from bowdist.pipeline.stages import wide
+from bowdist.pipeline.workers.dask_cluster import DaskCluster
+from bowdist.pipeline.workers.progress import Reporter
 from bowdist.store.entry import Entry
 from bowdist.store.folder import Folder
 

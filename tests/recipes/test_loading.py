@@ -36,6 +36,13 @@ def test_changes_merge_whatever_their_order_or_spelling():
     assert (recipe.features.relative_to, recipe.encoding.plain) == (None, ("color",))
 
 
+def test_none_may_be_said_of_a_key_that_is_not_set():
+    changes = ["codebooks.feature.align=none", "features.masks=none", "features.contrast=none"]
+    assert load_recipe("bow", changes) == load_recipe("bow")
+    with pytest.raises(InputError, match="mask_"):
+        load_recipe("bow", ["features.mask_=none"])
+
+
 def test_bow_is_the_classic_setting():
     recipe = load_recipe("bow")
     assert (recipe.features.patch_sizes, recipe.features.step) == ((16,), 8)

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from bowdist.arrays import Floats, Integers
-from bowdist.codebook.vocabulary import Bag
+from bowdist.codebook.learned import Bag
 from bowdist.encoding.base import Encoding, Evidence
 
 

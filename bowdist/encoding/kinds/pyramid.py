@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from bowdist.arrays import Floats, Integers
-from bowdist.codebook.vocabulary import Bag
+from bowdist.codebook.learned import Bag
 from bowdist.encoding.base import Encoding, Evidence
 from bowdist.features.patches import X, Y
 from bowdist.settings import Count

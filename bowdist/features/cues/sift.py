@@ -74,13 +74,6 @@ def symmetry(across: int = CELLS_ACROSS) -> Symmetry:
     return Symmetry.of(partial(_moved, columns.reshape(across, across, -1)), slopes)
 
 
-def _of_opencv(values: Floats, *, root: bool) -> Bytes:
-    rows = np.sqrt(values) if root else values
-    lengths = np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1)
-    narrow: Bytes = np.rint(rows * LENGTH / lengths).clip(0, PEAK).astype(np.uint8)
-    return narrow
-
-
 def _orientation_votes() -> Floats:
     """Each direction's shares of the orientations, indexed as `_pool_gradients` does."""
     position = np.arange(4 * _QUADRANT + 1) / _QUADRANT - 1
@@ -195,11 +188,6 @@ def _describe_windows(
 
 
 CUES = {
-    name: Cue(
-        partial(dense_sift, root=root),
-        symmetry(),
-        needs_color=False,
-        of_opencv_sift=partial(_of_opencv, root=root),
-    )
+    name: Cue(partial(dense_sift, root=root), symmetry(), needs_color=False)
     for name, root in (("sift", False), ("root-sift", True))
 }

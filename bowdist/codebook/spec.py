@@ -1,0 +1,83 @@
+"""What a recipe says of one codebook."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from bowdist.arrays import Bytes
+from bowdist.codebook.nearest import MOST_WORDS
+from bowdist.features.cues import CUES
+from bowdist.features.joining import join_cues, joined_symmetry
+from bowdist.features.patches import OCTANT, Patches
+from bowdist.settings import Count, Positive, Settings
+
+_LARGEST_SAMPLE = 8_000_000  # whose sums of bytes fit int32
+_FEWEST_SHORTLISTED = 400  # words; with fewer, a search of all is as quick
+_FEWEST_PER_LISTED_WORD = 100
+
+
+def _known_cues(cues: dict[str, float]) -> dict[str, float]:
+    if unknown := cues.keys() - CUES.keys():
+        raise ValueError(f"unknown cue {min(unknown)!r}; choose from {', '.join(CUES)}")
+    return cues
+
+
+class CodebookSpec(Settings):
+    """One codebook: k-means, `trees` of `words` leaves each, or Gaussians for `residuals`."""
+
+    cues: Annotated[dict[str, Positive], Field(min_length=1), AfterValidator(_known_cues)]
+    align: Literal["gradient", "centre"] | None = None
+    words: Annotated[Count, Field(ge=2, le=MOST_WORDS)] = 1000
+    trees: Count | None = None
+    residuals: Literal["fisher", "vlad"] | None = None
+    dimensions: Count = 64
+    samples_per_word: Annotated[Count, Field(ge=10)] = 250
+    recall: Annotated[Positive, Field(ge=0.5, le=1)] = 0.99
+
+    @model_validator(mode="after")
+    def _check_size(self) -> Self:
+        if self.size > MOST_WORDS:
+            raise ValueError(f"words times trees must not be above {MOST_WORDS:,}")
+        if self.trees and self.residuals:
+            raise ValueError("a forest has no residuals")
+        return self
+
+    @property
+    def size(self) -> int:
+        return self.words * (self.trees or 1)
+
+    @property
+    def width(self) -> int:
+        return sum(CUES[name].width for name in self.cues)
+
+    @property
+    def uses_labels(self) -> bool:
+        return self.trees is not None
+
+    @property
+    def residual_length(self) -> int | None:
+        """The number of values for one part of an image."""
+        if self.residuals is None:
+            return None
+        dimensions = min(self.dimensions, self.width)
+        return self.words * dimensions * (2 if self.residuals == "fisher" else 1)
+
+    @property
+    def sample_size(self) -> int:
+        return min(self.words * self.samples_per_word, _LARGEST_SAMPLE)
+
+    def has_shortlists(self, descriptors: int) -> bool:
+        """Lists that were learned from few `descriptors` would fit no others."""
+        is_kmeans = not (self.trees or self.residuals)
+        is_taught = min(self.sample_size, descriptors) >= _FEWEST_PER_LISTED_WORD * self.words
+        return is_kmeans and is_taught and self.recall < 1 and self.words >= _FEWEST_SHORTLISTED
+
+    def join(self, patches: Patches) -> Bytes:
+        """The descriptors that the codebook is of."""
+        rows = join_cues(patches.descriptors, self.cues)
+        if self.align is None:
+            return rows
+        symmetry = joined_symmetry(self.cues)
+        if self.align == "gradient":
+            return symmetry.turn(rows, symmetry.gradient_octants(rows))
+        return symmetry.turn(rows, patches.positions[:, OCTANT])

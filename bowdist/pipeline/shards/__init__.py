@@ -1,0 +1,1 @@
+"""Image files as batches, and as shards in a job's cache."""

@@ -1,0 +1,1 @@
+"""Where tasks run: on Dask, or in threads."""
