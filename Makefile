@@ -18,8 +18,9 @@ endif
 
 demo: export DATA := $(DATA)
 
+# The processes outnumber the cores, and idle BLAS threads would spin.
 test: $(READY)
-	$(BIN)/pytest --numprocesses 2
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -93,7 +93,7 @@ def draw(source: Path) -> tuple[Bytes, Bytes]:
 
 
 def time_ours(address: str, sample: Bytes) -> tuple[float, Floats]:
-    """From a sample that is on the workers, as a run leaves it. The second of two rounds."""
+    """From a sample that is on the workers, as a run leaves it. The last of two rounds."""
     whole = Sample(sample, np.zeros(len(sample), int), np.arange(len(sample)) / len(sample))
     specs = {"": CodebookSpec(cues={"sift": 1}, words=WORDS)}
     with DaskCluster(None, address, Reporter(quiet=True)) as cluster:
@@ -129,13 +129,14 @@ def compete(
         "OpenCV, BOW classes": opencv,
         "dask-ml": partial(dask_kmeans, address),
     }
+    slow = opencv, peers["dask-ml"]  # and, as plain Lloyd's, never there in under six passes
     ours, centres = time_ours(address, sample)
     target = distortion(centres)
     yield ["bowdist, on Dask", "", "1.000", f"{ours:.2f}", "1.0"]
     for name, peer in peers.items():
         if only and name.split(",")[0] not in only:
             continue
-        for passes in PASSES:
+        for passes in PASSES[3:] if peer in slow else PASSES:
             start = time.perf_counter()
             centres = peer(rows, passes)
             seconds = time.perf_counter() - start
