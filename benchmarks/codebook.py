@@ -5,6 +5,7 @@ Each way of running a peer gets more and more passes, until it is within half a 
 
 import argparse
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -17,7 +18,7 @@ from distributed import Client
 from sklearn.cluster import KMeans, MiniBatchKMeans
 from superkmeans import SuperKMeans
 
-from benchmarks.measuring import describe_blas, describe_machine, print_table
+from benchmarks.measuring import best_seconds, describe_blas, describe_machine, print_table
 from benchmarks.peers.blocked_numpy import nearest
 from benchmarks.peers.opencv_contrib import BOWKMeansTrainer
 from benchmarks.peers.tuned_faiss import faiss
@@ -35,6 +36,7 @@ from bowdist.pipeline.workers.progress import Reporter
 from bowdist.simd.jit import THREADS
 
 WORDS, SAMPLE, HELD_OUT, IMAGES = 1000, 250_000, 50_000, 600
+ROUNDS, QUICK_SECONDS = 4, 5  # The best round counts; a slower peer has one.
 MARGIN = 1.005
 PASSES = 2, 3, 4, 6, 8, 11, 15, 20, 30
 
@@ -73,7 +75,7 @@ def opencv(rows: Floats, passes: int) -> Floats:
 
 def dask_kmeans(address: str, rows: Floats, passes: int) -> Floats:
     """Seeded at random: its own k-means|| takes longer than all its passes."""
-    with Client(address):
+    with Client(address), warnings.catch_warnings(action="ignore"):
         spread = dask.array.from_array(rows, chunks=(len(rows) // 16, -1)).persist()
         kmeans = dask_ml.cluster.KMeans(WORDS, init=rows[:WORDS], max_iter=passes)
         return np.asarray(kmeans.fit(spread).cluster_centers_)
@@ -93,7 +95,7 @@ def draw(source: Path) -> tuple[Bytes, Bytes]:
 
 
 def time_ours(address: str, sample: Bytes) -> tuple[float, Floats]:
-    """From a sample that is on the workers, as a run leaves it. The last of two rounds."""
+    """From a sample that is on the workers, as a run leaves it."""
     whole = Sample(sample, np.zeros(len(sample), int), np.arange(len(sample)) / len(sample))
     specs = {"": CodebookSpec(cues={"sift": 1}, words=WORDS)}
     with DaskCluster(None, address, Reporter(quiet=True)) as cluster:
@@ -101,10 +103,15 @@ def time_ours(address: str, sample: Bytes) -> tuple[float, Floats]:
             [it[first::THREADS].copy() for it in vars(whole).values()] for first in range(THREADS)
         )
         parts = [cluster.share({"": Sample(*it)}) for it in dealt]
-        for _ in range(2):
-            start = time.perf_counter()
-            ((_, rule, _),) = refine_rules(cluster, parts, specs, len(sample), seed=0)
-    return time.perf_counter() - start, rule.centres
+        rules = []
+
+        def learn() -> None:
+            rules.extend(
+                it for _, it, _ in refine_rules(cluster, parts, specs, len(sample), seed=0)
+            )
+
+        (seconds,) = best_seconds(learn, rounds=ROUNDS)
+    return seconds, rules[-1].centres
 
 
 def compete(
@@ -142,6 +149,8 @@ def compete(
             seconds = time.perf_counter() - start
             if (share := distortion(centres) / target) <= MARGIN:
                 break
+        if seconds < QUICK_SECONDS:
+            seconds = min(seconds, *best_seconds(partial(peer, rows, passes), rounds=ROUNDS - 1))
         yield [name, str(passes), f"{share:.3f}", f"{seconds:.2f}", f"{seconds / ours:.1f}"]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from bowdist.arrays import Floats
 from bowdist.blocks import Block, panels
+from bowdist.simd.aligned import aligned_zeros
 from bowdist.simd.jit import THREADS, kernel
 from bowdist.simd.vectors import load, minimum, reinterpret, splat, store, total
 
@@ -110,7 +111,7 @@ def _add_terms(
     columns = np.empty((len(first), _COLUMNS + 1), np.uint8)
     values = np.empty((len(first), _COLUMNS + 1), np.float32)
     counts = np.empty(len(first), np.intp)
-    turned = np.zeros((_COLUMNS, _LANES), np.float32)
+    turned = aligned_zeros(_COLUMNS, _LANES)
     value_bits, turned_bits = values.view(np.int32), turned.view(np.int32)
     for start in range(0, first.shape[1], _COLUMNS):
         for row in range(len(first)):

@@ -1,1 +1,1 @@
-"""Prefect flows: they wire the stages and hold no logic."""
+"""Prefect flows, which wire the stages and hold no logic, and the servers that run them."""

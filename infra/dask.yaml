@@ -2,7 +2,7 @@
 #
 #     DASK_CONFIG=infra/dask.yaml dask worker ADDRESS --nworkers CORES --nthreads 1
 #
-# They are those of the local cluster, whose modules give the reasons.
+# The local cluster has them too, and its modules give the reasons.
 distributed:
   nanny:
     pre-spawn-environ:

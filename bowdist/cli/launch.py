@@ -66,12 +66,9 @@ def configured_api() -> str | None:
     home = Path(os.environ.get("PREFECT_HOME", "~/.prefect"))
     profiles = Path(os.environ.get("PREFECT_PROFILES_PATH", home / "profiles.toml")).expanduser()
     files = profiles, Path(".env"), Path("prefect.toml"), Path("pyproject.toml")
-    hints = rb"\bapi\b|api_url", rb"api_url", rb"\bapi\b", rb"tool\.prefect"
-    hinted = (
-        path.is_file() and re.search(hint, path.read_bytes(), re.IGNORECASE)
-        for path, hint in zip(files, hints, strict=True)
-    )
-    if "PREFECT_API_URL" not in os.environ and not any(hinted):
+    texts = (path.read_bytes() for path in files if path.is_file())
+    hint = re.compile(rb"prefect_api_url|\bapi\b.*\burl\b", re.IGNORECASE | re.DOTALL)
+    if "PREFECT_API_URL" not in os.environ and not any(map(hint.search, texts)):
         return None
 
     from prefect.settings import get_current_settings

@@ -68,7 +68,7 @@ class KMeans(Refinement[Centres, Totals]):
         centres = self.model.centres
         means = np.where(counts > 0, totals.sums / np.maximum(counts, 1), centres)
         if self.distortions and not self.has_converged:
-            beyond = np.rint(means + _OVERSHOOT * (means - centres)).clip(0, means.max())
+            beyond = np.rint((means + _OVERSHOOT * (means - centres)).clip(0, means.max()))
             # A word that was no longer narrow would slow the search.
             means = np.where((beyond**2).sum(axis=1, keepdims=True) <= NARROW_NORM, beyond, means)
         return replace(self.model, centres=np.rint(means).astype(np.uint8))

@@ -31,9 +31,10 @@ class ColorTable:
     def __init__(self, votes: Floats, mass: Floats, length: int) -> None:
         self._width = votes.shape[1]
         self._length = length
-        columns = np.column_stack([votes, mass]) * (_FULL_VOTE / mass.max())
-        padded = np.pad(columns, ((0, 0), (0, -columns.shape[1] % _LANES)))
-        self._rows = np.rint(padded).astype(np.uint16)
+        scale, columns = _FULL_VOTE / mass.max(), (self._width // _LANES + 1) * _LANES
+        self._rows = np.zeros((COLORS, columns), np.uint16)
+        self._rows[:, : self._width] = np.rint(votes * scale)
+        self._rows[:, self._width] = np.rint(mass * scale)
 
     def describe(self, rgb: Bytes, stride: int) -> Bytes:
         """The (patches, width) descriptors of a (height, width, 3) image."""

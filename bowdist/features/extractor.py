@@ -71,15 +71,17 @@ class Extractor:
         if settings.resize:
             rgb = resize(rgb, *settings.resize)
         rgb = enhance(rgb, settings.contrast)
-        if settings.frame:
-            rgb = _framed(rgb)
+        described = _framed(rgb) if settings.frame else rgb
         if settings.detector == "grid":
-            scales = list(scale_for(rgb, self._sizes(*rgb.shape[:2])))
-            foreground = self._foreground(mask, rgb, *scales)
+            scales = list(scale_for(described, self._sizes(*rgb.shape[:2])))
+            foreground = self._foreground(mask, rgb, *([] if settings.frame else scales))
             patches = describe_grid(scales, self._cues, settings.step, foreground)
         else:
-            upright = settings.detector == "upright-keypoints"
-            patches = describe_keypoints(rgb, self._cues, upright, self._foreground(mask, rgb))
+            upright, foreground = (
+                settings.detector == "upright-keypoints",
+                self._foreground(mask, rgb),
+            )
+            patches = describe_keypoints(described, self._cues, upright, foreground)
         mark_octants(patches.positions)
         if settings.share == 1:
             return patches

@@ -3,6 +3,7 @@
 Each cue describes the square of the image that OpenCV would, resampled to one patch.
 """
 
+import math
 from collections.abc import Mapping
 
 import cv2
@@ -17,6 +18,7 @@ from bowdist.features.segmentation import Foreground
 
 _SQUARE_PER_SIZE = 6  # the side of the square that OpenCV describes, in keypoint sizes
 _MOST_KEYPOINTS = 20_000
+_MOST_TILES = 2**15 - 2  # that OpenCV resamples at once
 _TILE = PATCH + 2 * CELL  # rows, so that no patch sees the edge of the next
 # Far laxer than OpenCV's own: a histogram needs more points than a match does.
 _CONTRAST_THRESHOLD, _EDGE_THRESHOLD = 0.0, 100
@@ -31,7 +33,8 @@ def describe_keypoints(
     # Even a flat image has one patch.
     found = detector.detect(gray) or [cv2.KeyPoint(width / 2, height / 2, 4, 0)]
     table = [(it.size, *it.pt, 0 if upright else it.angle) for it in found]
-    sizes, x, y, angles = np.unique(table, axis=0).T
+    # OpenCV keeps every tie with the last of its best, of which a fine pattern has very many.
+    sizes, x, y, angles = np.unique(table, axis=0)[:: math.ceil(len(table) / _MOST_TILES)].T
     squares = x + 1j * y, _SQUARE_PER_SIZE * sizes * np.exp(1j * np.radians(angles))
     strips = {
         needs_color: _resample(rgb if needs_color else gray, *squares)

@@ -67,8 +67,10 @@ class History(BaseModel):
         """Why a version is not in use, if it is not."""
         if name == self.current:
             return None
+        if self.current is None:
+            return "the model folder names no version"
         own = next((it.objection for it in self.versions if it.name == name), None)
-        return own or f"version {str(self.current)[:SHORT]} was put in use instead"
+        return own or f"version {self.current[:SHORT]} was put in use instead"
 
     def find(self, start: str) -> Version:
         found = [it for it in self.versions if it.name.startswith(start)]

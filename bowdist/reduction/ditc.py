@@ -16,6 +16,7 @@ from pydantic import Field
 from bowdist.arrays import Floats, Integers
 from bowdist.information import log_shares, spread
 from bowdist.settings import Count, NonNegative, Settings
+from bowdist.simd.aligned import FLOATS_PER_LINE, aligned_zeros
 from bowdist.simd.jit import kernel
 from bowdist.simd.vectors import greatest, least, load, prefetch, splat, where
 
@@ -24,7 +25,7 @@ TOLERANCE = 0.01  # a step that lowers the loss by a smaller share is the last
 
 _NEIGHBOURS = 64
 _BINS_AT_ONCE = 2048
-_ROWS_AHEAD, _FLOATS_PER_LINE = 4, 16
+_ROWS_AHEAD = 8
 
 
 @dataclass(frozen=True)
@@ -129,13 +130,15 @@ def _move_bins(
     fits: Floats,
 ) -> None:
     """`members` lists the bins cluster by cluster, so that a tile of neighbours serves many."""
-    tile = np.empty((table.shape[1], _NEIGHBOURS), np.float32)
+    tile = aligned_zeros(table.shape[1], _NEIGHBOURS)
     places = load(np.arange(_NEIGHBOURS).astype(np.int32), 0, _NEIGHBOURS)
     current = -1
     for at, row in enumerate(members):
         coming = members[min(at + _ROWS_AHEAD, len(members) - 1)]
-        for label in range(0, table.shape[1], _FLOATS_PER_LINE):
+        for label in range(0, table.shape[1] + FLOATS_PER_LINE, FLOATS_PER_LINE):
             prefetch(table, (coming, label))
+        prefetch(clusters, coming)
+        prefetch(fits, coming)
         if clusters[row] != current:
             current = clusters[row]
             for place in range(_NEIGHBOURS):

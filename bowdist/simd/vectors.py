@@ -98,10 +98,10 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 @operation
 def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start to fetch the cache line that holds a value."""
+    """Start to fetch the cache line that holds a value. A place outside the array does no harm."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments, Vector(array.dtype, 1))
+        address = _address(context, builder, signature, arguments, Vector(types.uint8, 1))
         for_reading, closest_cache, as_data = map(ir.IntType(32), (0, 3, 1))
         options = for_reading, closest_cache, as_data
         call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, *options)

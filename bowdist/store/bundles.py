@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Generic
 
 import numpy as np
+from pydantic import ValidationError
 
 from bowdist.arrays import Array
 from bowdist.errors import DamagedDataError, InputError
@@ -47,6 +48,8 @@ class Bundle(Generic[Value]):
             )
         except DamagedDataError as error:
             raise InputError(f"{subject} is damaged: {error}") from error
+        except ValidationError as error:
+            raise InputError(f"{subject} is of another build of bowdist: make it again") from error
 
     def is_in(self, folder: Folder) -> bool:
         """Whether its writing was finished."""

@@ -107,7 +107,7 @@ def test_metrics_count_only_the_classes_that_were_tested():
 
 
 def test_weights_are_searched_on_the_judges_and_the_machines_fitted_on_all(random):
-    (telling, labels), (noise, _) = draw(random, 480, signal=2), draw(random, 480, signal=0)
+    (telling, labels), (noise, _) = draw(random, 480), draw(random, 480, signal=0)
     judges, is_judge = np.arange(120), np.c_[np.arange(480) < 120]
     blocks = [np.where(is_judge, telling, noise), np.where(is_judge, noise, telling)]
     held_out = [(mask, blocks) for mask in hold_out(labels, *[np.arange(480)] * 2)]

@@ -155,3 +155,8 @@ def test_a_patchs_foreground_is_the_mean_of_its_middle_half(random):
         left, top = position[X] - 16, position[Y] - 8
         box = bright[max(top, 0) : top + 16, max(left, 0) : left + 32]
         assert position[FOREGROUND] == pytest.approx(box.mean(), abs=0.5)
+
+
+def test_a_fine_pattern_may_have_more_keypoints_than_opencv_resamples_at_once():
+    dots = np.tile(np.pad(np.full((3, 3), 255, np.uint8), (1, 1)), (204, 204))
+    assert 5000 < len(describe(np.dstack([dots] * 3), detector="keypoints")) < 2**15

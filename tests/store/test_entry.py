@@ -8,9 +8,12 @@ import pytest
 import zarr
 
 from bowdist.arrays import Array
-from bowdist.errors import DamagedDataError
+from bowdist.codebook.forest import Forest
+from bowdist.codebook.kmeans import Centres
+from bowdist.errors import DamagedDataError, InputError
 from bowdist.features.extractor import Features
 from bowdist.store import chunks
+from bowdist.store.bundles import Bundle
 from bowdist.store.entry import Entry
 from bowdist.store.folder import Folder
 
@@ -101,3 +104,9 @@ def test_requests_leave_no_thread_locals_whose_collection_could_deadlock_a_worke
         assert count() == before
     finally:
         gc.enable()
+
+
+def test_a_bundle_of_another_shape_is_refused(tmp_path):
+    Bundle(Forest, "model", format=1).write(Folder(str(tmp_path)), Forest(np.zeros((1, 1, 3))))
+    with pytest.raises(InputError, match="another build of bowdist"):
+        Bundle(Centres, "model", format=1).read(Folder(str(tmp_path)))

@@ -43,7 +43,9 @@ def cut_batches(images: Sequence[ImageFile]) -> Iterator[tuple[ImageFile, ...]]:
 def fetching(images: Iterable[ImageFile]) -> Iterator[Fetch]:
     """Asks at once for a batch's files, so that the wait for one passes while others are used."""
     pool = ThreadPoolExecutor(_FILES_AT_ONCE)
-    addresses = dict.fromkeys(it.address for it in images if it.size <= _FILE_BYTES)
+    addresses = dict.fromkeys(
+        it.address for it in images if it.size <= _FILE_BYTES and not it.fault
+    )
     coming = {it: pool.submit(read_bytes, it) for it in addresses}
     try:
         yield lambda it: coming.pop(it).result() if it in coming else read_bytes(it)

@@ -42,13 +42,15 @@ def refine_rules(
     while active:
         for batch in range(BATCHES):
             models = {name: it.model for name, it in active.items()}
-            totals = cluster.gather(cluster.submit_each(total_part, parts, models, batch))
+            # Released any sooner, the last step's futures would make Dask hold these tasks back.
+            futures = cluster.submit_each(total_part, parts, models, batch)
+            totals = cluster.gather(futures)
             for name, state in active.items():
                 state.step(batch, [part[name] for part in totals])
         for name, state in list(active.items()):
             spec = specs[name]
             if spec.has_shortlists(descriptors) and (state.has_converged or not passes):
-                recall = spec.recall if state.has_converged else _LEARNING_RECALL
+                recall = spec.recall if state.has_converged else max(spec.recall, _LEARNING_RECALL)
                 state.model = _with_shortlists(cluster, parts, name, state.model, recall, seed)
             if state.has_converged:
                 yield name, active.pop(name).model, state.distortions

@@ -13,7 +13,7 @@ from bowdist.reduction.pca import Pca
 
 _MOST_KERNEL_BYTES = 2.5e9
 _PROCESS_BYTES = 4e8  # of Python with its libraries
-_TASK_BYTES = 2e8
+_TASK_BYTES = 3e8  # A shard is held twice while it is written.
 _USUAL_PATCHES = 5000
 
 
