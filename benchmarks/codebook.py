@@ -23,6 +23,7 @@ from benchmarks.peers.blocked_numpy import nearest
 from benchmarks.peers.opencv_contrib import BOWKMeansTrainer
 from benchmarks.peers.tuned_faiss import faiss
 from bowdist.arrays import Bytes, Floats
+from bowdist.codebook.kmeans import Centres
 from bowdist.codebook.spec import CodebookSpec
 from bowdist.corpus.source import read_corpus
 from bowdist.features.cues.sift import dense_sift
@@ -103,7 +104,7 @@ def time_ours(address: str, sample: Bytes) -> tuple[float, Floats]:
             [it[first::THREADS].copy() for it in vars(whole).values()] for first in range(THREADS)
         )
         parts = [cluster.share({"": Sample(*it)}) for it in dealt]
-        rules = []
+        rules: list[Centres] = []
 
         def learn() -> None:
             rules.extend(
@@ -111,7 +112,7 @@ def time_ours(address: str, sample: Bytes) -> tuple[float, Floats]:
             )
 
         (seconds,) = best_seconds(learn, rounds=ROUNDS)
-    return seconds, rules[-1].centres
+    return seconds, rules[-1].centres.astype(np.float32)
 
 
 def compete(
