@@ -43,7 +43,7 @@ KeepCodebook = Annotated[
     bool, Option("--keep-codebook", help="Keep the current model's, and encode only new images.")
 ]
 StoreDescriptors = Annotated[
-    bool, Option(help="Without them a run needs a tenth of the disk, and reads images again.")
+    bool, Option(help="Without them a run needs far less disk, and reads the images again.")
 ]
 Prefect = Annotated[
     bool | None, Option(help="Run as a Prefect flow. [default: if an API is configured]")
