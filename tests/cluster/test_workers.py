@@ -6,7 +6,7 @@ from bowdist.errors import BowdistError, InputError
 from bowdist.pipeline.workers.dask_cluster import DaskCluster
 from bowdist.pipeline.workers.progress import Reporter
 
-OTHER_BUILD = "from bowdist.pipeline import needs\nneeds.code_digest = lambda: 'other'\n"
+OTHER_BUILD = "from bowdist.pipeline.workers import needs\nneeds.code_digest = lambda: 0\n"
 
 
 @pytest.fixture(scope="module")
