@@ -139,7 +139,8 @@ def test_the_deployments_train_label_and_index(api, bucket, finish, synthetic):
 def test_a_workers_error_fails_the_flow_run(servers, api, finish):
     scheduler = servers.scheduler()
     broken = (
-        "from bowdist.pipeline import intake\nintake.read_image = lambda *_: {}['on the worker']"
+        "from bowdist.pipeline.shards import intake\n"
+        "intake.read_image = lambda *_: {}['on the worker']"
     )
     servers.worker(scheduler, "--preload", broken)
     state = finish(api.start("bowdist-train", out="s3://bucket/failed", scheduler=scheduler))
