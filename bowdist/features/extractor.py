@@ -77,10 +77,8 @@ class Extractor:
             foreground = self._foreground(mask, rgb, *([] if settings.frame else scales))
             patches = describe_grid(scales, self._cues, settings.step, foreground)
         else:
-            upright, foreground = (
-                settings.detector == "upright-keypoints",
-                self._foreground(mask, rgb),
-            )
+            upright = settings.detector == "upright-keypoints"
+            foreground = self._foreground(mask, rgb)
             patches = describe_keypoints(described, self._cues, upright, foreground)
         mark_octants(patches.positions)
         if settings.share == 1:
