@@ -77,9 +77,10 @@ def _sum_terms(harmonic: bool, first: Floats, second: Floats) -> Floats:
     add_share = partial(_add_terms, harmonic, symmetric, first, second, tiles, THREADS)
     with ThreadPoolExecutor(THREADS) as pool:
         list(pool.map(add_share, range(THREADS)))
-    sums = np.ascontiguousarray(np.hstack(list(tiles))[:, : len(second)])
+    starts = range(0, len(second), _LANES)
+    sums = np.hstack([it[:, : len(second) - at] for it, at in zip(tiles, starts, strict=True)])
     if symmetric:
-        for start in range(0, len(sums), _LANES):
+        for start in starts:
             sums[:start, start : start + _LANES] = sums[start : start + _LANES, :start].T
     return sums
 

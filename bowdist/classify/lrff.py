@@ -5,8 +5,11 @@ A sparse logistic regression for each class c gives weights w_c and probabilitie
     K(x, y) = sum_c p(c | x) p(c | y) sum_d |w_cd| min(x_d, y_d).
 
 A training image's probabilities come from regressions fitted without it, as a new image's do.
+The regressions pass through the mean vector: a free intercept makes the probabilities too sharp.
 """
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -16,10 +19,12 @@ from bowdist.arrays import Array, Floats, Integers
 from bowdist.blocks import Block, side_by_side
 from bowdist.classify.calibration import log_softmax
 from bowdist.classify.kernels import Standard
+from bowdist.classify.sparse_logistic import fit_sparse
 from bowdist.classify.validation import deal_folds
 from bowdist.pairwise import intersections
 
-_COST = 10.0  # on values of deviation 1; less gives sparser weights
+# On values of deviation 1. Without the ridge one of many like words is kept, which does worse.
+_LASSO, _RIDGE = 0.15, 1000.0
 
 
 @dataclass(frozen=True)
@@ -28,19 +33,14 @@ class Regressions:
     intercepts: Floats
 
     @classmethod
-    def fit(cls, vectors: Floats, labels: Integers, classes: int) -> Self:
-        from sklearn.linear_model import LogisticRegression  # Slow to import.
-
+    def fit_each(cls, vectors: Floats, labels: Integers, masks: Sequence[Array]) -> list[Self]:
+        """On the images of each mask."""
         mean, scale = vectors.mean(axis=0), 1 / max(float(vectors.std()), 1e-12)
-        standard = ((vectors - mean) * scale).astype(np.float64)
-        weights, intercepts = np.zeros((classes, len(mean))), np.zeros(classes)
-        for label in range(classes):
-            if 0 < (labels == label).sum() < len(labels):
-                regression = LogisticRegression(
-                    C=_COST, l1_ratio=1, solver="liblinear", tol=0.01, random_state=0
-                ).fit(standard, labels == label)
-                weights[label], intercepts[label] = regression.coef_[0], regression.intercept_[0]
-        return cls(weights * scale, intercepts - weights @ mean * scale)
+        signs = np.where(labels == np.arange(labels.max() + 1)[:, None], 1, -1).astype(np.float32)
+        every = np.vstack([signs * mask for mask in masks])
+        lasso = _LASSO * math.sqrt(masks[0].sum())  # as the slopes of mere noise grow
+        weights = fit_sparse((vectors - mean) * scale, every, lasso, _RIDGE) * scale
+        return [cls(it, -it @ mean) for it in np.split(weights, len(masks))]
 
     def probabilities(self, vectors: Floats) -> Floats:
         logarithms = -np.logaddexp(0, -(vectors @ self.weights.T + self.intercepts))
@@ -57,12 +57,13 @@ class LrffKernel:
     @classmethod
     def fit(cls, vectors: Floats, labels: Integers, fitted: Array) -> tuple[Self, Floats]:
         """The kernel that the `fitted` rows give, and its matrix on all rows."""
-        classes, rows = int(labels.max()) + 1, np.flatnonzero(fitted)
-        regressions = Regressions.fit(vectors[rows], labels[rows], classes)
+        rows = np.flatnonzero(fitted)
+        folds = [np.isin(np.arange(len(labels)), rows[it]) for it in deal_folds(labels[rows], rows)]
+        masks = [fitted, *(fitted & ~fold for fold in folds)]
+        regressions, *blind = Regressions.fit_each(vectors, labels, masks)
         probabilities = regressions.probabilities(vectors)
-        for fold in deal_folds(labels[rows], rows):
-            blind = Regressions.fit(vectors[rows[~fold]], labels[rows[~fold]], classes)
-            probabilities[rows[fold]] = blind.probabilities(vectors[rows[fold]])
+        for fold, own in zip(folds, blind, strict=True):
+            probabilities[fold] = own.probabilities(vectors[fold])
         raw = cls(regressions, Standard(0, 1), vectors, probabilities)
         gram = raw._compare(vectors, probabilities)
         standard = Standard.of(gram)
@@ -78,8 +79,9 @@ class LrffKernel:
 
     def _compare(self, vectors: Floats, probabilities: Floats) -> Floats:
         values = np.zeros((len(vectors), len(self.support)), np.float32)
-        for label, weights in enumerate(np.abs(self.regressions.weights).astype(np.float32)):
+        for label, weights in enumerate(np.abs(self.regressions.weights)):
             used = np.flatnonzero(weights)
-            shared = intersections(*(it[:, used] * weights[used] for it in (vectors, self.support)))
+            scaled = (it.take(used, axis=1) * weights[used] for it in (vectors, self.support))
+            shared = intersections(*scaled)
             values += shared * probabilities[:, [label]] * self.support_probabilities[:, label]
         return self.standard.apply(values)

@@ -1,7 +1,7 @@
 """Choosing C and the blocks' weights on training images that are held out in turn."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -103,18 +103,24 @@ class Validation:
         return np.array(best.weights)
 
     def best_cost(self, weights: Floats, costs: Sequence[float]) -> Choice:
+        """Larger costs take ever longer, and are not tried once the loss has clearly turned up."""
         shares, costs = tuple((weights / weights.sum()).tolist()), sorted(costs)
-        decisions = []
-        for fold in self.folds:
-            gram = mix(fold.grams, shares)
-            fits = self.solve(gram, self.labels, costs, ~fold.held_out)
-            decisions.append([fit.decide(gram[fold.held_out]) for fit in fits])
         truth = np.concatenate([self.labels[fold.held_out] for fold in self.folds])
-        choices = [
-            Choice.judged(shares, cost, values, truth, np.bincount(self.labels))
-            for cost, values in zip(costs, np.concatenate(decisions, axis=1), strict=True)
-        ]
-        return min(choices, key=lambda choice: choice.log_loss)
+        by_cost = zip(*(self._decide(fold, shares, costs) for fold in self.folds), strict=True)
+        choices = []
+        for cost, parts in zip(costs, map(np.concatenate, by_cost), strict=True):
+            choices.append(Choice.judged(shares, cost, parts, truth, np.bincount(self.labels)))
+            best = min(choices, key=lambda choice: choice.log_loss)
+            if choices[-1].log_loss > best.log_loss * (1 + _LEAST_GAIN):
+                break
+        return best
+
+    def _decide(
+        self, fold: Fold, shares: Sequence[float], costs: Sequence[float]
+    ) -> Iterator[Floats]:
+        gram = mix(fold.grams, shares)
+        queries = gram[fold.held_out].astype(np.float64)  # as `decide` would, for every cost
+        return (it.decide(queries) for it in self.solve(gram, self.labels, costs, ~fold.held_out))
 
 
 def mix(matrices: Sequence[Floats], weights: Sequence[float]) -> Floats:

@@ -8,7 +8,7 @@ from bowdist.classify.classifier import Classification
 from bowdist.classify.kernels import BlockKernel
 from bowdist.classify.metrics import measure
 from bowdist.classify.svm import fit_machines
-from bowdist.classify.validation import hold_out
+from bowdist.classify.validation import Fold, Validation, hold_out
 
 
 def draw(random, images, classes=3, signal=1.0):
@@ -42,6 +42,23 @@ def test_the_machines_are_those_of_libsvm(random, classes):
             reference.fit(gram[fitted][:, fitted], labels[fitted] == label)
             expected = reference.decision_function(gram[:, fitted])
             np.testing.assert_allclose(machines.decide(gram)[:, label], expected, atol=0.01)
+
+
+@pytest.mark.parametrize(("least", "stops_early"), [(0.01, True), (1e-6, False)])
+def test_costs_are_tried_until_the_best_is_past(random, least, stops_early):
+    vectors, labels = draw(random, 600, signal=0.5)
+    folds = [Fold(np.arange(600) < 300, [BlockKernel.fit("intersection", vectors)[1]])]
+    costs, tried = [least * 10**it for it in range(5)], []
+
+    def solve(*arguments):
+        for machines in fit_machines(*arguments):
+            tried.append(machines)
+            yield machines
+
+    chosen = Validation(folds, labels, solve).best_cost(np.ones(1), costs)
+    each = [Validation(folds, labels).best_cost(np.ones(1), [it]).log_loss for it in costs]
+    assert chosen.log_loss == pytest.approx(min(each), rel=0.005)
+    assert (len(tried) < len(costs)) == stops_early
 
 
 def test_calibration_recovers_the_true_sharpness(random):

@@ -29,8 +29,16 @@ def test_lrff_is_its_formula(random, labels):
 
 def test_lrff_gives_training_images_no_sight_of_their_own_label(random, labels):
     kernel, _ = LrffKernel.fit(random.random((60, 200), "f4"), labels, np.ones(60, bool))
-    assert (kernel.regressions.probabilities(kernel.support).argmax(axis=1) == labels).all()
+    assert (kernel.regressions.probabilities(kernel.support).argmax(axis=1) == labels).mean() > 0.9
     assert (kernel.support_probabilities.argmax(axis=1) == labels).mean() < 0.55
+
+
+def test_lrff_learns_from_two_images_of_each_class(random):
+    labels = np.arange(104) % 2
+    vectors = draw(random, labels, 9)
+    kernel, gram = LrffKernel.fit(vectors[:4], labels[:4], np.ones(4, bool))
+    (machines,) = fit_machines(gram, labels[:4], [3])
+    assert (machines.decide(kernel(vectors[4:])).argmax(axis=1) == labels[4:]).mean() > 0.9
 
 
 def test_mkl_finds_the_weights_of_least_objective(random, labels):
