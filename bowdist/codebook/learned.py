@@ -25,7 +25,7 @@ class Codebook:
 
 @dataclass(frozen=True)
 class Bag:
-    """An image's patches: their positions, and their (patches, votes) words in each codebook."""
+    """An image's patches: their positions, and what `Codebook.words` gives them in each."""
 
     positions: Bytes
     words: dict[str, Integers]

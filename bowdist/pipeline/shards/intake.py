@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -86,10 +86,9 @@ class Intake:
             return held
         check(held.new)
         cluster = self.space.cluster
-        # Sides get shards of their own, so that training reads no more than it uses. Its images
-        # come last, and what is written last is likeliest to be still in the system's memory.
-        sides = ([it for it in held.new if it.side == side] for side in (None, "test", "train"))
-        batches = list(chain.from_iterable(map(cut_batches, sides)))
+        # Sides get shards of their own, so that training reads no more than it uses.
+        sides = groupby(sorted(held.new, key=writing_order), lambda image: image.side)
+        batches = [batch for _, images in sides for batch in cut_batches(list(images))]
         reader = cluster.submit(load, *arguments)
         map_files(cluster, read_batch, batches, reader, self.folder, trial=try_reading)
 
@@ -108,6 +107,11 @@ class Intake:
         for entry, record in sorted(records, key=lambda pair: len(pair[1]["arrays"])):
             if record["arrays"].keys() >= set(self.arrays) or not record["spans"]:
                 yield entry, record["spans"], record["reasons"]
+
+
+def writing_order(image: ImageFile) -> tuple[int, str]:
+    """Training images come last: what is written last is likeliest to be still in memory."""
+    return (None, "test", "train").index(image.side), image.key
 
 
 def try_reading(images: Sequence[ImageFile], reader: Reader, _: Folder) -> None:

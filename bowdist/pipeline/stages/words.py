@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from bowdist.arrays import Integers
 from bowdist.codebook.learned import Codebook
-from bowdist.corpus.images import ImageFile
+from bowdist.pipeline.shards.intake import writing_order
 from bowdist.pipeline.shards.shard import Shard, Unquantised, Words
 from bowdist.pipeline.stages.codebooks import load_codebooks
 from bowdist.pipeline.stages.disk import check_room
@@ -39,16 +39,12 @@ def _assign(run: Run, shards: Sequence[Shard], codebooks: Mapping[str, Entry]) -
         check_room(run.cache.folder, sum(map(len, pending)), size)
         loaded = run.cluster.submit(load_codebooks, {it: codebooks[it] for it in counted})
         # Against the order of writing, to meet all that the system still has in memory.
-        latest_first = sorted(pending, key=lambda it: _place_of(it.images[0]), reverse=True)
+        latest_first = sorted(pending, key=lambda it: writing_order(it.images[0]), reverse=True)
         run.cluster.map(quantise_shard, latest_first, loaded, counted)
     return {
         name: counted.get(name) or Unquantised(specs[name], codebooks[name], place.name)
         for name, place in places.items()
     }
-
-
-def _place_of(image: ImageFile) -> tuple[bool, str]:
-    return image.side == "train", image.key
 
 
 def quantise_shard(
