@@ -1,20 +1,21 @@
 """Learning a codebook, to the same held-out distortion as bowdist's, beside other k-means.
 
-Each way of running a peer gets more and more passes, until it is within half a percent.
+Each way of running a peer gets the fewest passes that bring it within half a percent.
 """
 
 import argparse
 import time
 import warnings
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import cv2
 import dask.array
 import dask_ml.cluster
 import numpy as np
-from distributed import Client
+from distributed import Client, wait
 from sklearn.cluster import KMeans, MiniBatchKMeans
 from superkmeans import SuperKMeans
 
@@ -39,7 +40,7 @@ from bowdist.simd.jit import THREADS
 WORDS, SAMPLE, HELD_OUT, IMAGES = 1000, 250_000, 50_000, 600
 ROUNDS, QUICK_SECONDS = 4, 5  # The best round counts; a slower peer has one.
 MARGIN = 1.005
-PASSES = 2, 3, 4, 6, 8, 11, 15, 20, 30
+PASSES = range(2, 33)
 
 Peer = Callable[[Floats, int], Floats]  # from the sample and a number of passes to the centres
 
@@ -74,10 +75,9 @@ def opencv(rows: Floats, passes: int) -> Floats:
     return np.asarray(BOWKMeansTrainer(WORDS, criteria, 1, cv2.KMEANS_PP_CENTERS).cluster(rows))
 
 
-def dask_kmeans(address: str, rows: Floats, passes: int) -> Floats:
+def dask_kmeans(spread: dask.array.Array, rows: Floats, passes: int) -> Floats:
     """Seeded at random: its own k-means|| takes longer than all its passes."""
-    with Client(address), warnings.catch_warnings(action="ignore"):
-        spread = dask.array.from_array(rows, chunks=(len(rows) // 16, -1)).persist()
+    with warnings.catch_warnings(action="ignore"):
         kmeans = dask_ml.cluster.KMeans(WORDS, init=rows[:WORDS], max_iter=passes)
         return np.asarray(kmeans.fit(spread).cluster_centers_)
 
@@ -115,16 +115,27 @@ def time_ours(address: str, sample: Bytes) -> tuple[float, Floats]:
     return seconds, rules[-1].centres.astype(np.float32)
 
 
-def compete(
-    address: str, sample: Bytes, held_out: Bytes, only: list[str] | None
-) -> Iterator[list[str]]:
-    rows, tests = sample.astype(np.float32), held_out.astype(np.float32)
+def time_peer(
+    learn: Callable[[int], Floats], distortion: Callable[[Floats], float], target: float
+) -> tuple[int, float, float]:
+    """Its passes, its distortion as a share of the target, and its seconds."""
 
-    def distortion(centres: Floats) -> float:
-        points = centres.astype(np.float32)
-        return float(((tests - points[nearest(tests, points)]) ** 2).sum(axis=1).mean())
+    @cache
+    def trial(passes: int) -> tuple[float, float]:
+        start = time.perf_counter()
+        centres = learn(passes)
+        seconds = time.perf_counter() - start
+        return distortion(centres) / target, seconds
 
-    peers: dict[str, Peer] = {
+    passes = PASSES[bisect_left(PASSES[:-1], True, key=lambda it: trial(it)[0] <= MARGIN)]
+    share, seconds = trial(passes)
+    if seconds < QUICK_SECONDS:
+        seconds = min(seconds, *best_seconds(partial(learn, passes), rounds=ROUNDS - 1))
+    return passes, share, seconds
+
+
+def list_peers(spread: dask.array.Array) -> dict[str, Peer]:
+    return {
         "SuperKMeans": partial(super_kmeans, hierarchical=False),
         "SuperKMeans, 8-bit": partial(super_kmeans, hierarchical=False, quantizer="sq8"),
         "SuperKMeans, hierarchical": partial(super_kmeans, hierarchical=True),
@@ -135,24 +146,30 @@ def compete(
         "scikit-learn": lloyd,
         "scikit-learn, mini-batch": mini_batches,
         "OpenCV, BOW classes": opencv,
-        "dask-ml": partial(dask_kmeans, address),
+        "dask-ml": partial(dask_kmeans, spread),
     }
-    slow = opencv, peers["dask-ml"]  # and, as plain Lloyd's, never there in under six passes
+
+
+def compete(
+    address: str, sample: Bytes, held_out: Bytes, only: list[str] | None
+) -> Iterator[list[str]]:
+    rows, tests = sample.astype(np.float32), held_out.astype(np.float32)
+
+    def distortion(centres: Floats) -> float:
+        points = centres.astype(np.float32)
+        return float(((tests - points[nearest(tests, points)]) ** 2).sum(axis=1).mean())
+
     ours, centres = time_ours(address, sample)
     target = distortion(centres)
     yield ["bowdist, on Dask", "", "1.000", f"{ours:.2f}", "1.0"]
-    for name, peer in peers.items():
-        if only and name.split(",")[0] not in only:
-            continue
-        for passes in PASSES[3:] if peer in slow else PASSES:
-            start = time.perf_counter()
-            centres = peer(rows, passes)
-            seconds = time.perf_counter() - start
-            if (share := distortion(centres) / target) <= MARGIN:
-                break
-        if seconds < QUICK_SECONDS:
-            seconds = min(seconds, *best_seconds(partial(peer, rows, passes), rounds=ROUNDS - 1))
-        yield [name, str(passes), f"{share:.3f}", f"{seconds:.2f}", f"{seconds / ours:.1f}"]
+    with Client(address):
+        with warnings.catch_warnings(action="ignore"):  # of a large graph
+            spread = dask.array.from_array(rows, chunks=(len(rows) // 16, -1)).persist()
+        wait(spread)
+        for name, peer in list_peers(spread).items():
+            if not only or name.split(",")[0] in only:
+                passes, share, seconds = time_peer(partial(peer, rows), distortion, target)
+                yield [name, str(passes), f"{share:.3f}", f"{seconds:.2f}", f"{seconds / ours:.1f}"]
 
 
 def main() -> None:

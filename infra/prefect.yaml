@@ -4,7 +4,8 @@
 #     prefect deploy --all --prefect-file infra/prefect.yaml
 #
 # BOWDIST_ROOT is the folder or URL that holds photos/ and inbox/, and BOWDIST_SCHEDULER the address
-# of a Dask scheduler. A job has the arguments of the command of the same name.
+# of a Dask scheduler. A job has the arguments of the command of the same name; --set is the list
+# `changes`.
 name: bowdist
 pull: []
 

@@ -1,1 +1,1 @@
-"""The public code that bowdist is measured against."""
+"""What bowdist is measured against: public libraries, and plain NumPy where there is none."""

@@ -17,7 +17,7 @@ def nearest(rows: Floats, centres: Floats) -> Integers:
     return _best(np.column_stack([rows, ones]), np.column_stack([centres, -halves]))
 
 
-def ditc(table: Floats, size: int, target: float) -> float:
+def ditc(table: Floats, size: int, target: float) -> None:
     """From bowdist's start, move each bin to the best of all clusters, down to a loss."""
     table = table[table.any(axis=1)]
     mass, likeliest = table.sum(axis=1), table.argmax(axis=1)
@@ -27,10 +27,10 @@ def ditc(table: Floats, size: int, target: float) -> float:
     for _ in range(_MOST_STEPS):
         members = sparse.csr_array((np.ones_like(mass), (clusters, bins)), (size, len(table)))
         sums = (members @ table).astype(np.float64)
-        if (loss := (spread(sums).sum() - unmerged) / mass.sum()) <= target:
-            break
+        if (spread(sums).sum() - unmerged) / mass.sum() <= target:
+            return
         clusters = _best(table, log_shares(sums).astype(np.float32))
-    return float(loss)
+    raise RuntimeError(f"the loss of {target} was not reached in {_MOST_STEPS} steps")
 
 
 def _best(rows: Floats, columns: Floats) -> Integers:

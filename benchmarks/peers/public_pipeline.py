@@ -16,6 +16,7 @@ from multiprocessing import get_context
 import cv2
 import numba
 import numpy as np
+from joblib import parallel_config
 from PIL import Image
 from sklearn.cluster import MiniBatchKMeans
 from sklearn.metrics import balanced_accuracy_score
@@ -54,6 +55,7 @@ def describe(path: str) -> Array:
     gray = np.asarray(cv2.imread(path, flag))
     if (scale := LONGEST_SIDE / max(gray.shape)) < 1:
         gray = cv2.resize(gray, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    gray[0] = gray[-1] = gray[:, 0] = gray[:, -1] = 0
     return _sift_for(*gray.shape)(gray)
 
 
@@ -64,7 +66,7 @@ def sample(count: int, seed: int, path: str) -> Array:
 
 def histogram(kmeans: MiniBatchKMeans, path: str) -> Array:
     words = kmeans.predict(describe(path))
-    return np.bincount(words, minlength=kmeans.n_clusters).astype(np.float32) / len(words)
+    return np.sqrt(np.bincount(words, minlength=kmeans.n_clusters) / len(words), dtype=np.float32)
 
 
 @numba.njit(parallel=True, fastmath=True, cache=True)
@@ -94,8 +96,9 @@ def main(source: str, words: int = 1000, seed: int = 0) -> None:
         vectors = np.array(list(pool.map(partial(histogram, kmeans), paths, chunksize=32)))
 
     gram = intersection_kernel(vectors, vectors[training])
-    svm = OneVsRestClassifier(SVC(C=COST, kernel="precomputed"))
-    svm.fit(gram[training], labels[training])
+    svm = OneVsRestClassifier(SVC(C=COST, kernel="precomputed"), n_jobs=os.cpu_count())
+    with parallel_config("threading"):
+        svm.fit(gram[training], labels[training])
     print(balanced_accuracy_score(labels[~training], svm.predict(gram[~training])))
 
 

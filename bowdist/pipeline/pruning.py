@@ -14,8 +14,11 @@ def prune_folder(path: str, keep_models: int | None, *, dry_run: bool) -> int:
     if (out := find_work_folder(path)) is None:
         for folder in (Folder.at(path), Folder.at(path) / INSIDE):  # The second is compare's.
             if Cache(folder).exists():
+                _refuse_keeping(path, keep_models)
                 return Cache(folder).prune(dry_run=dry_run)
         raise InputError(f"{path} is no bowdist run, nor a cache that a finished run has used")
+    if not isinstance(out, RunFolder):
+        _refuse_keeping(path, keep_models)
     with out.claim():
         caches = {out.cache(), out.cache(out.read_status().get("cache"))}
         # An update that died just after writing its catalogue has not recorded what it uses.
@@ -25,3 +28,8 @@ def prune_folder(path: str, keep_models: int | None, *, dry_run: bool) -> int:
         if isinstance(out, RunFolder):
             size += prune_versions(out, keep_models, dry_run=dry_run)
     return size
+
+
+def _refuse_keeping(path: str, keep_models: int | None) -> None:
+    if keep_models is not None:
+        raise InputError(f"--keep-models is for the folder of a training run, which {path} is not")
