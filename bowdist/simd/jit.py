@@ -11,7 +11,7 @@ from numba.core.compiler_lock import global_compiler_lock
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# For the steps that run on the driver: the CPUs it may use, unless NUMBA_NUM_THREADS says fewer.
+# For work that is shared among threads: the CPUs at hand, unless NUMBA_NUM_THREADS says fewer.
 THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 _SIMD_DIGEST = xxhash.xxh32_hexdigest(
@@ -21,8 +21,10 @@ _SIMD_DIGEST = xxhash.xxh32_hexdigest(
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, and keep the machine code for later processes."""
-    # Numba watches only the kernel's own file, but this package's code is compiled into it too.
-    function.__qualname__ += f"_{_SIMD_DIGEST}"
+    # Numba watches only the kernel's own file, but compiles in this package and imported numbers.
+    named = map(function.__globals__.get, function.__code__.co_names)
+    numbers = [it for it in named if isinstance(it, int | float)]
+    function.__qualname__ += "_" + xxhash.xxh32_hexdigest(f"{_SIMD_DIGEST}{numbers}".encode())
     dispatcher: Any = numba.njit(cache=True, nogil=True, error_model="numpy")(function)
     load_or_compile = dispatcher.compile
 
