@@ -5,12 +5,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 
 from bowdist.corpus.images import Corpus, ImageFile, Side
 from bowdist.corpus.storage import read_bytes
 from bowdist.errors import InputError
 
 MIN_TRAINING_IMAGES = 2
+
+_FIRST_BYTES = 4096
 
 
 def assign_sides(
@@ -19,7 +23,7 @@ def assign_sides(
     """Give a side to each image that has none, bringing each class near its test share.
 
     Keys in `earlier` keep their side, so that a growing corpus is never tested on what it once
-    trained on; only a share of 0, which trains on all, overrules them. A new image joins any
+    trained on; a share of 0, which trains on all, ignores them. A new image joins any
     byte-identical one.
     """
     if not 0 <= test_share < 1:
@@ -77,20 +81,27 @@ def _lot(seed: int, key: str) -> bytes:
     return hashlib.sha256(f"{seed}:{key}".encode(errors="surrogateescape")).digest()
 
 
-def _group_copies(images: Sequence[ImageFile]) -> Iterable[list[ImageFile]]:
-    """Group images by content, reading only those that share their size with another."""
-    size_counts = Counter(image.size for image in images)
-    suspects = [image for image in images if size_counts[image.size] > 1]
+def _group_copies(images: Sequence[ImageFile]) -> list[list[ImageFile]]:
+    """Group images by content, reading no more of them than it takes to tell them apart."""
+    groups = _divide(images, [image.size for image in images])
     with ThreadPoolExecutor() as pool:  # Hides the latency of an object store.
-        digests = dict(zip(suspects, pool.map(_digest, suspects), strict=True))
+        for start, stop in ((0, _FIRST_BYTES), (_FIRST_BYTES, None)):
+            doubtful = [it for it in groups if len(it) > 1 and it[0].size > start]
+            groups = [it for it in groups if len(it) == 1 or it[0].size <= start]
+            digests = [pool.map(partial(_digest, start, stop), it) for it in doubtful]
+            groups += chain.from_iterable(map(_divide, doubtful, digests))
+    return groups
+
+
+def _divide(images: Sequence[ImageFile], marks: Iterable[object]) -> list[list[ImageFile]]:
     groups = defaultdict(list)
-    for image in images:
-        groups[digests.get(image) or image.key].append(image)
-    return groups.values()
+    for image, mark in zip(images, marks, strict=True):
+        groups[mark].append(image)
+    return list(groups.values())
 
 
-def _digest(image: ImageFile) -> bytes | None:
+def _digest(start: int, stop: int | None, image: ImageFile) -> bytes | str:
     try:
-        return hashlib.sha256(read_bytes(image.address)).digest()
+        return hashlib.sha256(read_bytes(image.address, start, stop)).digest()
     except OSError:
-        return None  # The fault is reported when the file comes to be decoded.
+        return image.key  # The fault is reported when the file comes to be decoded.

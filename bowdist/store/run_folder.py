@@ -8,8 +8,6 @@ from bowdist.store.work_folder import IndexFolder, LabellingFolder, WorkFolder
 
 METRICS, PREDICTIONS, REPORT = "metrics.json", "predictions.csv", "report.html"
 
-_SPLIT = "split.json"
-
 
 class RunFolder(WorkFolder):
     kind = "run"
@@ -25,12 +23,19 @@ class RunFolder(WorkFolder):
 
     def recorded_sides(self, seed: int, test_share: float) -> dict[str, Side]:
         """The split made earlier, if it was made with the same settings."""
-        split = self.folder.read_json(_SPLIT) or {}
-        same = (split.get("seed"), split.get("test_share")) == (seed, test_share)
-        return split["sides"] if same else {}
+        return dict((self._splits.read_json(_name(seed, test_share)) or {}).get("sides", {}))
 
     def record_sides(self, sides: Mapping[str, Side], seed: int, test_share: float) -> None:
-        self.folder.write_json(_SPLIT, {"seed": seed, "test_share": test_share, "sides": sides})
+        self._splits.write_json(_name(seed, test_share), {"sides": sides})
+
+    @property
+    def _splits(self) -> Folder:
+        """One for each seed and share, since a grown corpus would not be split that way again."""
+        return self.folder / "splits"
+
+
+def _name(seed: int, test_share: float) -> str:
+    return f"seed{seed}-share{float(test_share)}.json"
 
 
 def find_work_folder(path: str) -> WorkFolder | None:

@@ -15,7 +15,12 @@ from bowdist.errors import InputError
 def reads(monkeypatch):
     """The addresses read. In these tests an image's address is also its content."""
     addresses = []
-    monkeypatch.setattr(split, "read_bytes", lambda x: addresses.append(x) or x.encode())
+
+    def read_bytes(address, start, stop):
+        addresses.append(address)
+        return address.encode()[start:stop]
+
+    monkeypatch.setattr(split, "read_bytes", read_bytes)
     return addresses
 
 
@@ -96,6 +101,14 @@ def test_only_files_of_a_new_images_size_are_read(reads):
     images = [image(f"a/{content}", content) for content in ["x", "y", "xx", "yy", "zzz"]]
     sides(images, earlier={"a/x": "train", "a/y": "test", "a/xx": "train"})
     assert sorted(reads) == ["xx", "yy"]
+
+
+def test_only_files_that_begin_alike_are_read_to_their_end(reads):
+    old, near, other = "x" * 5000, "x" * 4999 + "y", "y" * 5000
+    images = [image(f"a/{n}", it) for n, it in enumerate([old, old, near, other])]
+    found = sides(images, earlier={"a/0": "test"})
+    assert list(found.values()) == ["test", "test", "train", "train"]
+    assert Counter(reads) == {old: 4, near: 2, other: 1}
 
 
 def test_files_that_vanish_are_still_placed(tmp_path):

@@ -56,3 +56,10 @@ def test_text_that_a_spreadsheet_would_run_stays_text():
         ["b,\n.jpg", "-1", "1.0"],
         ["./-c.jpg", "'@x", "0.0"],
     ]
+
+
+def test_a_split_outlasts_runs_with_other_settings(tmp_path):
+    run = RunFolder(str(tmp_path))
+    for side, seed, share in [("test", 0, 0.25), ("train", 0, 0), ("train", 1, 0.25)]:
+        run.record_sides({"a": side}, seed, share)
+    assert (run.recorded_sides(0, 0.25), run.recorded_sides(0, 0.5)) == ({"a": "test"}, {})
