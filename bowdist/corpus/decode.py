@@ -29,7 +29,7 @@ _FAULTS_OF_EXIF = SyntaxError, TypeError, ValueError, struct.error  # They spoil
 _FILTERING = threading.Lock()  # Threads share one list of warning filters.
 
 
-def decode_image(data: bytes, longest_side: int) -> Bytes:
+def decode_image(data: bytes, longest_side: int, *, is_mask: bool = False) -> Bytes:
     """Decode to a read-only (height, width, 3) RGB array with no side above `longest_side`.
 
     Raises UnreadableImageError, whose message is the reason, for bytes that are no whole image.
@@ -41,16 +41,16 @@ def decode_image(data: bytes, longest_side: int) -> Bytes:
         if (image.format, image.mode, image.size) == ("JPEG", "RGB", whole) and _is_upright(image):
             with suppress(ValueError):  # Pillow judges any file that is not flawless.
                 return limit_size(simplejpeg.decode_jpeg(data), longest_side)
-        return pixels_of(image, longest_side)
+        return pixels_of(image, longest_side, is_mask=is_mask)
 
 
-def pixels_of(image: Image.Image, longest_side: int) -> Bytes:
+def pixels_of(image: Image.Image, longest_side: int, *, is_mask: bool = False) -> Bytes:
     """The same from an image that Pillow has opened, which is left as it is."""
     image.load()
     if not _is_upright(image):
         with _quietly(), suppress(*_FAULTS_OF_EXIF):
             image = ImageOps.exif_transpose(image)
-    return limit_size(_to_rgb(image), longest_side)
+    return limit_size(_to_rgb(image, is_mask), longest_side)
 
 
 def fitted_size_of(data: bytes, longest_side: int) -> tuple[int, int]:
@@ -115,12 +115,14 @@ def _formats_with_heic() -> tuple[str, ...]:
     return (*_FORMATS, "HEIF")
 
 
-def _to_rgb(image: Image.Image) -> Bytes:
+def _to_rgb(image: Image.Image, is_mask: bool) -> Bytes:
     if image.mode == "F":
         raise UnreadableImageError("floating-point pixels, whose range is unknown")
     if image.mode.startswith("I"):
-        # Pillow's own conversion would clip 16-bit gray to white.
-        image = Image.fromarray((np.asarray(image).clip(0, 0xFFFF) >> 8).astype(np.uint8))
+        # Pillow's own conversion would clip 16-bit gray to white. A mask may hold only 0 and 1.
+        values = np.asarray(image).clip(0, 0xFFFF)
+        shift = max(int(values.max()).bit_length() - 8, 0) if is_mask else 8
+        image = Image.fromarray((values >> shift).astype(np.uint8))
     if image.has_transparency_data:
         foreground = image.convert("RGBA")
         image = Image.new("RGB", image.size, "white")

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
@@ -54,13 +54,14 @@ def look_up_images(paths: Mapping[str, str]) -> dict[str, Listed]:
     """Describe the named files, whatever their suffix. Both mappings are by key."""
     # Work is done once a folder: a request for each file would be slow in an object store.
     folder_address, folder_contents = cache(address_of), cache(_list_store_folder)
-    listed = {}
+    wanted, listed = Counter(map(posixpath.dirname, paths.values())), {}
     for key, path in paths.items():
         folder, name = posixpath.split(path)
         root = folder_address(folder)
         address = posixpath.join(root, name)
         if is_url(root):
-            details = folder_contents(root).get(name, reason_for(FileNotFoundError()))
+            found = folder_contents(root) if wanted[folder] > 1 else _ask_store(address)
+            details = found.get(name, reason_for(FileNotFoundError()))
         else:
             details = _inspect(address)
         listed[key] = _describe(path, address, key, details)
@@ -108,6 +109,14 @@ def _list_store_folder(root: str) -> dict[str, _Details]:
     except FileNotFoundError:
         return {}
     return {posixpath.basename(entry["name"]): entry for entry in entries}
+
+
+def _ask_store(address: str) -> dict[str, _Details]:
+    """As a listing of that one file, whose folder may hold millions."""
+    try:
+        return {posixpath.basename(address): inspect(address)}
+    except FileNotFoundError:
+        return {}
 
 
 def _inspect(address: str) -> _Details:

@@ -1,8 +1,11 @@
+import numpy as np
 import pytest
+from PIL import Image
 
 from bowdist.corpus.masks import attach_masks
 from bowdist.corpus.source import read_corpus
 from bowdist.errors import InputError
+from bowdist.pipeline.shards.batches import read_image
 
 
 @pytest.fixture
@@ -31,3 +34,13 @@ def test_a_mask_is_found_by_the_end_of_its_images_path(pair):
 def test_masks_that_are_ambiguous_or_fit_nothing_are_refused(pair, masks, cause):
     with pytest.raises(InputError, match=cause):
         pair(*masks)
+
+
+@pytest.mark.parametrize("value", [1, 255, 256, 4095, 65535])
+def test_a_mask_of_sixteen_bits_may_use_any_part_of_their_range(tmp_path, value):
+    bright = np.tri(32, dtype=bool)
+    for name, pixels in {"images/a": bright, "masks/a": bright * np.uint16(value)}.items():
+        (tmp_path / name).mkdir(parents=True)
+        Image.fromarray(pixels).save(tmp_path / name / "1.png")
+    (image,) = attach_masks(read_corpus(f"{tmp_path}/images").images, f"{tmp_path}/masks")
+    assert np.array_equal(read_image(image, 32).mask.any(axis=2), bright)

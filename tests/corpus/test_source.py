@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from bowdist.corpus import listing
 from bowdist.corpus.images import Skipped
 from bowdist.corpus.source import find_images, read_corpus
 from bowdist.errors import InputError
@@ -51,3 +52,11 @@ def test_libraries_for_rare_input_are_not_imported_at_the_start():
     script = "import sys, bowdist.corpus.source, bowdist.corpus.decode; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"scipy.io", "pillow_heif"} & set(modules)
+
+
+def test_a_named_file_is_found_without_listing_its_folder(anywhere, make_files, monkeypatch):
+    make_files(anywhere, "a/1.jpg", "a/2.jpg")
+    listed = find_images([f"{anywhere}/a"])
+    monkeypatch.delattr(listing, "list_folder")
+    named = find_images([it.path for it in listed])
+    assert [(it.address, it.size) for it in named] == [(it.address, it.size) for it in listed]

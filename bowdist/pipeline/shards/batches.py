@@ -58,11 +58,15 @@ def read_image(image: ImageFile, longest_side: int, fetch: Fetch = read_bytes) -
         raise UnreadableImageError(image.fault)
     data = fetch(image.address)
     pixels = decode_image(data, longest_side)
+    mask = _read_mask(image.mask, longest_side) if image.mask else None
+    return Decoded(pixels, mask, mark_of(data))
+
+
+def _read_mask(mask: ImageFile, longest_side: int) -> Bytes:
     try:
-        mask = read_image(image.mask, longest_side).pixels if image.mask else None
+        return decode_image(read_bytes(mask.address), longest_side, is_mask=True)
     except UnreadableImageError as error:
         raise UnreadableImageError(f"its mask: {error}") from error
-    return Decoded(pixels, mask, mark_of(data))
 
 
 def read_or_skip(file: Listed, longest_side: int, fetch: Fetch = read_bytes) -> Decoded | Skipped:
