@@ -2,7 +2,15 @@
 
 from typing import Annotated, Any, TypeAlias, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, Strict
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    Strict,
+    model_validator,
+)
 
 
 def _as_list(value: Any) -> Any:
@@ -31,3 +39,10 @@ class Settings(BaseModel):
     """Validated, frozen, and intolerant of a misspelt key."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_for_none(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        return {k: it for k, it in table.items() if it is not None or k not in cls.model_fields}

@@ -36,6 +36,11 @@ def test_changes_merge_whatever_their_order_or_spelling():
     assert (recipe.features.relative_to, recipe.encoding.plain) == (None, ("color",))
 
 
+@pytest.mark.parametrize("key", ["reduction", "reduction.kind", "features.share", "classifier"])
+def test_none_leaves_a_default_as_it_is(key):
+    assert load_recipe("late-fusion", [f"{key}=none"]) == load_recipe("late-fusion")
+
+
 def test_none_may_be_said_of_a_key_that_is_not_set():
     changes = ["codebooks.feature.align=none", "features.masks=none", "features.contrast=none"]
     assert load_recipe("bow", changes) == load_recipe("bow")
