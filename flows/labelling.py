@@ -5,8 +5,8 @@ from typing import Any
 from bowdist_flows.hosting import PrefectHost, publish
 from prefect import flow
 
-from bowdist.pipeline.bulk_labelling import label_corpus
 from bowdist.pipeline.job import LabelJob
+from bowdist.pipeline.labelling import label_corpus
 
 
 @flow(name="bowdist-label")

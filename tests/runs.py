@@ -8,7 +8,7 @@ import pytest
 
 from bowdist.corpus.source import find_images
 from bowdist.model.files import find_current, read_version
-from bowdist.pipeline.labelling import Labeller
+from bowdist.pipeline.labeller import Labeller
 from bowdist.store.packing import pack
 
 
@@ -34,7 +34,7 @@ def redone(before, folder):
 
 
 def sides(run_folder):
-    return json.loads((run_folder / "split.json").read_text())["sides"]
+    return json.loads((run_folder / "splits/seed0-share0.25.json").read_text())["sides"]
 
 
 def assert_model_repeats_run(folder, **options):

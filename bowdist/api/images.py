@@ -20,6 +20,7 @@ from bowdist.corpus.masks import attach_masks
 from bowdist.errors import InputError, UnreadableImageError
 from bowdist.model.model import Describer
 from bowdist.pipeline.shards.batches import read_or_skip
+from bowdist.store.cache import ARRAYS
 from bowdist.store.fingerprints import mark_of
 from bowdist.store.folder import Folder
 
@@ -43,7 +44,7 @@ def list_sources(images: Images, masks: str | None = None) -> list[Source]:
         if isinstance(image, str | os.PathLike):
             image = files[os.fspath(image)]
         if isinstance(image, Skipped):
-            raise UnreadableImageError(f"{image.path}: {image.reason}")
+            raise image.error()
         if not isinstance(image, ImageFile | np.ndarray | Image.Image):
             raise InputError(
                 f"an image is a path, an array or a PIL image, not {type(image).__name__}"
@@ -65,7 +66,7 @@ def read_source(source: Source, longest_side: int) -> tuple[Bytes, Bytes | None]
         except OSError as error:  # Pillow reads a file only when its pixels are needed.
             raise UnreadableImageError(f"a PIL image cannot be read: {error}") from error
     if isinstance(decoded := read_or_skip(source, longest_side), Skipped):
-        raise UnreadableImageError(f"{decoded.path}: {decoded.reason}")
+        raise decoded.error()
     return decoded.pixels, decoded.mask
 
 
@@ -89,7 +90,7 @@ def as_corpus(
         file = (
             source
             if isinstance(source, ImageFile)
-            else _save(source, folder / "arrays", longest_side)
+            else _save(source, folder / ARRAYS, longest_side)
         )
         # An image may be given twice, as in a bootstrap, and must then count twice.
         seen[file.address] += 1

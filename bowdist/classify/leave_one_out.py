@@ -1,7 +1,7 @@
 """The blocks' weights that do best when each training image is left out in turn.
 
 Kernel ridge regression stands in for the SVM, since one inverse gives all its left-out answers and
-the slope of their log loss. Every image is thus held out, which many blocks' weights need.
+the slope of their log loss. Thousands of images are thus held out, which many blocks' weights need.
 """
 
 from collections.abc import Sequence

@@ -13,8 +13,8 @@ from bowdist.classify.neighbours import Neighbours
 from bowdist.classify.svm import Machines, fit_machines
 
 FOLDS = 4
-ENOUGH_HELD_OUT = 500
 
+_ENOUGH_HELD_OUT = 500
 _WEIGHT_FACTORS = (0.0, 0.25, 0.5, 2.0, 4.0)
 _LEAST_GAIN = 0.01  # of the loss; less is noise, and equal weights are the safer guess
 
@@ -69,14 +69,19 @@ def evenly_by_class(labels: Integers, lots: Integers, count: int) -> Integers:
     return np.sort(by_class[np.argsort(ranks, kind="stable")[:count]])
 
 
+def fold_count(images: int) -> int:
+    """No more folds are held out than a choice needs."""
+    return min(FOLDS, math.ceil(_ENOUGH_HELD_OUT * FOLDS / images))
+
+
 def hold_out(labels: Integers, lots: Integers, marks: Integers) -> list[Array]:
-    """No more folds than a choice needs. Images with one mark are copies, and stay together."""
+    """Masks of the folds. Images with one mark are copies, and stay together."""
     dealt = deal_folds(labels, lots)
     _, firsts, groups = np.unique(marks, return_index=True, return_inverse=True)
     # A class that is all copies of one image must still be fitted.
     folds = [it & np.isin(labels, labels[~it]) for it in (fold[firsts[groups]] for fold in dealt)]
     usable = [fold for fold in folds if fold.any()] or dealt
-    return usable[: math.ceil(ENOUGH_HELD_OUT * FOLDS / len(labels))]
+    return usable[: fold_count(len(labels))]
 
 
 @dataclass(frozen=True)

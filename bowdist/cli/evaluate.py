@@ -17,7 +17,7 @@ def evaluate(
 ) -> None:
     """Measure a model on the test images of SOURCE, or on all of them if it has no split."""
     from bowdist.corpus.source import read_corpus
-    from bowdist.pipeline.labelling import Labeller
+    from bowdist.pipeline.labeller import Labeller
 
     labeller = Labeller(model, workers, scheduler, masks)
     metrics, skipped = labeller.evaluate(read_corpus(source, split=split))

@@ -22,8 +22,8 @@ def predict(
     """Name the class of each image, with its probability."""
     from bowdist.corpus.images import Skipped
     from bowdist.corpus.source import find_images
-    from bowdist.model.answers import check_table_path, write_answers
-    from bowdist.pipeline.labelling import Labeller
+    from bowdist.model.answer_table import check_table_path, write_answers
+    from bowdist.pipeline.labeller import Labeller
 
     if out is not None:
         check_table_path(out)

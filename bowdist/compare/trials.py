@@ -13,6 +13,7 @@ from bowdist.pipeline.job import TrainJob
 from bowdist.pipeline.planning import plan_run
 from bowdist.pipeline.staging import staged
 from bowdist.pipeline.training import train_in
+from bowdist.store.cache import INSIDE
 from bowdist.store.fingerprints import digest, fingerprint
 from bowdist.store.owned import OwnedFolder
 
@@ -64,7 +65,7 @@ class Variant:
         name = re.sub(r"[^\w.]+", "-", "-".join(words), flags=re.ASCII)[:100]
         mark = digest([self.recipe, changes, common.words, common.kernel])[:8]
         out = f"{common.out.rstrip('/')}/runs/{name}-{mark}"
-        cache = common.cache or f"{common.out.rstrip('/')}/cache"
+        cache = common.cache or f"{common.out.rstrip('/')}/{INSIDE}"
         return common.model_copy(update={**varied, "out": out, "cache": cache})
 
 

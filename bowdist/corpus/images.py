@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, TypeAlias
 
-from bowdist.errors import InputError
+from bowdist.errors import InputError, UnreadableImageError
 
 Side = Literal["train", "test"]
 
@@ -52,6 +52,9 @@ class Skipped:
 
     path: str
     reason: str
+
+    def error(self) -> UnreadableImageError:
+        return UnreadableImageError(f"{self.path}: {self.reason}")
 
 
 Listed: TypeAlias = ImageFile | Skipped

@@ -26,7 +26,7 @@ class ResidualPooling:
 
     gaussians: Gaussians
     membership: Floats
-    temperature: float = TEMPERATURE
+    temperature: float = TEMPERATURE  # saved with a model, which must keep its own
 
     def __call__(self, votes: Votes) -> Array:
         """(parts, values) int8."""

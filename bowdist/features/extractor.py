@@ -28,13 +28,13 @@ from bowdist.settings import Count, FilePath, OneOrMore, Positive, Settings
 
 SMALLEST_PATCH = 8
 
-Side = Annotated[Count, Field(ge=PATCH, le=8192)]
+Length = Annotated[Count, Field(ge=PATCH, le=8192)]
 PatchSize = Annotated[Count, Field(ge=SMALLEST_PATCH)]
 
 
 class Features(Settings):
-    longest_side: Side = 1024
-    resize: tuple[Side, Side] | None = None
+    longest_side: Length = 1024
+    resize: tuple[Length, Length] | None = None
     contrast: Contrast = "none"
     frame: StrictBool = False
     segment: StrictBool = False

@@ -6,7 +6,6 @@ from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 from bowdist.corpus.images import Corpus
-from bowdist.errors import UnreadableImageError
 from bowdist.model.model import Describer, Model
 from bowdist.pipeline.job import TrainJob
 from bowdist.pipeline.planning import plan_run
@@ -50,8 +49,7 @@ def _in_scratch(
         def compute(stage: Stages, run: Run) -> Result:
             described = stage("descriptors", extract, run, plan.corpus)
             if described.skipped:  # The caller has no other way to hear of it.
-                file = described.skipped[0]
-                raise UnreadableImageError(f"{file.path}: {file.reason}")
+                raise described.skipped[0].error()
             return learn(stage, run, described, out.models)
 
         with ThreadCluster(job.workers or THREADS, Reporter(quiet=True)) as cluster:

@@ -20,7 +20,6 @@ from bowdist.pipeline.stages.cataloguing import update_catalogue
 from bowdist.pipeline.stages.disk import check_room
 from bowdist.pipeline.stages.extraction import Described, check_losses, describe
 from bowdist.pipeline.stages.histograms import encode_training
-from bowdist.pipeline.stages.results import write_skipped
 from bowdist.pipeline.stages.run import Run
 from bowdist.pipeline.staging import DIRECT, Host, Stages, staged
 from bowdist.pipeline.training import learn_encoders
@@ -67,7 +66,7 @@ def _compute(
     )
     check_losses(corpus, skipped := [*corpus.skipped, *skipped])
     dropped = stage("catalogue", update_catalogue, stage.cluster, index, shards, new)
-    write_skipped(out, skipped)
+    out.write_skipped(skipped)
     images = sum(map(len, shards))
     return {"images": images, "read": len(new), "skipped": len(skipped), "dropped": dropped}
 
@@ -77,9 +76,8 @@ def _choose_embedder(
 ) -> Index:
     """An index keeps the embedder that it has, unless it is given a model."""
     if given is None and (current := Index.read(folder)):
-        teachers = (
-            current.embedder().teachers
-        )  # It must be sound, even if there is nothing to read.
+        # It must be sound, even if there is nothing to read.
+        teachers = current.embedder().teachers
         if not 0 < teachers < _FEW_TEACHERS or len(corpus.images) < _GROWTH * teachers:
             return current
     embedder = given or _learn_embedder(stage, space, corpus)

@@ -1,86 +1,87 @@
-"""Applying a saved model to image files: in this process if they are few, otherwise on Dask."""
+"""Labelling a corpus that is too large to label twice: each image's scores are kept."""
 
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from bowdist.classify.metrics import measure
-from bowdist.corpus.images import Corpus, ImageFile, Listed, Skipped
-from bowdist.corpus.masks import File, attach_masks
-from bowdist.errors import InputError
+from bowdist.arrays import Array, Bytes
+from bowdist.codebook.learned import Bag
+from bowdist.corpus.images import Corpus
+from bowdist.corpus.source import read_unlabelled
+from bowdist.model.answer_table import write_answers
 from bowdist.model.answers import Answer, Prediction
-from bowdist.model.files import find_current, read_version
-from bowdist.pipeline.shards.batches import cut_batches
-from bowdist.pipeline.stages.prediction import label_batch, label_on
-from bowdist.pipeline.workers.dask_cluster import DaskCluster
+from bowdist.model.files import read_version
+from bowdist.model.model import Model
+from bowdist.pipeline.job import LabelJob
+from bowdist.pipeline.labeller import Labeller
+from bowdist.pipeline.shards.intake import Intake, Reader, Rows
+from bowdist.pipeline.shards.shard import POSITIONS, Shard
+from bowdist.pipeline.shards.workspace import Workspace
+from bowdist.pipeline.staging import DIRECT, Host, Stages, staged
 from bowdist.pipeline.workers.needs import Needs, folders_of
-from bowdist.pipeline.workers.progress import Reporter
-from bowdist.simd.jit import THREADS
+from bowdist.store.fingerprints import digest_of
+from bowdist.store.folder import Folder
+from bowdist.store.work_folder import LabellingFolder
 
-_MOST_IMAGES_FOR_THREADS = 2000  # Past this, Dask's start-up costs less than sharing the GIL.
+LABELS = "labels.csv"
+
+_SCORES, _WORDS = "scores", "words of "
 
 
-class Labeller:
-    def __init__(
-        self,
-        model: str,
-        workers: int | None = None,
-        scheduler: str | None = None,
-        masks: str | None = None,
-    ) -> None:
-        self.version = find_current(model)
-        self.model = read_version(self.version)
-        self._workers, self._scheduler, self._masks = workers, scheduler, masks
-        self.model.check_masks(masks)
+def label_corpus(job: LabelJob, host: Host = DIRECT) -> dict[str, Any]:
+    """Returns the numbers of images: labelled, read by this run, skipped, and by label."""
+    with staged(job, host) as stage:
+        labeller, corpus = stage("corpus", _plan, job)
+        out = LabellingFolder(job.out)
+        space = Workspace(cache=out.cache(), cluster=stage.cluster)
+        needs = Needs((labeller.version.address, *folders_of(corpus.images)))
+        return stage.work_in(out, space, needs, partial(_compute, stage, job, labeller, corpus))
 
-    def with_masks(self, files: Sequence[File]) -> Sequence[File]:
-        return files if self._masks is None else attach_masks(files, self._masks)
 
-    def label(self, files: Sequence[Listed], top: int = 1) -> Iterator[Answer]:
-        """An answer for each file, in order."""
-        files = self.with_masks(files)
-        images = [file for file in files if isinstance(file, ImageFile)]
-        with closing(self._label(images, top)) as answers:
-            for file in files:
-                yield file if isinstance(file, Skipped) else next(answers)
+def _plan(job: LabelJob) -> tuple[Labeller, Corpus]:
+    LabellingFolder(job.out).check_usable()
+    labeller, corpus = Labeller(job.model, masks=job.masks), read_unlabelled(job.source)
+    return labeller, replace(corpus, images=tuple(labeller.with_masks(corpus.images)))
 
-    def _label(self, images: Sequence[ImageFile], top: int) -> Generator[Answer, None, None]:
-        with DaskCluster(self._workers, self._scheduler, Reporter()) as cluster:
-            if self._scheduler or len(images) > _MOST_IMAGES_FOR_THREADS:
-                cluster.require(Needs((self.version.address, *folders_of(images))))
-                with cluster.reporter.stage("predict"):
-                    answers = label_on(cluster, self.version, images, top)
-                yield from answers
-                return
-        with ThreadPoolExecutor(self._workers or THREADS) as pool:
-            batches = cut_batches(images)
-            for batch in pool.map(partial(label_batch, model=self.model, top=top), batches):
-                yield from batch
 
-    def evaluate(self, corpus: Corpus) -> tuple[dict[str, Any], list[Skipped]]:
-        """Measure on the corpus's test images, or on all if it has none.
+def _compute(
+    stage: Stages, job: LabelJob, labeller: Labeller, corpus: Corpus, space: Workspace
+) -> dict[str, Any]:
+    intake = Intake(
+        space, space.place("scores", digest_of(labeller.model)), corpus.images, [_SCORES]
+    )
+    shards, skipped, new = stage("scores", intake.complete, score_reader, labeller.version)
+    scores = intake.folder.ask_each(lambda shard: shard.entry.read(_SCORES), shards)
+    rank = partial(_rank, labeller.model.classes, job.top)
+    predictions = [it for of_shard in map(rank, shards, scores) for it in of_shard]
+    answers: list[Answer] = [*predictions, *corpus.skipped, *skipped]
+    write_answers(f"{job.out.rstrip('/')}/{LABELS}", sorted(answers, key=lambda it: it.path))
+    return {
+        "images": len(predictions),
+        "read": len(new),
+        "skipped": len(answers) - len(predictions),
+        "by_label": dict(Counter(it.top[0][0] for it in predictions).most_common()),
+    }
 
-        Images that the model was trained on are left out, unless there are no others.
-        """
-        images = [image for image in corpus.images if image.side == "test"] or corpus.images
-        if unknown := {str(image.label) for image in images} - set(self.model.classes):
-            raise InputError(f"the model does not know the class {min(unknown)!r}")
-        answers = list(self.label(images))
-        readable = [it for it in answers if isinstance(it, Prediction)]
-        predictions = [it for it in readable if not it.was_trained_on] or readable
-        skipped = [*corpus.skipped, *(it for it in answers if isinstance(it, Skipped))]
-        if not predictions:
-            raise InputError(f"no image is readable ({skipped[0].path}: {skipped[0].reason})")
-        label_of = {image.path: image.label for image in images}
-        labels = [label_of[it.path] for it in predictions]
-        predicted = [it.top[0][0] for it in predictions]
-        return {
-            **measure(labels, predicted, self.model.classes),
-            "images": {"test": len(predictions), "skipped": len(skipped)},
-            "training_images": {
-                "left_out": len(readable) - len(predictions),
-                "measured": sum(it.was_trained_on for it in predictions),
-            },
-        }, skipped
+
+def _rank(classes: tuple[str, ...], top: int, shard: Shard, scores: Array) -> Iterator[Prediction]:
+    for image, span in zip(shard.images, shard.spans, strict=True):
+        yield Prediction.rank(image.path, scores[span.start], classes, top)
+
+
+def score_reader(version: Folder) -> Reader:
+    model = read_version(version)
+    return Reader(model.longest_side, partial(_words, model), partial(_scores, model))
+
+
+def _words(model: Model, rgb: Bytes, mask: Bytes | None) -> Rows:
+    bag = model.bag(rgb, mask)
+    return {POSITIONS: bag.positions, **{_WORDS + name: it for name, it in bag.words.items()}}
+
+
+def _scores(model: Model, images: Sequence[Rows]) -> list[Rows]:
+    """Together, since each call passes over all the support vectors."""
+    bags = [Bag(it[POSITIONS], {k: it[_WORDS + k] for k in model.codebooks}) for it in images]
+    return [{_SCORES: row[None]} for row in model.score(model.encoder.encode(bags))]

@@ -1,4 +1,4 @@
-"""All that can be settled, and refused, before an image is read or a file is written."""
+"""All that can be settled, and refused, before an image is decoded or a file is written."""
 
 from dataclasses import dataclass, replace
 

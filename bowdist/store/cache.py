@@ -2,7 +2,7 @@
 
 import re
 import socket
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -27,9 +27,10 @@ Kind: TypeAlias = Literal[
 ]
 
 INSIDE = "cache"  # the name of a run's own cache
+ARRAYS = "arrays"  # the folder of images that a program held in memory
 
 # `--cache` may name a folder that holds other things too.
-_OURS = re.compile(rf"({'|'.join(get_args(Kind))})/[0-9a-f]{{32}}/")
+_OURS = re.compile(rf"({'|'.join(get_args(Kind))})/[0-9a-f]{{32}}/|{ARRAYS}/[0-9a-f]{{16}}\.ppm")
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,9 @@ class Cache:
     def prune(self, spared: Iterable[str] = (), *, dry_run: bool = False) -> int:
         """Remove what no finished run uses, and return its size in bytes."""
         with hold_lease(self._leases, self.folder.address):
-            used = {*self._used(), *spared}
+            uses = map(self._users.read_json, self._users.names())
+            living = [it for it in uses if it and not _is_gone(it["user"], it["host"])]
+            used = {*spared, *(entry for use in living for entry in use["entries"])}
             unused = {
                 path: size
                 for path, size in self.folder.sizes().items()
@@ -64,12 +67,6 @@ class Cache:
 
     def exists(self) -> bool:
         return bool(self._users.names())
-
-    def _used(self) -> Iterator[str]:
-        for name in self._users.names():
-            use = self._users.read_json(name)
-            if use and not _is_gone(use["user"], use["host"]):
-                yield from use["entries"]
 
     @property
     def _leases(self) -> Folder:

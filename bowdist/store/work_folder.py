@@ -1,15 +1,17 @@
 """The folder of a job that can be resumed: its lock, its progress and its cache."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from bowdist.corpus.images import Skipped
 from bowdist.store.cache import INSIDE, Cache
 from bowdist.store.folder import Folder
 from bowdist.store.lease import hold_lease, is_held
 from bowdist.store.owned import OwnedFolder
+from bowdist.store.tables import csv_bytes
 
-_STATUS = "status.json"
+_STATUS, _SKIPPED = "status.json", "skipped.csv"
 
 
 class WorkFolder(OwnedFolder):
@@ -22,6 +24,10 @@ class WorkFolder(OwnedFolder):
         self.mark()
         with hold_lease(self.folder / "leases", self.path) as lease:
             yield lease
+
+    def write_skipped(self, files: Iterable[Skipped]) -> None:
+        rows = [(file.path, file.reason) for file in files]
+        self.folder.write(_SKIPPED, csv_bytes(("path", "reason"), rows))
 
     def write_status(self, status: dict[str, Any]) -> None:
         self.folder.write_json(_STATUS, status)

@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 from bowdist import BagOfWordsClassifier, BagOfWordsTransformer, DitcTransformer, InputError
+from bowdist.pipeline.pruning import prune_folder
 
 SMALL = {"words": 32, "settings": {"codebooks.color.words": 16}}
 
@@ -105,3 +106,11 @@ def test_ditc_adds_up_the_columns_that_say_the_same(form):
     a, b = ditc.clusters_[:2]
     assert ditc.clusters_.tolist() == [a, b, a, b, -1]
     assert ditc.transform(form(counts + 1))[:, [a, b]].tolist() == [[14, 2], [2, 11], [11, 4]]
+
+
+def test_pruning_a_cache_removes_the_copies_of_arrays(random, tmp_path):
+    arrays = list(random.integers(256, size=(4, 64, 64, 3), dtype="u1"))
+    BagOfWordsTransformer("bow", words=8, cache=tmp_path).fit(arrays)
+    assert len(list(tmp_path.rglob("*.ppm"))) == 4
+    prune_folder(str(tmp_path), None, dry_run=False)
+    assert not list(tmp_path.rglob("*.ppm"))

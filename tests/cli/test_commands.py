@@ -9,6 +9,9 @@ import sys
 
 import pytest
 
+from bowdist.model.answer_table import write_answers
+from bowdist.model.answers import Prediction
+
 HEAVY = {"dask", "distributed", "prefect", "zarr"}
 
 
@@ -52,6 +55,7 @@ def test_predict_goes_on_past_unreadable_images(bowdist, trained, synthetic, tmp
     shutil.copy(image, tmp_path / "=photo.jpg")
     (tmp_path / "bad.jpg").write_text("no")
     arguments = "bad.jpg", "=photo.jpg", "absent.jpg", "--top", 99, "--json", "--out", "all.csv"
+    write_answers(str(tmp_path / "all.csv"), [Prediction("earlier.jpg", [("a", 1), ("b", 0)])])
     process = bowdist("predict", trained[0] / "model", *arguments, cwd=tmp_path)
     bad, good, absent = map(json.loads, process.stdout.splitlines())
     assert process.returncode == 2
@@ -100,6 +104,7 @@ def test_evaluate_and_status_repeat_the_result(bowdist, trained, synthetic):
         ("train good --out new --cache note", "note is a file"),
         ("compare good --out note", "note is a file"),
         ("predict lone good --out note/all.csv", "note is a file"),
+        ("predict lone good --out mine.csv", "mine.csv is no table of bowdist's"),
         ("predict lone good", "no model in lone"),
         ("predict lone good --out photo.jpg", "must name a .csv file"),
         ("train s3://me:secret@bucket/photos --out new", "holds a password"),
@@ -118,6 +123,7 @@ def test_bad_input_gets_one_line_and_changes_nothing(
     (tmp_path / "good").symlink_to(synthetic)
     shutil.copytree(min(synthetic.iterdir()), tmp_path / "lone/class")
     (tmp_path / "note").touch()
+    (tmp_path / "mine.csv").write_text("path,label\n")
     before = set(tmp_path.rglob("*"))
     process = bowdist(*arguments.split(), cwd=tmp_path)
     assert (process.returncode, process.stdout) == (2, "")

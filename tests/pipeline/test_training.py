@@ -8,7 +8,7 @@ from PIL import Image
 
 from bowdist.corpus.source import find_images, read_corpus
 from bowdist.errors import InputError
-from bowdist.pipeline.labelling import Labeller
+from bowdist.pipeline.labeller import Labeller
 from tests.runs import learned, read_rows, records, redone, sides
 
 

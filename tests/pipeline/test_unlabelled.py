@@ -10,10 +10,10 @@ from bowdist.corpus.decode import decode_image
 from bowdist.corpus.source import find_images
 from bowdist.errors import InputError
 from bowdist.model.files import find_current, read_version
-from bowdist.pipeline.bulk_labelling import label_corpus
 from bowdist.pipeline.indexing import update_index
 from bowdist.pipeline.job import IndexJob, LabelJob
-from bowdist.pipeline.labelling import Labeller
+from bowdist.pipeline.labeller import Labeller
+from bowdist.pipeline.labelling import label_corpus
 from bowdist.pipeline.pruning import prune_folder
 from bowdist.pipeline.queries import answer_queries
 from bowdist.pipeline.shards.batches import MOST_IMAGES

@@ -150,6 +150,8 @@ def test_pruning_leaves_what_finished_runs_use_and_what_is_not_ours(run, corpus,
     assert [len(list((cache / it).iterdir())) for it in ("descriptors", "codebooks")] == [1, 2]
     assert (cache / "words/mine.txt").exists()
     assert prune_folder(str(cache), None, dry_run=False) == 0
+    with pytest.raises(InputError, match="for the folder of a training run"):
+        prune_folder(str(cache), 1, dry_run=False)
     for job in ({}, {"out": "other", "seed": 1}):
         run(**options, **job, scheduler="a cluster that would be an error to use")
     assert records(cache) == left

@@ -27,18 +27,20 @@ from bowdist.store.folder import Folder
 
 _SHARD_BYTES = 128 * 2**20
 
+Rows = Mapping[str, Array]  # of one image, with the same number in each array
 # An image's rows and the hash of its file, or the reason why it has none.
-_Outcome = tuple[Mapping[str, Array], int] | str
+_Outcome = tuple[Rows, int] | str
 # May refuse the images that are about to be read.
 Check = Callable[[Sequence[ImageFile]], None]
 
 
 @dataclass(frozen=True)
 class Reader:
-    """`rows` takes pixels and a mask, and gives arrays with the same number of rows."""
+    """`rows` takes pixels and a mask. `finish` turns a shard's worth into what is kept."""
 
     longest_side: int
-    rows: Callable[[Bytes, Bytes | None], Mapping[str, Array]]
+    rows: Callable[[Bytes, Bytes | None], Rows]
+    finish: Callable[[Sequence[Rows]], Sequence[Rows]] = list
 
     def read(self, image: ImageFile, fetch: Fetch = read_bytes) -> _Outcome:
         try:
@@ -131,17 +133,16 @@ def read_batch(images: Sequence[ImageFile], reader: Reader, folder: Folder) -> N
                 if not isinstance(outcome, str):
                     size += sum(it.nbytes for it in outcome[0].values())
             if outcomes and (size >= _SHARD_BYTES or image is images[-1]):
-                _write_shard(folder, outcomes)
+                _write_shard(folder, outcomes, reader)
                 outcomes, size = {}, 0
 
 
-def _write_shard(folder: Folder, outcomes: Mapping[str, _Outcome]) -> None:
-    parts, spans, reasons, start = defaultdict(list), {}, {}, 0
-    for name, outcome in outcomes.items():
-        if isinstance(outcome, str):
-            reasons[name] = outcome
-            continue
-        arrays, mark = outcome
+def _write_shard(folder: Folder, outcomes: Mapping[str, _Outcome], reader: Reader) -> None:
+    reasons = {name: it for name, it in outcomes.items() if isinstance(it, str)}
+    read = {name: it for name, it in outcomes.items() if not isinstance(it, str)}
+    finished = reader.finish([rows for rows, _ in read.values()]) if read else []
+    parts, spans, start = defaultdict(list), {}, 0
+    for (name, (_, mark)), arrays in zip(read.items(), finished, strict=True):
         for key, rows in arrays.items():
             parts[key].append(rows)
         spans[name] = Stored(start, start + len(rows), mark)

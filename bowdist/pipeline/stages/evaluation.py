@@ -12,10 +12,10 @@ from bowdist.store.folder import Folder
 _IMAGES_PER_TASK = 800  # Each task passes over all the support vectors.
 
 # The likeliest label of each image, by its key, with its score.
-Answers = dict[str, tuple[str, float]]
+Verdicts = dict[str, tuple[str, float]]
 
 
-def predict_test(run: Run, test: ShardSet, histograms: Folder, version: Folder) -> Answers:
+def predict_test(run: Run, test: ShardSet, histograms: Folder, version: Folder) -> Verdicts:
     if not test.shards:
         return {}
     entry = run.entry("predictions", version.name, test.fingerprint)
@@ -27,11 +27,11 @@ def predict_test(run: Run, test: ShardSet, histograms: Folder, version: Folder) 
     return {key: (label, score) for key, (label, score) in entry.fact("answers").items()}
 
 
-def outcomes_of(test: ShardSet, answers: Answers) -> list[Outcome]:
+def outcomes_of(test: ShardSet, answers: Verdicts) -> list[Outcome]:
     return [Outcome(image, *answers[image.key]) for image in test.images]
 
 
-def predict_group(group: Group, histograms: Folder, model: Model) -> Answers:
+def predict_group(group: Group, histograms: Folder, model: Model) -> Verdicts:
     scores = model.score(stack_each([it.read_blocks(histograms) for it in group.shards]))
     return {
         image.key: Prediction.rank(image.path, row, model.classes, 1).top[0]

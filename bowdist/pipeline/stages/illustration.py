@@ -8,7 +8,7 @@ from bowdist.encoding.kinds.color_level import ColorLevel
 from bowdist.model.files import read_version
 from bowdist.model.model import Model
 from bowdist.pipeline.shards.batches import cut_batches, read_or_skip
-from bowdist.pipeline.stages.evaluation import Answers, outcomes_of
+from bowdist.pipeline.stages.evaluation import Verdicts, outcomes_of
 from bowdist.pipeline.stages.extraction import Described
 from bowdist.pipeline.stages.run import Run
 from bowdist.report.gallery import THUMBNAIL_SIDE, Gallery, Specimen, thumbnail
@@ -19,7 +19,7 @@ _SPECIMENS = 24  # or for Color Level one of each class, if that is more
 
 
 def illustrate(
-    run: Run, described: Described, version: Folder, model: Model, answers: Answers
+    run: Run, described: Described, version: Folder, model: Model, answers: Verdicts
 ) -> Gallery:
     entry = run.entry("illustrations", version.name, described.test.labelled_fingerprint)
     if entry.is_complete():

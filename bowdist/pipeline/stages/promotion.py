@@ -10,7 +10,7 @@ from bowdist.model.files import read_version
 from bowdist.model.history import SHORT, History, Version
 from bowdist.model.model import Model
 from bowdist.pipeline.shards.shard_set import ShardSet
-from bowdist.pipeline.stages.evaluation import Answers
+from bowdist.pipeline.stages.evaluation import Verdicts
 from bowdist.pipeline.stages.prediction import label_on
 from bowdist.pipeline.stages.run import Run
 from bowdist.store.fingerprints import digest_of
@@ -21,7 +21,7 @@ _MOST_CHANCE = 0.05
 
 
 def promote(
-    run: Run, out: RunFolder, test: ShardSet, name: str, model: Model, answers: Answers
+    run: Run, out: RunFolder, test: ShardSet, name: str, model: Model, answers: Verdicts
 ) -> Version:
     """The model that was also the last one trained keeps its standing, so that a rollback lasts."""
     new = [answers[image.key][0] for image in test.images]

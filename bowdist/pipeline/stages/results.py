@@ -1,15 +1,13 @@
 """The files that a finished run leaves for its user."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from bowdist.classify.metrics import measure
-from bowdist.corpus.images import Skipped
 from bowdist.model.history import Version
 from bowdist.model.model import Model
-from bowdist.pipeline.stages.evaluation import Answers, outcomes_of
+from bowdist.pipeline.stages.evaluation import Verdicts, outcomes_of
 from bowdist.pipeline.stages.extraction import Described
 from bowdist.pipeline.stages.run import Run
 from bowdist.pipeline.stages.sizes import Sizes
@@ -17,9 +15,6 @@ from bowdist.report.gallery import Gallery
 from bowdist.report.page import Convergence, render_report
 from bowdist.store.run_folder import METRICS, PREDICTIONS, REPORT, RunFolder
 from bowdist.store.tables import csv_bytes
-from bowdist.store.work_folder import WorkFolder
-
-_SKIPPED = "skipped.csv"
 
 
 def write_results(
@@ -28,7 +23,7 @@ def write_results(
     described: Described,
     model: Model,
     version: Version,
-    answers: Answers,
+    answers: Verdicts,
 ) -> dict[str, Any]:
     """Returns the content of metrics.json."""
     training, test = described.training, described.test
@@ -61,7 +56,7 @@ def write_results(
     earlier = out.folder.read_json(METRICS) or {}
     if {**earlier, "seconds": None} == {**metrics, "seconds": None}:
         metrics = earlier  # What it took to compute says more than what it took to look up.
-    write_skipped(out, described.skipped)
+    out.write_skipped(described.skipped)
     out.folder.write(PREDICTIONS, csv_bytes(("path", "label", "predicted", "score"), rows))
     out.folder.write_json(METRICS, metrics)
     return metrics
@@ -71,7 +66,7 @@ def write_report(
     out: RunFolder,
     metrics: dict[str, Any],
     described: Described,
-    answers: Answers,
+    answers: Verdicts,
     gallery: Gallery,
     convergence: Convergence,
 ) -> None:
@@ -80,8 +75,3 @@ def write_report(
         out.folder.name, metrics, outcomes, described.skipped, gallery, convergence
     )
     out.folder.write(REPORT, page)
-
-
-def write_skipped(out: WorkFolder, files: Iterable[Skipped]) -> None:
-    rows = [(file.path, file.reason) for file in files]
-    out.folder.write(_SKIPPED, csv_bytes(("path", "reason"), rows))

@@ -1,11 +1,10 @@
 """How large a run's matrices will be, and so how its classifier is fitted."""
 
-import math
 from dataclasses import dataclass
 
 from bowdist.classify.feature_maps import LEVELS
 from bowdist.classify.primal import COPIES
-from bowdist.classify.validation import ENOUGH_HELD_OUT, FOLDS
+from bowdist.classify.validation import fold_count
 from bowdist.encoding.pooling import WIDEST_BUILT
 from bowdist.pipeline.shards.shard_set import MOST_JUDGING, judging_count
 from bowdist.recipes.recipe import Recipe
@@ -112,9 +111,8 @@ class Sizes:
 
     def _kernel_bytes(self, images: int) -> int:
         """Each block's matrix, again for each fold with parts of its own, and three to work in."""
-        folds = min(FOLDS, math.ceil(ENOUGH_HELD_OUT * FOLDS / images))
         is_refitted = self.recipe.encoder_uses_labels or not self.recipe.can_be_linear
-        sets = 1 + folds if is_refitted else 1
+        sets = 1 + fold_count(images) if is_refitted else 1
         return 4 * images**2 * (len(self.recipe.block_names) * sets + 3)
 
 
