@@ -1,29 +1,18 @@
-"""Answers as a CSV file, which never replaces one of the user's own."""
+"""Answers as a CSV file."""
 
-import posixpath
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from bowdist.corpus.images import Skipped
-from bowdist.errors import InputError
 from bowdist.model.answers import Answer, Prediction
-from bowdist.store.folder import Folder
+from bowdist.store.outputs import check_output, write_output
 from bowdist.store.tables import csv_bytes
 
 _HEADER = re.compile(rb"path(,label\d*,score\d*)+,error\r\n")
-_HEADER_BYTES = 2**20
 
 
 def check_table_path(path: str) -> None:
-    # `--out *.jpg` would otherwise replace a photograph.
-    if not path.lower().endswith(".csv") or Path(path).is_dir():
-        raise InputError(f"--out must name a .csv file, not {path}")
-    folder, name = posixpath.split(path)
-    Folder.at(folder).check_writable(path)
-    start = Folder.at(folder).read(name, 0, _HEADER_BYTES)
-    if start and not _HEADER.match(start):
-        raise InputError(f"{path} is no table of bowdist's answers: choose another name")
+    check_output(path, ".csv", _HEADER)
 
 
 def write_answers(path: str, answers: Sequence[Answer]) -> None:
@@ -37,5 +26,4 @@ def write_answers(path: str, answers: Sequence[Answer]) -> None:
         else [it.path, *(cell for pair in it.top for cell in pair), ""]
         for it in answers
     ]
-    folder, name = posixpath.split(path)
-    Folder.at(folder).write(name, csv_bytes(["path", *columns, "error"], rows))
+    write_output(path, csv_bytes(["path", *columns, "error"], rows))

@@ -104,7 +104,7 @@ def test_evaluate_and_status_repeat_the_result(bowdist, trained, synthetic):
         ("train good --out new --cache note", "note is a file"),
         ("compare good --out note", "note is a file"),
         ("predict lone good --out note/all.csv", "note is a file"),
-        ("predict lone good --out mine.csv", "mine.csv is no table of bowdist's"),
+        ("predict lone good --out mine.csv", "mine.csv is a file that this command did not"),
         ("predict lone good", "no model in lone"),
         ("predict lone good --out photo.jpg", "must name a .csv file"),
         ("train s3://me:secret@bucket/photos --out new", "holds a password"),
