@@ -76,7 +76,9 @@ def measure(source: Path, out: Path) -> list[str]:
     job = TrainJob(source=str(source), out=str(out))
     results = run_trials(job, list(map(Variant, RECIPES)), [None], 1)
     shutil.rmtree(out / "cache")  # Together they would take 20 GB.
-    return [*map(percent, results), f"{results[-1].runs[0]['chosen']['background']:g}"]
+    chosen = results[-1].runs[0]["chosen"]
+    heaviest = max(chosen["weights"], key=chosen["weights"].get)
+    return [*map(percent, results), f"{chosen['background']:g}", heaviest]
 
 
 def main() -> None:
@@ -88,7 +90,8 @@ def main() -> None:
         [name, *measure(source, arguments.out / "runs" / name)]
         for name, source in corpora(arguments.data, arguments.out / "corpora")
     )
-    print_table(["corpus", *(f"`{it}`, %" for it in RECIPES), "background in `best`"], rows)
+    choices = "background in `best`", "its heaviest block"
+    print_table(["corpus", *(f"`{it}`, %" for it in RECIPES), *choices], rows)
 
 
 if __name__ == "__main__":
