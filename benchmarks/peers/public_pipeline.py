@@ -96,6 +96,7 @@ def main(source: str, words: int = 1000, seed: int = 0) -> None:
         vectors = np.array(list(pool.map(partial(histogram, kmeans), paths, chunksize=32)))
 
     gram = intersection_kernel(vectors, vectors[training])
+    gram /= vectors.sum(axis=1).mean()  # so that one C suits any number of patches and words
     svm = OneVsRestClassifier(SVC(C=COST, kernel="precomputed"), n_jobs=os.cpu_count())
     with parallel_config("threading"):
         svm.fit(gram[training], labels[training])
