@@ -46,7 +46,7 @@ def test_a_large_corpus_is_sampled_and_fitted_in_parts_whatever_its_shards(
     monkeypatch.setattr(shard_set, "MOST_TEACHING", 36)
     monkeypatch.setattr(shard_set, "MOST_JUDGING", 48)
     monkeypatch.setattr(sizes, "_MOST_KERNEL_BYTES", 1e4)
-    monkeypatch.setattr("bowdist.classify.validation.ENOUGH_HELD_OUT", 10)
+    monkeypatch.setattr("bowdist.classify.validation._ENOUGH_HELD_OUT", 10)
     monkeypatch.setattr(linear, "_PART_IMAGES", 11)
     metrics = run()
     assert (metrics["chosen"]["solver"], metrics["accuracy"] > 0.8) == ("linear", True)
