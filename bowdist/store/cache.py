@@ -2,7 +2,7 @@
 
 import re
 import socket
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -52,9 +52,7 @@ class Cache:
     def prune(self, spared: Iterable[str] = (), *, dry_run: bool = False) -> int:
         """Remove what no finished run uses, and return its size in bytes."""
         with hold_lease(self._leases, self.folder.address):
-            uses = map(self._users.read_json, self._users.names())
-            living = [it for it in uses if it and not _is_gone(it["user"], it["host"])]
-            used = {*spared, *(entry for use in living for entry in use["entries"])}
+            used = {*self._used(), *spared}
             unused = {
                 path: size
                 for path, size in self.folder.sizes().items()
@@ -67,6 +65,12 @@ class Cache:
 
     def exists(self) -> bool:
         return bool(self._users.names())
+
+    def _used(self) -> Iterator[str]:
+        for name in self._users.names():
+            use = self._users.read_json(name)
+            if use and not _is_gone(use["user"], use["host"]):
+                yield from use["entries"]
 
     @property
     def _leases(self) -> Folder:
