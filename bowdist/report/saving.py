@@ -9,7 +9,7 @@ from PIL.PngImagePlugin import PngInfo
 from bowdist.store.outputs import check_output, write_output
 
 _MAKER = "Software", "bowdist"
-_HEADER = re.compile(b".{0,128}" + "\0".join(_MAKER).encode(), re.DOTALL)
+_HEADER = re.compile(b".{0,112}" + "\0".join(_MAKER).encode(), re.DOTALL)  # within 128 bytes
 
 
 def check_picture_path(path: str) -> None:
