@@ -2,6 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/installed
+# uv finds the Python that .python-version names, or fetches it. Any Python can install uv.
+OWN_UV := .uv/bin/uv
+UV ?= $(or $(shell command -v uv),$(OWN_UV))
+INSTALL := $(UV) pip install --quiet --compile-bytecode --python $(VENV)
 # OpenCV with its BOW classes, apart from the build that bowdist uses.
 CONTRIB := $(VENV)/contrib
 SYNTHETIC := runs/synthetic
@@ -31,19 +35,24 @@ lint: $(READY)
 # Set to work round old BLAS builds, these variables would slow the peers.
 bench: $(READY)
 	$(if $(filter $(SYNTHETIC),$(DATA)),$(error name real images: make bench DATA=folder))
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"
-	$(BIN)/pip install --quiet --upgrade --no-deps --target $(CONTRIB) \
+	$(INSTALL) --constraint constraints.txt --editable ".[bench]"
+	$(INSTALL) --no-deps --target $(CONTRIB) \
 	  $$(sed -n s/^opencv-python/opencv-contrib-python/p constraints.txt)
 	for name in $(BENCHMARKS); do \
 	  case $$name in kernels|codebook) path=$(CONTRIB);; *) path=;; esac; \
 	  PYTHONPATH=$$path env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.$$name "$(DATA)" || exit; \
 	done
 
-$(READY): pyproject.toml constraints.txt
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+$(READY): .python-version pyproject.toml constraints.txt | $(filter $(OWN_UV),$(UV))
+	$(UV) venv --quiet --clear --python $$(cat .python-version) $(VENV)
+	$(INSTALL) --constraint constraints.txt --editable ".[dev]"
 	touch $@
 
-# Pins what the environment now holds.
-constraints:
-	$(BIN)/pip freeze --exclude-editable > constraints.txt
+$(OWN_UV):
+	$(PYTHON) -m venv .uv
+	.uv/bin/pip install --quiet uv
+
+# Pins the latest release of every library.
+constraints: | $(filter $(OWN_UV),$(UV))
+	$(UV) pip compile --quiet --upgrade --all-extras --no-header --no-annotate \
+	  --python $$(cat .python-version) pyproject.toml --output-file constraints.txt

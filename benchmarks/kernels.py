@@ -88,7 +88,7 @@ def sift(material: Material) -> Iterator[Contest]:
     grids = list(map(_grid, grays))
     peers = {
         "VLFeat, flat window": lambda: [describe(gray) for describe, gray in filters],
-        "OpenCV": lambda: list(map(opencv.compute, grays, grids)),
+        "OpenCV": lambda: list(map(opencv.compute, grays, grids, strict=True)),
     }
     ours = partial(dense_sift, stride=2, root=False)
     yield Contest("dense SIFT, an image", lambda: list(map(ours, grays)), peers, len(grays))

@@ -52,7 +52,9 @@ def run_module(*arguments: object, **environment: str) -> Process:
             with suppress(psutil.NoSuchProcess):
                 family = [process, *process.children(recursive=True)]
                 own, *others = (it.memory_info().rss for it in family)
-                peaks = list(map(max, peaks, (own + sum(others), own, max(others, default=0))))
+                peaks = list(
+                    map(max, peaks, (own + sum(others), own, max(others, default=0)), strict=True)
+                )
                 # psutil's own wait would look for the end only every 40 ms.
                 select.select([ending], [], [], _SECONDS_BETWEEN_LOOKS)
         os.close(ending)

@@ -72,7 +72,12 @@ def main() -> None:
         for name, (process, accuracy, stages) in measure(arguments.source, recipes):
             points[name] = process.seconds, accuracy
             figures = 100 * accuracy, process.seconds, points[PEER][0] / process.seconds
-            cells = map(format, (*figures, process.peak_bytes / 1e9), (".1f", ".1f", ".2f", ".1f"))
+            cells = map(
+                format,
+                (*figures, process.peak_bytes / 1e9),
+                (".1f", ".1f", ".2f", ".1f"),
+                strict=True,
+            )
             yield [name if name == PEER else f"`{name}`", *cells, stages]
 
     print(f"{describe_machine()}\n")

@@ -1,14 +1,14 @@
 """The arrays that pass between the packages."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Bytes: TypeAlias = NDArray[np.uint8]
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Integers: TypeAlias = NDArray[np.integer[Any]]
+type Array = NDArray[Any]
+type Bytes = NDArray[np.uint8]
+type Floats = NDArray[np.floating[Any]]
+type Integers = NDArray[np.integer[Any]]
 
 
 def read_only(array: Array) -> Array:

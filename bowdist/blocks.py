@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -32,10 +31,10 @@ class Factored:
     def __len__(self) -> int:
         return len(self.cells)
 
-    def __getitem__(self, rows: Array) -> "Factored":
+    def __getitem__(self, rows: Array) -> Factored:
         return replace(self, cells=self.cells[rows], counts=self.counts[rows])
 
-    def __pow__(self, power: float) -> "Factored":
+    def __pow__(self, power: float) -> Factored:
         return replace(self, power=self.power * power)
 
     @property
@@ -43,7 +42,7 @@ class Factored:
         return len(self), self.words * self.membership.shape[1]
 
 
-Block: TypeAlias = Floats | Factored
+type Block = Floats | Factored
 
 
 class Signed(ABC):

@@ -47,7 +47,7 @@ def _over_panels(
 ) -> Floats:
     if first is second:
         return reduce(iadd, (compare(panel, panel) for panel in panels(first)))
-    return reduce(iadd, map(compare, panels(first), panels(second)))
+    return reduce(iadd, map(compare, panels(first), panels(second), strict=True))
 
 
 def _squared_distances(first: Floats, second: Floats) -> Floats:

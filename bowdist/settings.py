@@ -1,6 +1,6 @@
 """The base of every table in a recipe, and the kinds of value that they hold."""
 
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
@@ -23,16 +23,14 @@ def _not_empty(values: tuple[Any, ...]) -> tuple[Any, ...]:
     return values
 
 
-Item = TypeVar("Item")
-
 _LARGEST = 10**6
 
 Count = Annotated[int, Strict(), Field(gt=0, le=_LARGEST)]
 Positive = Annotated[float, Strict(), Field(gt=0, le=_LARGEST)]
 NonNegative = Annotated[float, Strict(), Field(ge=0, le=_LARGEST)]
 FilePath = Annotated[str, Field(min_length=1)]
-ZeroOrMore: TypeAlias = Annotated[tuple[Item, ...], BeforeValidator(_as_list)]
-OneOrMore: TypeAlias = Annotated[ZeroOrMore[Item], AfterValidator(_not_empty)]
+type ZeroOrMore[Item] = Annotated[tuple[Item, ...], BeforeValidator(_as_list)]
+type OneOrMore[Item] = Annotated[ZeroOrMore[Item], AfterValidator(_not_empty)]
 
 
 class Settings(BaseModel):

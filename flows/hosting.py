@@ -1,7 +1,7 @@
 """Running a job's stages as Prefect tasks, with their progress and results as artifacts."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from prefect import State, task
 from prefect.artifacts import (
@@ -15,8 +15,6 @@ from bowdist.errors import KilledWorkerError, PassingStorageError
 from bowdist.pipeline.staging import Host
 from bowdist.pipeline.workers.progress import Stage
 
-Result = TypeVar("Result")
-
 RETRY_SECONDS = [10.0, 60.0]
 
 
@@ -24,7 +22,7 @@ class PrefectHost(Host):
     def __init__(self) -> None:
         self._bars: dict[str, Any] = {}
 
-    def run(self, name: str, work: Callable[[], Result]) -> Result:
+    def run[Result](self, name: str, work: Callable[[], Result]) -> Result:
         # The job's own completion records do the caching, shard by shard.
         @task(
             name=name,

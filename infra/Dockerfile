@@ -1,7 +1,7 @@
 # From the top of the repository:
 #
 #     docker build --file infra/Dockerfile --tag bowdist .
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY bowdist bowdist
@@ -9,7 +9,7 @@ COPY flows flows
 RUN python -m venv /opt/bowdist \
     && /opt/bowdist/bin/pip install --no-cache-dir --constraint constraints.txt .
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 COPY --from=build /opt/bowdist /opt/bowdist
 COPY infra/dask.yaml /etc/dask/bowdist.yaml
 RUN useradd --uid 1000 --create-home bowdist

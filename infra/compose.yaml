@@ -23,12 +23,12 @@ x-bowdist: &bowdist
 
 services:
   postgres:
-    image: postgres:17
+    image: postgres:18
     restart: unless-stopped
     environment:
       POSTGRES_USER: prefect
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?choose a password for PostgreSQL}
-    volumes: ["postgres:/var/lib/postgresql/data"]
+    volumes: ["postgres:/var/lib/postgresql"]
     healthcheck:
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, prefect]
       interval: 5s

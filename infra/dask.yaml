@@ -11,6 +11,3 @@ distributed:
       MALLOC_TRIM_THRESHOLD_: 268435456
       MALLOC_MMAP_MAX_: 0
       MALLOC_ARENA_MAX: 1
-  worker:
-    profile:
-      enabled: false

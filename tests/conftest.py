@@ -5,7 +5,6 @@ import sys
 import time
 from pathlib import Path
 
-import dask.config
 import numpy as np
 import psutil
 import pytest
@@ -19,9 +18,6 @@ from bowdist.recipes.loading import load_recipe
 
 # Prefect reads its settings when it is first imported, which may be before any fixture runs.
 os.environ.update(PREFECT_SERVER_ANALYTICS_ENABLED="false", DO_NOT_TRACK="1")
-# As infra/dask.yaml does, for the servers that the tests start.
-os.environ["DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED"] = "False"
-dask.config.refresh()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -24,11 +24,10 @@ from bowdist.store.cache import ARRAYS
 from bowdist.store.fingerprints import mark_of
 from bowdist.store.folder import Folder
 
-AnyImage: TypeAlias = str | os.PathLike[str] | Array | Image.Image
-Images: TypeAlias = AnyImage | Iterable[AnyImage | ImageFile]
+type AnyImage = str | os.PathLike[str] | Array | Image.Image
+type Images = AnyImage | Iterable[AnyImage | ImageFile]
 # A file that has been looked up, or an image in memory.
-Source: TypeAlias = ImageFile | Array | Image.Image
-Result = TypeVar("Result")
+type Source = ImageFile | Array | Image.Image
 
 _CHANNELS = (1, 3, 4)
 
@@ -70,7 +69,7 @@ def read_source(source: Source, longest_side: int) -> tuple[Bytes, Bytes | None]
     return decoded.pixels, decoded.mask
 
 
-def in_batches(
+def in_batches[Result](
     work: Callable[[Sequence[Source]], Result], sources: Sequence[Source], threads: int
 ) -> list[Result]:
     size = min(64, -(-len(sources) // threads))

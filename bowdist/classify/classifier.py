@@ -48,7 +48,7 @@ class Classification(Settings):
 
     def fit(
         self, blocks: Blocks, labels: Integers, held_out: HeldOut, judges: Integers | None = None
-    ) -> "Classifier":
+    ) -> Classifier:
         """The search for weights takes many fits, which are on only the rows of any `judges`."""
         everything = np.ones(len(labels), bool)
         kernels, grams = self._compare(blocks, labels, everything)

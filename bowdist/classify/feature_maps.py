@@ -5,7 +5,7 @@ The features are short of a factor for each column, `scales`, which costs less i
 """
 
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 
@@ -96,7 +96,7 @@ class Landmarks:
         return np.ones(self.whitening.shape[1])
 
 
-FeatureMap: TypeAlias = Unchanged | Steps | Landmarks
+type FeatureMap = Unchanged | Steps | Landmarks
 
 
 def fit_map(name: KernelName, block: Block | Signed) -> FeatureMap:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal, Self, TypeAlias
+from typing import Literal, Self
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from bowdist import pairwise
 from bowdist.arrays import Floats, Integers
 from bowdist.blocks import Block
 
-KernelName: TypeAlias = Literal["intersection", "rbf", "chi2", "linear"]
+type KernelName = Literal["intersection", "rbf", "chi2", "linear"]
 
 _COMPARISONS: dict[KernelName, Callable[[Block, Block], Floats]] = {
     "intersection": pairwise.intersections,

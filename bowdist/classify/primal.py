@@ -39,7 +39,7 @@ class Terms:
         by_normal = (sparse.csr_array(slopes.T) if is_sparse else slopes.T) @ features
         return cls((shortfalls**2).sum(axis=0, dtype=float), by_normal, slopes.sum(axis=0))
 
-    def __add__(self, other: "Terms") -> "Terms":
+    def __add__(self, other: Terms) -> Terms:
         return Terms(
             self.losses + other.losses,
             self.by_normal + other.by_normal,

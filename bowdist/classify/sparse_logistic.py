@@ -22,7 +22,8 @@ def fit_sparse(vectors: Floats, signs: Floats, lasso: float, ridge: float) -> Fl
     """
     bend = _widest_spread(vectors) / 4 + ridge  # The log loss bends by a quarter at most.
     momentum = 2 / (1 + math.sqrt(ridge / bend)) - 1
-    weights = ahead = np.zeros((len(signs), vectors.shape[1]), np.float32)
+    weights: Floats = np.zeros((len(signs), vectors.shape[1]), np.float32)
+    ahead = weights
     for _ in range(_MOST_STEPS):
         pulls = signs * (1 - np.tanh(signs * (ahead @ vectors.T) / 2)) / 2
         moved = ahead + (pulls @ vectors - ridge * ahead) / bend

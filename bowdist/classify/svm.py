@@ -31,7 +31,7 @@ class Machines:
     def support(self) -> Integers:
         return np.flatnonzero(self.coefficients.any(axis=0))
 
-    def keep(self, rows: Integers) -> "Machines":
+    def keep(self, rows: Integers) -> Machines:
         return Machines(self.coefficients[:, rows], self.intercepts)
 
     def decide(self, similarities: Floats) -> Floats:

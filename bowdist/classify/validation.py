@@ -90,7 +90,7 @@ class Validation:
     labels: Integers
     solve: Solver = fit_machines
 
-    def among(self, rows: Integers) -> "Validation":
+    def among(self, rows: Integers) -> Validation:
         """On only these images."""
         square = np.ix_(rows, rows)
         folds = [Fold(it.held_out[rows], [gram[square] for gram in it.grams]) for it in self.folds]

@@ -23,7 +23,7 @@ from bowdist.cli import (
 from bowdist.cli.output import say
 from bowdist.errors import BowdistError, InputError
 
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # With the usual 700, imports take a fifth longer.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # With Python's default, imports take longer.
 
 app = typer.Typer(
     help="Learn to classify images from bags of visual words, on CPUs.",

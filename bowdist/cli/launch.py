@@ -6,20 +6,18 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 from typer import Context
 
-from bowdist.cli.options import AnyJob, job_of
+from bowdist.cli.options import job_of
 from bowdist.errors import BowdistError
+from bowdist.pipeline.job import ClusterJob
 from bowdist.pipeline.workers.processes import start_importing
-
-Result = TypeVar("Result")
 
 _NO_TELEMETRY = {"PREFECT_SERVER_ANALYTICS_ENABLED": "false", "DO_NOT_TRACK": "1"}
 
 
-def prepare(kind: type[AnyJob], context: Context) -> AnyJob:
+def prepare[AnyJob: ClusterJob](kind: type[AnyJob], context: Context) -> AnyJob:
     """The command's job. If it surely has work for local workers, they get a head start."""
     job = job_of(kind, context)
     if job.scheduler is None and not any(Path(job.out).glob("*")):
@@ -27,7 +25,7 @@ def prepare(kind: type[AnyJob], context: Context) -> AnyJob:
     return job
 
 
-def launch(
+def launch[AnyJob: ClusterJob, Result](
     job: AnyJob,
     use_prefect: bool | None,
     *,

@@ -1,12 +1,10 @@
 """Arguments that several commands take, and the jobs that they make."""
 
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 from typer import Argument, Context, Option
 
 from bowdist.pipeline.job import ClusterJob
-
-AnyJob = TypeVar("AnyJob", bound=ClusterJob)
 
 Source = Annotated[
     str,
@@ -50,6 +48,6 @@ Prefect = Annotated[
 ]
 
 
-def job_of(kind: type[AnyJob], context: Context) -> AnyJob:
+def job_of[AnyJob: ClusterJob](kind: type[AnyJob], context: Context) -> AnyJob:
     """From the command's arguments that have the names of its fields."""
     return kind.of(**{name: context.params.get(name) for name in kind.model_fields})

@@ -20,7 +20,7 @@ def say(*fields: str, err: bool = False) -> None:
     print(*spelt, sep="\t", file=sys.stderr if err else sys.stdout)
 
 
-def say_unreadable(key: str, file: "Skipped", *, as_json: bool) -> None:
+def say_unreadable(key: str, file: Skipped, *, as_json: bool) -> None:
     if as_json:
         print(json.dumps({key: file.path, "error": file.reason}))
     say(f"error: {file.path}: {file.reason}", err=True)
@@ -62,7 +62,7 @@ def say_counts(counts: Mapping[str, Any]) -> None:
     say(f"images       {images:,}; {read:,} new or changed, {skipped:,} skipped")
 
 
-def say_version(version: "Version", *, is_current: bool) -> None:
+def say_version(version: Version, *, is_current: bool) -> None:
     accuracy = version.mean_class_accuracy
     facts = [
         f"{version.trained:%Y-%m-%d %H:%M} UTC",

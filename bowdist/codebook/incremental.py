@@ -10,7 +10,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from functools import reduce
 from operator import add
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -18,11 +17,8 @@ BATCHES = 2  # Each costs a round trip to the workers.
 MOST_PASSES = 50
 TOLERANCE = 0.002  # a pass that lowers the distortion by a smaller share is the last
 
-Fitted = TypeVar("Fitted")
-Sums = TypeVar("Sums")
 
-
-class Refinement(ABC, Generic[Fitted, Sums]):
+class Refinement[Fitted, Sums](ABC):
     """Until `has_converged`: total each batch in turn under `model`, and `step`."""
 
     def __init__(self, model: Fitted, random: np.random.Generator) -> None:

@@ -22,7 +22,7 @@ class Totals:
     counts: Integers  # (words,)
     errors: Integers  # (words,) squared distances
 
-    def __add__(self, other: "Totals") -> "Totals":
+    def __add__(self, other: Totals) -> Totals:
         return Totals(
             self.sums + other.sums, self.counts + other.counts, self.errors + other.errors
         )

@@ -1,7 +1,6 @@
 """A codebook that has been learned, and an image as the words that codebooks give its patches."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from bowdist.arrays import Array, Bytes, Integers
 from bowdist.codebook.forest import Forest
@@ -10,7 +9,7 @@ from bowdist.codebook.mixture import Gaussians
 from bowdist.codebook.spec import CodebookSpec
 from bowdist.features.patches import Patches
 
-Rule: TypeAlias = Centres | Forest | Gaussians
+type Rule = Centres | Forest | Gaussians
 
 
 @dataclass(frozen=True)
@@ -30,5 +29,5 @@ class Bag:
     positions: Bytes
     words: dict[str, Integers]
 
-    def __getitem__(self, rows: Array) -> "Bag":
+    def __getitem__(self, rows: Array) -> Bag:
         return Bag(self.positions[rows], {name: it[rows] for name, it in self.words.items()})

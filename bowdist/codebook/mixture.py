@@ -62,14 +62,14 @@ class Moments:
     seconds: Floats
     log_likelihood: float
 
-    def by_part(self, membership: Floats) -> "Moments":
+    def by_part(self, membership: Floats) -> Moments:
         """With the parts of a (contexts, parts) matrix in place of the contexts."""
         masses, firsts, seconds = (
             np.tensordot(membership, it, (0, 0)) for it in (self.masses, self.firsts, self.seconds)
         )
         return Moments(masses, firsts, seconds, self.log_likelihood)
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         return Moments(
             self.masses + other.masses,
             self.firsts + other.firsts,

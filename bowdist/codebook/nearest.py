@@ -69,7 +69,7 @@ class WordFinder:
             raise ValueError(f"descriptors must be uint8 rows of {self.centres.shape[1]} values")
         return self._search(_Rows.of(descriptors))
 
-    def _search(self, rows: "_Rows") -> tuple[Integers, Integers]:
+    def _search(self, rows: _Rows) -> tuple[Integers, Integers]:
         words, distances = np.zeros(len(rows.values), np.uint16), rows.norms.copy()
         guides = self._guides._search(rows)[0] if self._guides else words
         order, stops = _group(guides, len(self._listed))
@@ -84,7 +84,7 @@ class WordFinder:
             distances[own] += partial
         return words, distances
 
-    def _lay_out(self, centres: "_Rows", lanes: int) -> None:
+    def _lay_out(self, centres: _Rows, lanes: int) -> None:
         """Cut each list's negated centres into tiles of `lanes` words, four values to an int32."""
         lengths, norms = self._listed.sum(axis=1), centres.norms
         firsts = np.cumsum([0, *-(-lengths // lanes)])

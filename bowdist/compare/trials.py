@@ -31,7 +31,7 @@ class Sweep:
     values: tuple[str, ...]
 
     @classmethod
-    def parse(cls, text: str) -> "Sweep":
+    def parse(cls, text: str) -> Sweep:
         key, _, listed = text.partition("=")
         values: list[str] = []
         for piece in listed.split(","):

@@ -90,7 +90,7 @@ def _opened(data: bytes) -> Iterator[Image.Image]:
         if image.width * image.height > MAX_PIXELS:
             raise UnreadableImageError(f"{image.width}x{image.height} is {_TOO_LARGE}")
         yield image
-    except (UnreadableImageError, MemoryError):
+    except UnreadableImageError, MemoryError:
         raise
     except UnidentifiedImageError as error:
         raise UnreadableImageError("not an image, or truncated") from error

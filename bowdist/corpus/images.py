@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 from bowdist.errors import InputError, UnreadableImageError
 
@@ -42,7 +42,7 @@ class ImageFile:
     size: int
     label: str | None = None
     side: Side | None = None
-    mask: "ImageFile | None" = None
+    mask: ImageFile | None = None
     fault: str | None = None
 
 
@@ -57,7 +57,7 @@ class Skipped:
         return UnreadableImageError(f"{self.path}: {self.reason}")
 
 
-Listed: TypeAlias = ImageFile | Skipped
+type Listed = ImageFile | Skipped
 
 
 class Example(NamedTuple):

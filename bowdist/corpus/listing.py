@@ -7,14 +7,13 @@ from collections import Counter, deque
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
-from typing import TypeAlias
 
 from bowdist.corpus.addresses import address_of, is_url, reason_for
 from bowdist.corpus.images import ImageFile, Listed, Skipped
 from bowdist.corpus.storage import Details, inspect, list_below, list_folder, read_bytes
 
 # What fsspec says of a file, or the reason why it could not say.
-_Details: TypeAlias = Details | str
+type _Details = Details | str
 
 _IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"),

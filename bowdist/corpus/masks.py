@@ -3,17 +3,14 @@
 import posixpath
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 from bowdist.corpus.addresses import reason_for
 from bowdist.corpus.images import ImageFile, Listed
 from bowdist.corpus.listing import is_folder, list_images
 from bowdist.errors import InputError
 
-File = TypeVar("File", ImageFile, Listed)
 
-
-def attach_masks(files: Sequence[File], folder: str) -> list[File]:
+def attach_masks[File: (ImageFile, Listed)](files: Sequence[File], folder: str) -> list[File]:
     """An image's mask is the one whose path below `folder` ends the image's path, bar suffixes."""
     masks = _list_masks(folder)
     owners: dict[str, ImageFile] = {}

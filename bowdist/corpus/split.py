@@ -89,7 +89,7 @@ def _group_copies(images: Sequence[ImageFile]) -> list[list[ImageFile]]:
             doubtful = [it for it in groups if len(it) > 1 and it[0].size > start]
             groups = [it for it in groups if len(it) == 1 or it[0].size <= start]
             digests = [pool.map(partial(_digest, start, stop), it) for it in doubtful]
-            groups += chain.from_iterable(map(_divide, doubtful, digests))
+            groups += chain.from_iterable(map(_divide, doubtful, digests, strict=True))
     return groups
 
 

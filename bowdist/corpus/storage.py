@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeAlias, TypeVar
+from typing import Any, Concatenate
 
 from tenacity import (
     Retrying,
@@ -23,14 +23,10 @@ from tenacity import (
 from bowdist.corpus.addresses import filesystem_of, is_url
 from bowdist.errors import BowdistError, PassingStorageError, StorageError
 
-Details: TypeAlias = dict[str, Any]
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
+type Details = dict[str, Any]
 
 PARTIAL = ".bowdist-partial"
 
-# One for all requests. Each holds a thread-local, and Python 3.11 deadlocks if it collects one of
-# those while Dask's profiler is looking at the threads.
 _RETRYING = Retrying(
     retry=retry_if_exception_type(PassingStorageError),
     wait=wait_exponential(multiplier=0.2),
@@ -41,7 +37,7 @@ _FAULTS_OF_THE_FILE = FileNotFoundError, NotADirectoryError, IsADirectoryError, 
 _CODES_OF_THE_FILE = errno.ELOOP, errno.ENAMETOOLONG, errno.EROFS
 
 
-def _patient(
+def _patient[**Arguments, Result](
     request: Callable[Concatenate[str, Arguments], Result],
 ) -> Callable[Concatenate[str, Arguments], Result]:
     @wraps(request)
@@ -49,7 +45,7 @@ def _patient(
         def attempt() -> Result:
             try:
                 return request(address, *arguments, **options)
-            except (BowdistError, MemoryError):
+            except BowdistError, MemoryError:
                 raise
             except Exception as error:  # Each store's client has errors of its own.
                 raise _classify(error, address) from None
@@ -130,6 +126,6 @@ def remove_file(address: str) -> None:
 def exists(address: str) -> bool:
     try:
         inspect(address)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return False
     return True

@@ -9,7 +9,6 @@ import argparse
 import itertools
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -18,8 +17,8 @@ from PIL import Image
 from bowdist.arrays import Bytes, Floats
 
 # Two coordinates in radians give a height; the higher the place, the darker it is drawn.
-_Pattern: TypeAlias = Callable[[Floats, Floats], Floats]
-_Color: TypeAlias = tuple[int, int, int]
+type _Pattern = Callable[[Floats, Floats], Floats]
+type _Color = tuple[int, int, int]
 
 _PATTERNS: dict[str, _Pattern] = {
     "stripes": lambda u, v: np.cos(u),

@@ -41,7 +41,7 @@ class ClassSums:
     def words(self) -> int:
         return int(self.mass.shape[0]) // self.classes
 
-    def __add__(self, other: "ClassSums") -> "ClassSums":
+    def __add__(self, other: ClassSums) -> ClassSums:
         return ClassSums(self.mass + other.mass, self.classes)
 
     def by_bin(self, membership: Floats) -> Floats:

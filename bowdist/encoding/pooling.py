@@ -1,7 +1,6 @@
 """Pooling an image's votes in one codebook into its row of a block."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -50,7 +49,7 @@ class Factoring:
         return Factored(cells[None], counts[None], self.membership, self.words)
 
 
-AnyPooling: TypeAlias = Pooling | Factoring
+type AnyPooling = Pooling | Factoring
 
 
 def uncompressed(membership: Floats, words: int) -> AnyPooling:

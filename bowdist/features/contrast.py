@@ -1,6 +1,6 @@
 """Contrast enhancement."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from bowdist.arrays import Bytes, read_only
 from bowdist.features.scaling import to_gray
 
-Contrast: TypeAlias = Literal["none", "stretch", "clahe"]
+type Contrast = Literal["none", "stretch", "clahe"]
 
 _CLIPPED_SHARE = 0.01  # at each end of the range
 

@@ -38,7 +38,7 @@ class Patches:
     def __len__(self) -> int:
         return len(self.positions)
 
-    def __getitem__(self, rows: Array | slice) -> "Patches":
+    def __getitem__(self, rows: Array | slice) -> Patches:
         return Patches(
             self.positions[rows], {cue: it[rows] for cue, it in self.descriptors.items()}
         )

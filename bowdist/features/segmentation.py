@@ -5,8 +5,6 @@ ratio, smoothed over neighbouring pixels and joined with the prior, gives a bett
 on: the alternation of GrabCut, with a blur in place of its graph cut, which keeps it soft and fast.
 """
 
-from typing import TypeAlias
-
 import cv2
 import numpy as np
 
@@ -16,7 +14,7 @@ from bowdist.features.scaling import resize
 MASK_SIDE = 256  # so that a position, in 256ths, is an index
 
 # The integral image of its probability, in 255ths, over the image stretched to that square.
-Foreground: TypeAlias = Integers
+type Foreground = Integers
 
 _SIDE = 64
 _LEVELS = 16  # of each channel

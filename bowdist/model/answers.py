@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 
@@ -24,4 +24,4 @@ class Prediction:
         return cls(path, [(classes[at], round(float(scores[at]), _SCORE_DIGITS)) for at in best])
 
 
-Answer: TypeAlias = Prediction | Skipped
+type Answer = Prediction | Skipped

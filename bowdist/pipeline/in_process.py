@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 from tempfile import TemporaryDirectory
-from typing import TypeVar
 
 from bowdist.corpus.images import Corpus
 from bowdist.model.model import Describer, Model
@@ -18,8 +17,6 @@ from bowdist.pipeline.workers.thread_cluster import ThreadCluster
 from bowdist.simd.jit import THREADS
 from bowdist.store.folder import Folder
 from bowdist.store.run_folder import RunFolder
-
-Result = TypeVar("Result")
 
 # Lists the images, and may first save some of them in the folder.
 Lister = Callable[[Folder], Corpus]
@@ -39,7 +36,7 @@ def model_of(job: TrainJob, lister: Lister) -> Model:
     return _in_scratch(learn, job, lister)
 
 
-def _in_scratch(
+def _in_scratch[Result](
     learn: Callable[[Stages, Run, Described, Folder], Result], job: TrainJob, lister: Lister
 ) -> Result:
     with TemporaryDirectory(prefix="bowdist-") as scratch:

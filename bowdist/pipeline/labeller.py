@@ -8,7 +8,7 @@ from typing import Any
 
 from bowdist.classify.metrics import measure
 from bowdist.corpus.images import Corpus, ImageFile, Listed, Skipped
-from bowdist.corpus.masks import File, attach_masks
+from bowdist.corpus.masks import attach_masks
 from bowdist.errors import InputError
 from bowdist.model.answers import Answer, Prediction
 from bowdist.model.files import find_current, read_version
@@ -35,7 +35,7 @@ class Labeller:
         self._workers, self._scheduler, self._masks = workers, scheduler, masks
         self.model.check_masks(masks)
 
-    def with_masks(self, files: Sequence[File]) -> Sequence[File]:
+    def with_masks[File: (ImageFile, Listed)](self, files: Sequence[File]) -> Sequence[File]:
         return files if self._masks is None else attach_masks(files, self._masks)
 
     def label(self, files: Sequence[Listed], top: int = 1) -> Iterator[Answer]:
@@ -46,7 +46,7 @@ class Labeller:
             for file in files:
                 yield file if isinstance(file, Skipped) else next(answers)
 
-    def _label(self, images: Sequence[ImageFile], top: int) -> Generator[Answer, None, None]:
+    def _label(self, images: Sequence[ImageFile], top: int) -> Generator[Answer]:
         with DaskCluster(self._workers, self._scheduler, Reporter()) as cluster:
             if self._scheduler or len(images) > _MOST_IMAGES_FOR_THREADS:
                 cluster.require(Needs((self.version.address, *folders_of(images))))

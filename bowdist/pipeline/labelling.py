@@ -55,7 +55,7 @@ def _compute(
     shards, skipped, new = stage("scores", intake.complete, score_reader, labeller.version)
     scores = intake.folder.ask_each(lambda shard: shard.entry.read(_SCORES), shards)
     rank = partial(_rank, labeller.model.classes, job.top)
-    predictions = [it for of_shard in map(rank, shards, scores) for it in of_shard]
+    predictions = [it for of_shard in map(rank, shards, scores, strict=True) for it in of_shard]
     answers: list[Answer] = [*predictions, *corpus.skipped, *skipped]
     write_answers(f"{job.out.rstrip('/')}/{LABELS}", sorted(answers, key=lambda it: it.path))
     return {

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ParamSpec, TypeVar
 
 from bowdist.corpus.storage import exists
 from bowdist.errors import BowdistError, DamagedDataError
@@ -16,15 +15,11 @@ from bowdist.pipeline.workers.needs import Needs
 from bowdist.pipeline.workers.progress import Reporter, Stage
 from bowdist.store.work_folder import WorkFolder
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
-Space = TypeVar("Space", bound=Workspace)
-
 
 class Host:
     """What a job runs in. A flow overrides both."""
 
-    def run(self, name: str, work: Callable[[], Result]) -> Result:
+    def run[Result](self, name: str, work: Callable[[], Result]) -> Result:
         return work()
 
     def report(self, stage: Stage) -> None:
@@ -39,7 +34,7 @@ class Stages:
     cluster: Cluster
     host: Host
 
-    def __call__(
+    def __call__[**Arguments, Result](
         self,
         name: str,
         work: Callable[Arguments, Result],
@@ -49,7 +44,7 @@ class Stages:
         with self.cluster.reporter.stage(name):
             return self.host.run(name, partial(work, *arguments, **keywords))
 
-    def work_in(
+    def work_in[Result, Space: Workspace](
         self, out: WorkFolder, space: Space, needs: Needs, compute: Callable[[Space], Result]
     ) -> Result:
         """Finding damage, check all the stored data that the job uses and compute once more."""

@@ -59,7 +59,7 @@ class Recipe(Settings):
         return not (needs_rows or self.mining or isinstance(self.reduction, Pca))
 
     @property
-    def weighting_trial(self) -> "Recipe":
+    def weighting_trial(self) -> Recipe:
         """The quicker method by which the patch weights are chosen."""
         judges = self.weighting.judged_by or (*self.encoding.codebooks, *self.encoding.plain)
         return Recipe(

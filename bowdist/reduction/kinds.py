@@ -1,6 +1,6 @@
 """The reductions that a recipe can name."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -13,4 +13,5 @@ class NoReduction(Settings):
     kind: Literal["none"] = "none"
 
 
-AnyReduction: TypeAlias = Annotated[NoReduction | Ditc | Pca, Field(discriminator="kind")]
+# A `type` statement would hide the discriminator from the recipe loader.
+AnyReduction = Annotated[NoReduction | Ditc | Pca, Field(discriminator="kind")]

@@ -40,7 +40,7 @@ class Mining(Settings):
 
     def fit(
         self, blocks: Sequence[Block], labels: Integers, fitted: Array, seed: int
-    ) -> tuple["Patterns", list[Block]]:
+    ) -> tuple[Patterns, list[Block]]:
         """Mine the `fitted` rows, and add a block of pattern counts for all rows."""
         vectors, random = side_by_side(blocks), np.random.default_rng(seed)
         size = min(self.subset_size, vectors.shape[1])

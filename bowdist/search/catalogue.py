@@ -73,7 +73,7 @@ class Catalogue:
     def pages(self) -> Iterator[tuple[str, slice]]:
         """Each shard, and its images."""
         stops = [*self.starts[1:], len(self)]
-        return zip(self.shards, map(slice, self.starts, stops), strict=True)
+        return zip(self.shards, map(slice, self.starts, stops, strict=True), strict=True)
 
     def shard_of(self, image: int) -> str:
         return self.shards[np.searchsorted(self.starts, image, side="right") - 1]

@@ -31,7 +31,7 @@ class Coder:
         """In turn: the best codes for the projection, and the best projection for the codes."""
         origin = vectors.mean(axis=0)
         centred, random = vectors - origin, np.random.default_rng(0)
-        projection = random.standard_normal((vectors.shape[1], BITS), np.float32)
+        projection: Floats = random.standard_normal((vectors.shape[1], BITS), np.float32)
         for _ in range(_ROUNDS):
             corners = nearest_corners(centred @ projection).astype(np.float32)
             corners /= np.sqrt(corners.sum(axis=1, keepdims=True))

@@ -57,7 +57,7 @@ class Index:
         with _advising("`bowdist index` writes it again"):
             return _CATALOGUE.read(self.folder / _CATALOGUES / str(self.catalogue_name))
 
-    def publish(self, catalogue: Catalogue, before: "Index | None") -> None:
+    def publish(self, catalogue: Catalogue, before: Index | None) -> None:
         """What was in use `before` is kept, for any search that is under way."""
         name = digest_of(catalogue)
         _CATALOGUE.write(self.folder / _CATALOGUES / name, catalogue)

@@ -3,13 +3,11 @@
 import fcntl
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import xxhash
 from numba.core.compiler_lock import global_compiler_lock
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # For work that is shared among threads: the CPUs at hand, unless NUMBA_NUM_THREADS says fewer.
 THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
@@ -19,7 +17,7 @@ _SIMD_DIGEST = xxhash.xxh32_hexdigest(
 )
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile `function` on first use, and keep the machine code for later processes."""
     # Numba watches only the kernel's own file, but compiles in this package and imported numbers.
     named = map(function.__globals__.get, function.__code__.co_names)

@@ -2,7 +2,6 @@
 
 import io
 from dataclasses import dataclass
-from typing import Generic
 
 import numpy as np
 from pydantic import ValidationError
@@ -10,12 +9,12 @@ from pydantic import ValidationError
 from bowdist.arrays import Array
 from bowdist.errors import DamagedDataError, InputError
 from bowdist.store.folder import Folder
-from bowdist.store.packing import Value, pack, unpack
+from bowdist.store.packing import pack, unpack
 from bowdist.store.records import read_checked, read_record, write_record
 
 
 @dataclass(frozen=True)
-class Bundle(Generic[Value]):
+class Bundle[Value]:
     """How values of one kind are kept, each in a folder that never changes."""
 
     kind: type[Value]

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 from bowdist.corpus.storage import PARTIAL
 from bowdist.store.fingerprints import digest
 from bowdist.store.folder import Folder
 from bowdist.store.lease import hold_lease
 
-Kind: TypeAlias = Literal[
+type Kind = Literal[
     "descriptors",
     "codebooks",
     "words",
@@ -30,7 +30,9 @@ INSIDE = "cache"  # the name of a run's own cache
 ARRAYS = "arrays"  # the folder of images that a program held in memory
 
 # `--cache` may name a folder that holds other things too.
-_OURS = re.compile(rf"({'|'.join(get_args(Kind))})/[0-9a-f]{{32}}/|{ARRAYS}/[0-9a-f]{{16}}\.ppm")
+_OURS = re.compile(
+    rf"({'|'.join(get_args(Kind.__value__))})/[0-9a-f]{{32}}/|{ARRAYS}/[0-9a-f]{{16}}\.ppm"
+)
 
 
 @dataclass(frozen=True)

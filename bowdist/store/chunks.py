@@ -23,7 +23,7 @@ class Layout(NamedTuple):
     rows: int  # in a chunk
 
     @classmethod
-    def of(cls, array: Array) -> "Layout":
+    def of(cls, array: Array) -> Layout:
         chunks = max(1, math.ceil(array.nbytes / CHUNK_BYTES))
         return cls(array.dtype.str, list(array.shape), max(1, math.ceil(len(array) / chunks)))
 

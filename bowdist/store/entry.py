@@ -11,7 +11,7 @@ from bowdist.errors import DamagedDataError
 from bowdist.store.chunks import Layout, read_array, read_first_chunk, write_group
 from bowdist.store.fingerprints import digest, mark_of
 from bowdist.store.folder import Folder
-from bowdist.store.packing import Value, pack, unpack
+from bowdist.store.packing import pack, unpack
 from bowdist.store.records import Record, read_checked, read_record, write_record
 
 FORMAT = 1
@@ -40,7 +40,7 @@ class Entry:
         fits = record and (record["format"], record["fingerprint"]) == (FORMAT, self.fingerprint)
         return record if fits else None
 
-    def opened(self) -> "Entry | None":
+    def opened(self) -> Entry | None:
         """With its record read once for all that follows, or None if it is not complete."""
         return Entry(self.folder, record) if (record := self.record()) else None
 
@@ -82,7 +82,7 @@ class Entry:
         content, arrays = pack(value)
         self.write(arrays, value=content, **facts)
 
-    def load(self, kind: TypeForm[Value], item: int | None = None) -> Value:
+    def load[Value](self, kind: TypeForm[Value], item: int | None = None) -> Value:
         """The saved value, or one item of it if it is a list."""
         content = self.fact("value")
         return unpack(kind, content if item is None else content[item], self.read)

@@ -8,14 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from bowdist.corpus import storage
 from bowdist.corpus.addresses import address_of, is_url
 from bowdist.errors import InputError
-
-Key = TypeVar("Key")
-Found = TypeVar("Found")
 
 _REQUESTS_AT_ONCE = 16
 
@@ -32,14 +29,14 @@ class Folder:
     def name(self) -> str:
         return posixpath.basename(self.address)
 
-    def __truediv__(self, name: str) -> "Folder":
+    def __truediv__(self, name: str) -> Folder:
         return Folder(self._path(name))
 
     @property
     def is_remote(self) -> bool:
         return is_url(self.address)
 
-    def ask_each(self, ask: Callable[[Key], Found], keys: Iterable[Key]) -> list[Found]:
+    def ask_each[Key, Found](self, ask: Callable[[Key], Found], keys: Iterable[Key]) -> list[Found]:
         """Threads hide the latency of an object store, and would only slow a disk's answers."""
         if not self.is_remote:
             return list(map(ask, keys))
@@ -78,14 +75,14 @@ class Folder:
     def read(self, name: str, start: int | None = None, stop: int | None = None) -> bytes | None:
         try:
             return storage.read_bytes(self._path(name), start, stop)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
 
     def fill(self, name: str, buffer: memoryview) -> bool:
         """Whether the file was there, with enough bytes."""
         try:
             return storage.read_into(self._path(name), buffer) == len(buffer)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return False
 
     def write(self, name: str, *pieces: bytes | memoryview) -> None:

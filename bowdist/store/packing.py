@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 from typing_extensions import TypeForm
 
 from bowdist.arrays import Array
-
-Value = TypeVar("Value")
 
 _ARRAY = "$array"
 
@@ -37,7 +35,7 @@ def pack(value: Any) -> tuple[Any, dict[str, Array]]:
     return visit(value, "values"), arrays
 
 
-def unpack(kind: TypeForm[Value], content: Any, read_array: Callable[[str], Array]) -> Value:
+def unpack[Value](kind: TypeForm[Value], content: Any, read_array: Callable[[str], Array]) -> Value:
     """Rebuild a packed value. Only `kind`, never the content, says what classes are made."""
 
     def visit(part: Any) -> Any:

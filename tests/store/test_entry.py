@@ -1,5 +1,3 @@
-import gc
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -91,19 +89,6 @@ def test_a_dataclass_comes_back_whole(tmp_path, rows, scheme):
     loaded = entry.load(Example)
     assert (loaded.settings, loaded.numbers) == (Features(step=4), (0.1, 2))
     assert np.array_equal(loaded.arrays["../odd"], rows)
-
-
-def test_requests_leave_no_thread_locals_whose_collection_could_deadlock_a_worker(entry):
-    def count():
-        return sum(type(it) is threading.local for it in gc.get_objects())
-
-    gc.disable()
-    try:
-        before = count()
-        assert all(entry.is_complete() for _ in range(50))
-        assert count() == before
-    finally:
-        gc.enable()
 
 
 def test_a_bundle_of_another_shape_is_refused(tmp_path):

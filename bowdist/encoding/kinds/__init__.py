@@ -2,7 +2,7 @@
 
 from functools import reduce
 from operator import or_
-from typing import TYPE_CHECKING, Annotated, TypeAlias
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
@@ -17,6 +17,6 @@ _KINDS = [
 ]
 
 if TYPE_CHECKING:
-    AnyEncoding: TypeAlias = Encoding
+    type AnyEncoding = Encoding
 else:
     AnyEncoding = Annotated[reduce(or_, _KINDS), Field(discriminator="kind")]

@@ -2,20 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from bowdist.corpus.images import ImageFile
 from bowdist.errors import KilledWorkerError
 from bowdist.pipeline.workers.cluster import Cluster
-
-Result = TypeVar("Result")
 
 KILLED = "it killed the workers that read it"
 
 _MOST_KILLERS = 20  # With more, the workers are at fault.
 
 
-def map_files(
+def map_files[Result](
     cluster: Cluster,
     function: Callable[..., Result],
     batches: Sequence[Sequence[ImageFile]],

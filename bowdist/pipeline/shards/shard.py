@@ -61,7 +61,7 @@ class Shard:
     def rows(self) -> int:
         return sum(stop - start for start, stop, _ in self.spans)
 
-    def only(self, places: Sequence[int]) -> "Shard":
+    def only(self, places: Sequence[int]) -> Shard:
         images, spans = zip(*((self.images[it], self.spans[it]) for it in places), strict=True)
         return replace(self, images=images, spans=spans)
 
@@ -132,7 +132,7 @@ def _describe_again(image: ImageFile, mark: int, extractor: Extractor, fetch: Fe
     changed = f"{image.path} changed during the run: the same command resumes with it as it is now"
     try:
         decoded = read_image(image, extractor.settings.longest_side, fetch)
-    except (UnreadableImageError, FileNotFoundError):
+    except UnreadableImageError, FileNotFoundError:
         raise BowdistError(changed) from None
     if decoded.mark != mark:
         raise BowdistError(changed)

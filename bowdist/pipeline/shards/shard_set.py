@@ -69,25 +69,25 @@ class ShardSet:
         """A mask of `images` for each fold of validation."""
         return hold_out(self.labels, self._lots(seed), self.marks)
 
-    def sample(self, count: int, seed: int) -> "ShardSet":
+    def sample(self, count: int, seed: int) -> ShardSet:
         """At most so many images, as evenly from the classes as their sizes allow."""
         if len(self.images) <= count:
             return self
         return self._at(evenly_by_class(self.labels, self._lots(seed), count))
 
-    def judges(self, seed: int) -> tuple["ShardSet", list[Array]]:
+    def judges(self, seed: int) -> tuple[ShardSet, list[Array]]:
         """Few enough images for a kernel matrix, and which of them each fold holds out."""
         judges = self.sample(judging_count(len(self.classes)), seed)
         rows = self.rows_of(judges.images)
         return judges, [mask[rows] for mask in self.held_out(seed)]
 
-    def only(self, is_wanted: Callable[[ImageFile], bool]) -> "ShardSet":
+    def only(self, is_wanted: Callable[[ImageFile], bool]) -> ShardSet:
         return self._at(row for row, image in enumerate(self.images) if is_wanted(image))
 
-    def without(self, mask: Array) -> "ShardSet":
+    def without(self, mask: Array) -> ShardSet:
         return self._at(np.flatnonzero(~mask))
 
-    def cut(self, parts: Iterable[Integers]) -> Iterator["ShardSet"]:
+    def cut(self, parts: Iterable[Integers]) -> Iterator[ShardSet]:
         """The images at each list of rows."""
         return map(self._at, parts)
 
@@ -103,7 +103,7 @@ class ShardSet:
         starts = np.cumsum([0, *map(len, self.shards)])
         return block[np.array([starts[shard] + place for shard, place in self._places])]
 
-    def _at(self, rows: Iterable[int]) -> "ShardSet":
+    def _at(self, rows: Iterable[int]) -> ShardSet:
         chosen = defaultdict(list)
         for shard, place in sorted(self._places[row] for row in rows):
             chosen[shard].append(place)

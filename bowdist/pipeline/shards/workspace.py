@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from bowdist.pipeline.shards.shard import Shard
 from bowdist.pipeline.workers.cluster import Cluster
@@ -10,8 +10,6 @@ from bowdist.store.cache import Cache, Kind
 from bowdist.store.entry import Entry
 from bowdist.store.fingerprints import fingerprint
 from bowdist.store.folder import Folder
-
-Key = TypeVar("Key")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +28,7 @@ class Workspace:
         self.used.add(entry.folder)
         return entry
 
-    def pending(self, entries: Mapping[Key, Entry]) -> dict[Key, Entry]:
+    def pending[Key](self, entries: Mapping[Key, Entry]) -> dict[Key, Entry]:
         """Those that have yet to be computed."""
         self.verify(entries.values())
         return {key: entry for key, entry in entries.items() if not entry.is_complete()}

@@ -21,13 +21,13 @@ class Sample:
     lots: Floats
 
     @classmethod
-    def merge(cls, parts: Sequence["Sample"]) -> "Sample":
+    def merge(cls, parts: Sequence[Sample]) -> Sample:
         columns = [(part.descriptors, part.labels, part.lots) for part in parts]
         descriptors, labels, lots = map(np.concatenate, zip(*columns, strict=True))
         order = np.argsort(lots)
         return cls(descriptors[order], labels[order], lots[order])
 
-    def between(self, low: float, high: float) -> "Sample":
+    def between(self, low: float, high: float) -> Sample:
         rows = slice(*np.searchsorted(self.lots, (low, high)))
         return Sample(self.descriptors[rows], self.labels[rows], self.lots[rows])
 

@@ -3,12 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import ExitStack
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from bowdist.pipeline.workers.needs import Needs
 from bowdist.pipeline.workers.progress import Reporter
-
-Result = TypeVar("Result")
 
 _PARTS_PER_MERGE = 4
 
@@ -65,7 +63,7 @@ class Cluster(ABC):
             parts = self.submit_each(function, [parts[at : at + _PARTS_PER_MERGE] for at in starts])
         return parts[0]
 
-    def map(
+    def map[Result](
         self, function: Callable[..., Result], batches: Sequence[Sized], *shared: Any
     ) -> list[Result]:
         """Run a task for each batch of images, and return the results in order."""

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from bowdist.errors import BowdistError, InputError, KilledWorkerError
 from bowdist.pipeline.workers.cluster import Cluster
@@ -20,7 +20,6 @@ from bowdist.simd.jit import THREADS
 if TYPE_CHECKING:
     from distributed import Client
 
-Result = TypeVar("Result")
 
 _SECONDS_BETWEEN_LOOKS = 1
 _TASKS_PER_MESSAGE = 256
@@ -85,7 +84,7 @@ class DaskCluster(Cluster):
                         raise
                 yield future
 
-    def _ready(self) -> "Client":
+    def _ready(self) -> Client:
         client = self._client
         if not self._is_checked:
             if self._scheduler:
@@ -96,7 +95,7 @@ class DaskCluster(Cluster):
         return client
 
     @cached_property
-    def _client(self) -> "Client":
+    def _client(self) -> Client:
         with self.reporter.aside("cluster"):
             import dask.config
             from dask.utils import parse_timedelta
@@ -111,7 +110,7 @@ class DaskCluster(Cluster):
                     time.sleep(_SECONDS_BETWEEN_LOOKS / 10)
         return client
 
-    def _connect(self, address: str) -> "Client":
+    def _connect(self, address: str) -> Client:
         from distributed import Client
 
         try:
@@ -121,7 +120,7 @@ class DaskCluster(Cluster):
         self._resources.enter_context(client)
         return client
 
-    def _start_local(self) -> "Client":
+    def _start_local(self) -> Client:
         from distributed import Client
         from distributed.system import MEMORY_LIMIT
 
@@ -134,7 +133,7 @@ class DaskCluster(Cluster):
         self.reporter.note(f"Dask dashboard: {cluster.dashboard_link}")
         return client
 
-    def _watch(self, client: "Client", patience: float, done: threading.Event) -> None:
+    def _watch(self, client: Client, patience: float, done: threading.Event) -> None:
         """Dask would wait for a worker for ever. Closing the client ends every wait."""
         last_seen = time.monotonic()
         while not done.wait(_SECONDS_BETWEEN_LOOKS):
@@ -175,6 +174,6 @@ class DaskCluster(Cluster):
             raise
 
 
-def _run_task(needs: Needs, function: Callable[..., Result], *arguments: Any) -> Result:
+def _run_task[Result](needs: Needs, function: Callable[..., Result], *arguments: Any) -> Result:
     needs.check_this_worker()  # It may have joined since the others were checked.
     return function(*arguments)

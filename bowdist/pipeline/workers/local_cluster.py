@@ -18,9 +18,8 @@ from bowdist.pipeline.workers.processes import (
 
 _LOOPBACK = "127.0.0.1"
 _SETTINGS = {
-    # Its sampling can deadlock Python 3.11 during a garbage collection.
-    "distributed.worker.profile.enabled": False,
     # Here the watching takes its time from the workers' own cores.
+    "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "500ms",
     "distributed.admin.system-monitor.interval": "2s",
     "distributed.admin.system-monitor.gil.enabled": False,

@@ -24,7 +24,7 @@ class Needs:
     shared_memory: int = 0  # bytes more, in all of them together
     code: str = field(default_factory=code_digest)
 
-    def check_software(self, client: "Client") -> None:
+    def check_software(self, client: Client) -> None:
         """The scheduler unpickles tasks, and so it needs bowdist too."""
         # A function of the standard library is one that a process without bowdist can run.
         asking = pkgutil.resolve_name, "bowdist:__version__"
@@ -40,13 +40,13 @@ class Needs:
             if isinstance(version, str) and version != __version__:
                 raise InputError(f"{name} has bowdist {version}, and this command {__version__}")
 
-    def check_workers(self, client: "Client") -> None:
+    def check_workers(self, client: Client) -> None:
         # One that leaves meanwhile is no loss, and one that joins is checked by its first task.
         for address, fault in client.run(find_fault, self, on_error="ignore").items():
             if fault:
                 raise InputError(f"the worker {address} {fault}")
 
-    def check_memory(self, client: "Client") -> None:
+    def check_memory(self, client: Client) -> None:
         workers = client.scheduler_info(n_workers=-1)["workers"]
         needed = self.memory + self.shared_memory // max(1, len(workers))
         for address, worker in workers.items():
