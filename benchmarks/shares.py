@@ -14,10 +14,10 @@ from benchmarks.measuring import best_seconds, compile_kernels, describe_machine
 from bowdist.corpus.decode import decode_image
 from bowdist.corpus.images import ImageFile
 from bowdist.corpus.source import read_corpus
-from bowdist.corpus.storage import read_bytes
 from bowdist.model.files import find_current, read_version
 from bowdist.model.model import Model
 from bowdist.simd.jit import THREADS
+from bowdist.storage.files import read_bytes
 
 _TIMED_IMAGES = 200
 

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from bowdist.errors import BowdistError, InputError
+from bowdist.errors import BowdistError, BowdistWarning, InputError
 
 if TYPE_CHECKING:
     from bowdist.api.ditc import DitcTransformer
@@ -16,6 +16,7 @@ __all__ = [
     "BagOfWordsClassifier",
     "BagOfWordsTransformer",
     "BowdistError",
+    "BowdistWarning",
     "DitcTransformer",
     "InputError",
     "TrainedModel",

@@ -1,6 +1,7 @@
 """The faults that bowdist reports in one line, with no traceback."""
 
 import re
+import warnings
 
 _CREDENTIALS = re.compile(r"://[^/\s]*:[^/\s]*@|[?&](X-Amz-|X-Goog-|sig=|token=)", re.IGNORECASE)
 
@@ -14,7 +15,11 @@ class InputError(BowdistError):
 
 
 class UnreadableImageError(InputError):
-    """Bytes that are no usable image. The message is the reason, without the path."""
+    """A file that gives no image. The message is the reason, without the path."""
+
+
+class PassingImageError(UnreadableImageError):
+    """An image that could not be read this time, through no fault of its own bytes."""
 
 
 class DamagedDataError(BowdistError):
@@ -29,8 +34,24 @@ class PassingStorageError(StorageError):
     """One that may be gone after a while."""
 
 
+class DiskFullError(StorageError):
+    """A disk or a quota that has no room left."""
+
+
 class KilledWorkerError(BowdistError):
     """A task that was on each of several workers when they died."""
+
+
+class BowdistWarning(UserWarning):
+    """Something that did not stop the work, but that its user should hear of."""
+
+
+def warn(text: str) -> None:
+    warnings.warn(text, BowdistWarning, stacklevel=2)
+
+
+def warn_unconverged(solver: str, limit: str) -> None:
+    warn(f"{solver} stopped at its limit of {limit} before it converged; accuracy may be lower")
 
 
 def refuse_credentials(text: str) -> None:

@@ -1,6 +1,6 @@
 """The indexing flow."""
 
-from bowdist_flows.hosting import PrefectHost, publish
+from bowdist_flows.hosting import hosted, publish
 from prefect import flow
 
 from bowdist.pipeline.indexing import update_index
@@ -10,6 +10,7 @@ from bowdist.pipeline.job import IndexJob
 @flow(name="bowdist-index")
 def index_flow(job: IndexJob) -> dict[str, int]:
     """Bring a search index up to date with a corpus, and return the numbers of images."""
-    counts = update_index(job, PrefectHost())
+    with hosted() as host:
+        counts = update_index(job, host)
     publish("result", [counts])
     return counts

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bowdist_flows.hosting import PrefectHost, publish
+from bowdist_flows.hosting import hosted, publish
 from prefect import flow
 
 from bowdist.pipeline.job import LabelJob
@@ -12,7 +12,8 @@ from bowdist.pipeline.labelling import label_corpus
 @flow(name="bowdist-label")
 def label_flow(job: LabelJob) -> dict[str, Any]:
     """Label a corpus with a saved model, and return the numbers of images."""
-    counts = label_corpus(job, PrefectHost())
+    with hosted() as host:
+        counts = label_corpus(job, host)
     publish("result", [{key: it for key, it in counts.items() if key != "by_label"}])
     publish("by label", [{"label": key, "images": it} for key, it in counts["by_label"].items()])
     return counts

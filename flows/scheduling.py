@@ -8,9 +8,9 @@ from prefect import serve
 from prefect.schedules import Cron, Schedule
 from prefect.types.entrypoint import EntrypointType
 
-from bowdist.corpus.addresses import address_of
 from bowdist.errors import InputError
 from bowdist.pipeline.job import TrainJob
+from bowdist.storage.addresses import address_of
 from bowdist.store.fingerprints import digest
 
 

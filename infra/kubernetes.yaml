@@ -68,6 +68,7 @@ spec:
                 - train
                 - s3://bowdist/photos
                 - --out=s3://bowdist/run
+                - --prune
                 - --scheduler=tcp://bowdist-scheduler:8786
               envFrom:
                 - secretRef: { name: bowdist-storage }

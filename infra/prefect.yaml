@@ -25,6 +25,7 @@ deployments:
       job:
         source: "{{ $BOWDIST_ROOT }}/photos"
         out: "{{ $BOWDIST_ROOT }}/run"
+        prune: true
         scheduler: "{{ $BOWDIST_SCHEDULER }}"
 
   - <<: *common
@@ -37,6 +38,7 @@ deployments:
         model: "{{ $BOWDIST_ROOT }}/run"
         source: "{{ $BOWDIST_ROOT }}/inbox"
         out: "{{ $BOWDIST_ROOT }}/labels"
+        prune: true
         scheduler: "{{ $BOWDIST_SCHEDULER }}"
 
   - <<: *common

@@ -21,13 +21,17 @@ def main() -> None:
     parser.add_argument("out")
     parser.add_argument("--jobs", type=int, default=4)
     parser.add_argument("--cores", type=int, default=8, help="of each job")
+    parser.add_argument("--minutes", type=float, default=240, help="each job's wall time")
     arguments = parser.parse_args()
+    seconds = round(60 * arguments.minutes)
 
     with SLURMCluster(
         cores=arguments.cores,
         processes=arguments.cores,
         memory=f"{2 * arguments.cores} GB",
-        walltime="04:00:00",
+        walltime=f"{seconds // 3600}:{seconds // 60 % 60:02}:{seconds % 60:02}",
+        # Workers hand over their results and leave before Slurm would kill them.
+        worker_extra_args=[f"--lifetime={0.9 * seconds}s", f"--lifetime-stagger={0.02 * seconds}s"],
         job_script_prologue=[
             f"export DASK_CONFIG={Path(__file__).with_name('dask.yaml').resolve()}"
         ],
@@ -36,7 +40,8 @@ def main() -> None:
         shared_temp_directory=Path.cwd(),
         scheduler_options={"dashboard_address": "127.0.0.1:0"},
     ) as cluster:
-        cluster.scale(jobs=arguments.jobs)
+        # Unlike `scale`, this submits a new job for each that ends.
+        cluster.adapt(minimum_jobs=arguments.jobs, maximum_jobs=arguments.jobs)
         keys = cluster.security
         settings = {
             "distributed.comm.tls.ca-file": keys.tls_ca_file,

@@ -3,7 +3,9 @@
 import csv
 import json
 import shutil
+from contextlib import contextmanager
 
+import numpy as np
 import pytest
 
 from bowdist.corpus.source import find_images
@@ -25,6 +27,26 @@ def learned(run_folder):
 
 def records(folder):
     return {path: path.stat().st_mtime_ns for path in folder.rglob("record.json")}
+
+
+def snapshot(folder):
+    return {
+        it: (it.stat().st_mtime_ns, it.read_bytes()) for it in folder.rglob("*") if it.is_file()
+    }
+
+
+@contextmanager
+def scramble(corpus):
+    """Meanwhile each image is in a class folder that was drawn at random."""
+    paths = sorted(corpus.glob("*/*.jpg"))
+    others = np.random.default_rng(0).permutation(paths)
+    moved = [
+        it.rename(other.with_name(f"{it.parent.name}-{it.name}"))
+        for it, other in zip(paths, others, strict=True)
+    ]
+    yield
+    for path, it in zip(paths, moved, strict=True):
+        it.rename(path)
 
 
 def redone(before, folder):

@@ -10,8 +10,9 @@ from sklearn.utils.extmath import safe_sparse_dot
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
+from bowdist.api.fitting import all_or_nothing
 from bowdist.arrays import Floats
-from bowdist.reduction.ditc import Ditc
+from bowdist.reduction.ditc import Ditc, check_convergence
 
 _INPUT = {"accept_sparse": ("csr", "csc"), "dtype": (np.float64, np.float32)}
 
@@ -31,6 +32,7 @@ class DitcTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
     def __init__(self, size: int = 2000, *, smoothing: float = 1.0) -> None:
         self.size, self.smoothing = size, smoothing
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any) -> Self:
         ditc = Ditc(size=operator.index(self.size), smoothing=float(self.smoothing))
         X, y = validate_data(self, X, y, **_INPUT)
@@ -41,6 +43,7 @@ class DitcTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         if not table.any():
             raise ValueError("all the counts are zero")
         clustering = ditc.cluster(np.ascontiguousarray(table, np.float32))
+        check_convergence(clustering.losses)
         clusters = clustering.clusters.astype(int)
         self.clusters_ = np.where(clusters < clustering.size, clusters, -1)
         self.losses_, self._n_features_out = clustering.losses, clustering.size

@@ -16,6 +16,7 @@ from sklearn.base import (
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from bowdist.api.fitting import all_or_nothing
 from bowdist.api.images import Images, Source, as_corpus, encode_sources, in_batches, list_sources
 from bowdist.api.trained import TrainedModel
 from bowdist.arrays import Array, Floats
@@ -26,7 +27,7 @@ from bowdist.errors import InputError
 from bowdist.pipeline.in_process import describer_of, model_of
 from bowdist.pipeline.job import DEFAULT_RECIPE, TrainJob
 from bowdist.pipeline.planning import recipe_of
-from bowdist.store.folder import Folder
+from bowdist.storage.folder import Folder
 
 
 class _BagOfWords(BaseEstimator):  # type: ignore[misc]
@@ -81,6 +82,7 @@ class BagOfWordsClassifier(ClassifierMixin, _BagOfWords):  # type: ignore[misc]
         random_state: Seeds the samples and the folds.
     """
 
+    @all_or_nothing
     def fit(self, X: Images, y: Any) -> Self:
         job, self.classes_ = self._job(DEFAULT_RECIPE), np.unique(y := column_or_1d(y))
         model = model_of(job, _lister(job, _sources(X), y))
@@ -104,6 +106,7 @@ class BagOfWordsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _
     It takes the classifier's arguments. The default recipe, `late-fusion`, needs no labels.
     """
 
+    @all_or_nothing
     def fit(self, X: Images, y: Any = None) -> Self:
         job, sources = self._job("late-fusion"), _sources(X)
         recipe, labels = recipe_of(job), None

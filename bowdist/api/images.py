@@ -20,9 +20,9 @@ from bowdist.corpus.masks import attach_masks
 from bowdist.errors import InputError, UnreadableImageError
 from bowdist.model.model import Describer
 from bowdist.pipeline.shards.batches import read_or_skip
+from bowdist.storage.folder import Folder
 from bowdist.store.cache import ARRAYS
 from bowdist.store.fingerprints import mark_of
-from bowdist.store.folder import Folder
 
 type AnyImage = str | os.PathLike[str] | Array | Image.Image
 type Images = AnyImage | Iterable[AnyImage | ImageFile]

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from bowdist.api.trained import TrainedModel
+from bowdist.errors import BowdistWarning
 from bowdist.model.files import read_version
 from bowdist.pipeline import training
 from bowdist.pipeline.job import TrainJob
@@ -28,11 +29,14 @@ def train(
         recipe: The name of a built-in recipe, or a TOML file.
         settings: Changes to the recipe, by dotted keys: `{"reduction.size": 800}`.
         options: Those of the command: `words`, `kernel`, `split`, `seed`, `test_share`, `cache`,
-            `keep_codebook`, `store_descriptors`, `workers` and `scheduler`.
+            `keep_codebook`, `store_descriptors`, `allow_shrink`, `prune`, `workers` and
+            `scheduler`.
     """
     job = TrainJob.of(source=source, out=out, recipe=recipe, settings=settings, **options)
     metrics = training.train(job)
     if objection := metrics["model"]["objection"]:
-        warnings.warn(f"this model is not the one that `load` opens: {objection}", stacklevel=2)
+        warnings.warn(
+            f"this model is not the one that `load` opens: {objection}", BowdistWarning, 2
+        )
     version = RunFolder(job.out).models / metrics["model"]["version"]
     return TrainedModel(read_version(version), metrics)

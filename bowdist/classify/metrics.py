@@ -1,9 +1,30 @@
 """How predictions compare with labels."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
+
+from bowdist.arrays import Array, Integers
+
+
+@dataclass(frozen=True)
+class Tally:
+    """For each class, how many of its images a classifier got right, and of how many."""
+
+    right: tuple[int, ...]
+    images: tuple[int, ...]
+
+    @classmethod
+    def of(cls, is_right: Array, labels: Integers, classes: int) -> Self:
+        right, images = (np.bincount(it, minlength=classes) for it in (labels[is_right], labels))
+        return cls(tuple(right.tolist()), tuple(images.tolist()))
+
+    @property
+    def mean_class_accuracy(self) -> float:
+        pairs = zip(self.right, self.images, strict=True)
+        return float(np.mean([right / images for right, images in pairs if images]))
 
 
 def measure(

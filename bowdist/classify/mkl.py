@@ -11,6 +11,7 @@ import numpy as np
 from bowdist.arrays import Floats, Integers
 from bowdist.classify.svm import fit_machines
 from bowdist.classify.validation import mix
+from bowdist.errors import warn_unconverged
 
 _MOST_ROUNDS = 20
 _TOLERANCE = 0.002
@@ -25,4 +26,6 @@ def learn_weights(grams: Sequence[Floats], labels: Integers, cost: float) -> Flo
         weights, previous = norms / norms.sum(), weights
         if np.abs(weights - previous).max() < _TOLERANCE:
             break
+    else:
+        warn_unconverged("multiple kernel learning", f"{_MOST_ROUNDS} rounds")
     return weights

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from bowdist.arrays import Array, Floats, Integers
+from bowdist.errors import warn_unconverged
 
 MOST_PASSES = 200
 TOLERANCE = 0.2  # of the objective, on a bound of what is left to gain, which is far too high
@@ -93,6 +94,8 @@ def _descend(objective: Callable[[Floats], tuple[Floats, Floats]], point: Floats
         gains = new_values < values
         point, slopes = _where(gains, point + step, point), _where(gains, new_slopes, slopes)
         values, lengths = np.minimum(new_values, values), _where(gains, 1, lengths.clip(0.5) / 2)
+    else:
+        warn_unconverged("the linear SVM", f"{MOST_PASSES} passes")
     return point
 
 

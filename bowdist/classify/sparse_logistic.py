@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from bowdist.arrays import Floats
+from bowdist.errors import warn_unconverged
 
 _TOLERANCE = 0.05  # of the lasso, on every weight's slope
 _MOST_STEPS = 1000
@@ -22,8 +23,7 @@ def fit_sparse(vectors: Floats, signs: Floats, lasso: float, ridge: float) -> Fl
     """
     bend = _widest_spread(vectors) / 4 + ridge  # The log loss bends by a quarter at most.
     momentum = 2 / (1 + math.sqrt(ridge / bend)) - 1
-    weights: Floats = np.zeros((len(signs), vectors.shape[1]), np.float32)
-    ahead = weights
+    weights = ahead = np.zeros((len(signs), vectors.shape[1]), np.float32)
     for _ in range(_MOST_STEPS):
         pulls = signs * (1 - np.tanh(signs * (ahead @ vectors.T) / 2)) / 2
         moved = ahead + (pulls @ vectors - ridge * ahead) / bend
@@ -32,12 +32,14 @@ def fit_sparse(vectors: Floats, signs: Floats, lasso: float, ridge: float) -> Fl
         weights, ahead = moved, moved + momentum * (moved - weights)
         if slope <= _TOLERANCE * lasso:
             break
+    else:
+        warn_unconverged("the logistic regression", f"{_MOST_STEPS:,} steps")
     return weights
 
 
 def _widest_spread(vectors: Floats) -> float:
     """The greatest eigenvalue of the vectors' dot products, by the power method, with a margin."""
-    direction = np.random.default_rng(0).standard_normal(len(vectors), np.float32)
+    direction: Floats = np.random.default_rng(0).standard_normal(len(vectors), np.float32)
     for _ in range(_POWER_STEPS):
         direction = vectors @ (direction @ vectors) / (np.linalg.norm(direction) + 1e-12)
     return 1.1 * float(np.linalg.norm(direction))

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bowdist.arrays import Array, Floats, Integers
+from bowdist.errors import warn_unconverged
 from bowdist.simd.jit import THREADS, kernel
 from bowdist.simd.vectors import greatest, least, load, maximum, splat, store, where
 
@@ -53,22 +54,30 @@ def fit_machines(
     if fitted is not None:
         signs[:, :images] *= fitted
     coefficients, gradients = np.zeros_like(signs), signs.astype(np.float32)
-    diagonal = matrix.diagonal().copy()
+    diagonal, most_steps = matrix.diagonal().copy(), round(_MOST_STEPS_PER_IMAGE * len(matrix))
 
-    def solve(label: int, cost: float) -> float:
-        return _solve(matrix, diagonal, signs[label] * cost, coefficients[label], gradients[label])
+    def solve(label: int, cost: float) -> tuple[float, float]:
+        own = signs[label] * cost, coefficients[label], gradients[label]
+        return _solve(matrix, diagonal, *own, most_steps)
 
     with ThreadPoolExecutor(THREADS) as pool:
         for cost in costs:
-            intercepts = list(pool.map(solve, range(classes), [cost] * classes))
+            intercepts, gaps = zip(*pool.map(solve, range(classes), [cost] * classes), strict=True)
+            if max(gaps) >= _TOLERANCE:
+                warn_unconverged(f"the SVM with C = {cost:g}", f"{most_steps:,} steps")
             yield Machines(coefficients[:, :images].astype(np.float32), np.array(intercepts))
 
 
 @kernel
 def _solve(
-    matrix: Floats, diagonal: Floats, bounds: Floats, coefficients: Floats, gradient: Floats
-) -> float:
-    """Improve `coefficients` and their `gradient` in place, and return the intercept."""
+    matrix: Floats,
+    diagonal: Floats,
+    bounds: Floats,
+    coefficients: Floats,
+    gradient: Floats,
+    steps: int,
+) -> tuple[float, float]:
+    """Improve `coefficients` and their `gradient` in place. Returns the intercept and the gap."""
     size = len(bounds)
     lower, upper = np.minimum(bounds, 0), np.maximum(bounds, 0)
     # Added to a gradient, these rule out the coefficients that cannot move that way.
@@ -79,7 +88,7 @@ def _solve(
     lane_numbers = load(np.arange(_LANES).astype(np.int32), 0, _LANES)
     i = j = 0
     step = top = bottom = 0.0
-    for _ in range(_MOST_STEPS_PER_IMAGE * size):
+    for _ in range(steps):
         best, places = splat(np.float32(_BARRED), _LANES), lane_numbers
         for k in range(0, size, _LANES):
             change = load(matrix, (i, k), _LANES) - load(matrix, (j, k), _LANES)
@@ -113,4 +122,4 @@ def _solve(
         rise[i] = _BARRED if step == room_i else 0
         fall[j] = _BARRED if step == room_j else 0
         fall[i] = rise[j] = 0
-    return (top + bottom) / 2
+    return (top + bottom) / 2, top - bottom

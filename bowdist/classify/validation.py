@@ -9,6 +9,7 @@ import numpy as np
 
 from bowdist.arrays import Array, Floats, Integers
 from bowdist.classify.calibration import Calibration, calibrate
+from bowdist.classify.metrics import Tally
 from bowdist.classify.neighbours import Neighbours
 from bowdist.classify.svm import Machines, fit_machines
 
@@ -39,6 +40,7 @@ class Choice:
     calibration: Calibration
     log_loss: float
     accuracy: float
+    tally: Tally | None = None  # which the first release did not store
 
     @classmethod
     def judged(
@@ -51,8 +53,9 @@ class Choice:
     ) -> Self:
         """From held-out images' decision values and classes, and the sizes of all the classes."""
         calibration, loss = calibrate(decisions, truth, sizes)
-        accuracy = float((calibration(decisions).argmax(axis=1) == truth).mean())
-        return cls(weights, cost, calibration, loss, accuracy)
+        is_right = calibration(decisions).argmax(axis=1) == truth
+        tally = Tally.of(is_right, truth, len(sizes))
+        return cls(weights, cost, calibration, loss, float(is_right.mean()), tally)
 
 
 def deal_folds(labels: Integers, lots: Integers) -> list[Array]:

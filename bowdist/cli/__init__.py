@@ -3,6 +3,7 @@
 import gc
 import io
 import sys
+import warnings
 
 import typer
 
@@ -20,7 +21,7 @@ from bowdist.cli import (
     train,
     upkeep,
 )
-from bowdist.cli.output import say
+from bowdist.cli.output import plain, say
 from bowdist.errors import BowdistError, InputError
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # With Python's default, imports take longer.
@@ -56,8 +57,12 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # as file names are
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {plain(str(message))}\n"
     try:
         app()
+    except MemoryError:
+        say("error: out of memory; the same command resumes where there is more", err=True)
+        sys.exit(1)
     except (BowdistError, OSError) as error:
         say(f"error: {error}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -33,12 +33,13 @@ def compare(
     cache: options.Cache = None,
     test_share: options.TestShare = DEFAULT_TEST_SHARE,
     store_descriptors: options.StoreDescriptors = True,
+    allow_shrink: options.AllowShrink = False,
 ) -> None:
     """Train several recipes, or one over a list of values, computing nothing twice."""
     common = prepare(TrainJob, context)
     from bowdist.compare import plot, table
     from bowdist.compare.trials import Sweep, list_variants, run_trials
-    from bowdist.store.folder import Folder
+    from bowdist.storage.folder import Folder
 
     swept = [Sweep.parse(text) for text in sweeps or ()]
     variants = list_variants(recipes or [DEFAULT_RECIPE], swept)

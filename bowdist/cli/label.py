@@ -21,6 +21,8 @@ def label(
     masks: options.Masks = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
+    allow_shrink: options.AllowShrink = False,
+    prune: options.Prune = False,
     prefect: options.Prefect = None,
 ) -> None:
     """Label a large corpus. The same command resumes, and reads only new and changed images."""

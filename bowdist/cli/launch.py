@@ -10,7 +10,7 @@ from pathlib import Path
 from typer import Context
 
 from bowdist.cli.options import job_of
-from bowdist.errors import BowdistError
+from bowdist.errors import BowdistError, InputError, warn
 from bowdist.pipeline.job import ClusterJob
 from bowdist.pipeline.workers.processes import start_importing
 
@@ -40,8 +40,14 @@ def launch[AnyJob: ClusterJob, Result](
         return direct(job)
     if not configured_api():
         check(job)  # Bad input need not wait for a server.
+    import httpx
+
     with prefect_api():
-        result: Result = pkgutil.resolve_name(flow)(job)
+        try:
+            result: Result = pkgutil.resolve_name(flow)(job)
+        except httpx.HTTPError as error:  # Only Prefect's client raises these.
+            warn(f"lost the Prefect API ({type(error).__name__}); finishing without it")
+            result = direct(job)  # It finds whatever the flow had done.
     return result
 
 
@@ -75,11 +81,19 @@ def configured_api() -> str | None:
 
 
 def _check_reachable(url: str) -> None:
+    import httpx
     from prefect import get_client
 
-    if error := get_client(sync_client=True).api_healthcheck():
-        shown = re.sub(r"//[^/]*@", "//", url)  # It may hold a password.
+    shown = re.sub(r"//[^/]*@", "//", url)  # It may hold a password.
+    try:
+        get_client(sync_client=True).api_version()  # Its health check needs no password.
+    except Exception as error:
+        if isinstance(error, httpx.HTTPStatusError) and error.response.status_code in (401, 403):
+            raise InputError(
+                f"the Prefect API at {shown} refused the password, or none was given: "
+                "set PREFECT_API_AUTH_STRING or PREFECT_API_KEY, or use --no-prefect"
+            ) from None
         raise BowdistError(
             f"cannot reach the Prefect API at {shown} ({type(error).__name__}); "
             "--no-prefect runs without it"
-        )
+        ) from None

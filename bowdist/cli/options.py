@@ -43,6 +43,11 @@ KeepCodebook = Annotated[
 StoreDescriptors = Annotated[
     bool, Option(help="Without them a run needs far less disk, and reads the images again.")
 ]
+AllowShrink = Annotated[
+    bool,
+    Option("--allow-shrink", help="Accept a source that lost classes, or a fifth of its images."),
+]
+Prune = Annotated[bool, Option(help="Afterwards, remove what it did not use from its own cache.")]
 Prefect = Annotated[
     bool | None, Option(help="Run as a Prefect flow. [default: if an API is configured]")
 ]

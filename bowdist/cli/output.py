@@ -14,10 +14,14 @@ if TYPE_CHECKING:
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
+def plain(text: str) -> str:
+    """The text with any control characters in it spelt out."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
 def say(*fields: str, err: bool = False) -> None:
-    """Print one line of tab-separated fields, with any control characters in them spelt out."""
-    spelt = (_CONTROL.sub(lambda match: repr(match[0])[1:-1], field) for field in fields)
-    print(*spelt, sep="\t", file=sys.stderr if err else sys.stdout)
+    """Print one line of tab-separated fields."""
+    print(*map(plain, fields), sep="\t", file=sys.stderr if err else sys.stdout)
 
 
 def say_unreadable(key: str, file: Skipped, *, as_json: bool) -> None:

@@ -27,6 +27,8 @@ def schedule(
     test_share: options.TestShare = DEFAULT_TEST_SHARE,
     keep_codebook: options.KeepCodebook = False,
     store_descriptors: options.StoreDescriptors = True,
+    allow_shrink: options.AllowShrink = False,
+    prune: options.Prune = True,
 ) -> None:
     """Train on a schedule, for as long as this command runs."""
     from bowdist.cli.launch import configured_api, prefect_api

@@ -20,6 +20,7 @@ def index(
     ] = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
+    allow_shrink: options.AllowShrink = False,
     prefect: options.Prefect = None,
 ) -> None:
     """Make a search index of a corpus, or bring one up to date with it."""

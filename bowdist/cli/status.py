@@ -10,7 +10,7 @@ from bowdist.errors import InputError
 
 def status(run: Annotated[str, Argument(metavar="RUN", help="A run folder.")]) -> None:
     """Show how far a run has come, its result, and its model's versions."""
-    from bowdist.model.history import History
+    from bowdist.model.history import DamagedHistoryError, History
     from bowdist.store.run_folder import METRICS, RunFolder, find_work_folder
 
     if (out := find_work_folder(run)) is None:
@@ -23,14 +23,21 @@ def status(run: Annotated[str, Argument(metavar="RUN", help="A run folder.")]) -
         say(f"{name:<12} {'done' if stage['finished'] else 'unfinished'}: {stage['progress']}")
     if latest["state"] == "interrupted":
         say("The same command resumes it.")
-    if isinstance(out, RunFolder) and (metrics := out.folder.read_json(METRICS)):
+    if not isinstance(out, RunFolder):
+        return
+    try:
+        history = History.read(out.models)
+    except DamagedHistoryError:
+        for version in History.of_stored(out.models).versions:
+            say_version(version, is_current=False)
+        raise
+    if metrics := out.folder.read_json(METRICS):
         say()
         if latest["state"] != "finished":
             say("The last run that finished:")
-        history, last = History.read(out.models), metrics["model"]
         # It may have been promoted or rolled back since.
-        last["objection"] = history.objection_to(last["version"])
+        metrics["model"]["objection"] = history.objection_to(metrics["model"]["version"])
         say_summary(metrics, run)
         say()
-        for version in history.versions:
-            say_version(version, is_current=version.name == history.current)
+    for version in history.versions:
+        say_version(version, is_current=version.name == history.current)

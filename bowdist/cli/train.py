@@ -24,6 +24,8 @@ def train(
     test_share: options.TestShare = DEFAULT_TEST_SHARE,
     keep_codebook: options.KeepCodebook = False,
     store_descriptors: options.StoreDescriptors = True,
+    allow_shrink: options.AllowShrink = False,
+    prune: options.Prune = False,
     prefect: options.Prefect = None,
 ) -> None:
     """Train a model and test it. The same command resumes, and redoes only what has changed."""

@@ -29,7 +29,7 @@ def prune(
     path: Annotated[str, Argument(metavar="RUN", help="A run, an index, or a shared cache.")],
     keep_models: Annotated[
         int | None,
-        Option(metavar="N", min=1, help="Keep only the current model and the N latest."),
+        Option(metavar="N", min=1, help="Keep the N latest, the current and the one before."),
     ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say how much would go.")] = False,
 ) -> None:

@@ -13,6 +13,8 @@ from operator import add
 
 import numpy as np
 
+from bowdist.errors import warn_unconverged
+
 BATCHES = 2  # Each costs a round trip to the workers.
 MOST_PASSES = 50
 TOLERANCE = 0.002  # a pass that lowers the distortion by a smaller share is the last
@@ -36,6 +38,8 @@ class Refinement[Fitted, Sums](ABC):
             self.distortions.append(self._distortion(totals))
             has_stalled = self.distortions[-1] >= previous * (1 - TOLERANCE)
             self.has_converged = has_stalled or len(self.distortions) == MOST_PASSES
+            if self.has_converged and not has_stalled:
+                warn_unconverged("learning a codebook", f"{MOST_PASSES} passes")
         self.model = self._best_for(totals)
         if batch == BATCHES - 1 and not self.has_converged:
             self.model = self._refill_empty(totals)

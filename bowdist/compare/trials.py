@@ -22,7 +22,7 @@ SHARED_STAGES = ("cluster", "descriptors", "codebooks", "words", "weighting")
 
 
 class ComparisonFolder(OwnedFolder):
-    kind = "comparison"
+    kind, witness = "comparison", "runs"
 
 
 @dataclass(frozen=True)

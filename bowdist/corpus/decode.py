@@ -14,31 +14,47 @@ from functools import cache
 import cv2
 import numpy as np
 import simplejpeg
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, JpegImagePlugin, UnidentifiedImageError
 
 from bowdist.arrays import Bytes, read_only
 from bowdist.errors import UnreadableImageError
 
 MAX_PIXELS = 120_000_000
+MAX_SIDE = 1_000_000
 
 # Naming the formats keeps out Pillow's exotic ones, some of which run other programs.
 # Pillow loads its remaining plugins only on reaching a format past the first five.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF")
 _TOO_LARGE = f"larger than the limit of {MAX_PIXELS // 1_000_000} megapixels"
 _FAULTS_OF_EXIF = SyntaxError, TypeError, ValueError, struct.error  # They spoil no pixel.
+_WORKING_BYTES, _WORKING_BYTES_PER_PIXEL = 2**26, 16  # more than any decoder takes
+# What makes an image upright, by its EXIF orientation.
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 _FILTERING = threading.Lock()  # Threads share one list of warning filters.
 
 
 def decode_image(data: bytes, longest_side: int, *, is_mask: bool = False) -> Bytes:
     """Decode to a read-only (height, width, 3) RGB array with no side above `longest_side`.
 
-    Raises UnreadableImageError, whose message is the reason, for bytes that are no whole image.
+    Raises UnreadableImageError, whose message is the reason, for bytes that are no whole image,
+    and MemoryError if the memory at hand is too little to tell.
     """
     with _opened(data) as image:
         # A JPEG can be decoded at a half, a quarter or an eighth of its size for much less work.
         whole = image.size
-        image.draft(None, _fitted_size(*whole, longest_side))
-        if (image.format, image.mode, image.size) == ("JPEG", "RGB", whole) and _is_upright(image):
+        if isinstance(image, JpegImagePlugin.JpegImageFile):  # A HEIC would give its thumbnail.
+            image.draft(None, _fitted_size(*whole, longest_side))
+        if (image.format, image.mode, image.size) == ("JPEG", "RGB", whole) and _turn(
+            image
+        ) is None:
             with suppress(ValueError):  # Pillow judges any file that is not flawless.
                 return limit_size(simplejpeg.decode_jpeg(data), longest_side)
         return pixels_of(image, longest_side, is_mask=is_mask)
@@ -47,9 +63,9 @@ def decode_image(data: bytes, longest_side: int, *, is_mask: bool = False) -> By
 def pixels_of(image: Image.Image, longest_side: int, *, is_mask: bool = False) -> Bytes:
     """The same from an image that Pillow has opened, which is left as it is."""
     image.load()
-    if not _is_upright(image):
-        with _quietly(), suppress(*_FAULTS_OF_EXIF):
-            image = ImageOps.exif_transpose(image)
+    # Pillow's `exif_transpose` also writes the tags anew, and fails if any one is mistyped.
+    if (turn := _turn(image)) is not None:
+        image = image.transpose(turn)
     return limit_size(_to_rgb(image, is_mask), longest_side)
 
 
@@ -68,10 +84,11 @@ def limit_size(pixels: Bytes, longest_side: int) -> Bytes:
     return read_only(pixels)
 
 
-def _is_upright(image: Image.Image) -> bool:
+def _turn(image: Image.Image) -> Image.Transpose | None:
     with _quietly(), suppress(*_FAULTS_OF_EXIF):
-        return bool(image.getexif().get(ExifTags.Base.Orientation, 1) == 1)
-    return True
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+        return _TURNS.get(ord(orientation) if isinstance(orientation, bytes) else int(orientation))
+    return None
 
 
 def _fitted_size(width: int, height: int, longest_side: int) -> tuple[int, int]:
@@ -83,21 +100,34 @@ def _fitted_size(width: int, height: int, longest_side: int) -> tuple[int, int]:
 def _opened(data: bytes) -> Iterator[Image.Image]:
     if not data:
         raise UnreadableImageError("empty file")
-    formats = _formats_with_heic() if data[4:8] == b"ftyp" else _FORMATS
+    pixels = MAX_PIXELS  # until the header tells
     try:
+        formats = _formats_with_heic() if data[4:8] == b"ftyp" else _FORMATS
         with _quietly():
             image = Image.open(io.BytesIO(data), formats=formats)
-        if image.width * image.height > MAX_PIXELS:
-            raise UnreadableImageError(f"{image.width}x{image.height} is {_TOO_LARGE}")
+        pixels, size = image.width * image.height, f"{image.width}x{image.height}"
+        if pixels > MAX_PIXELS:
+            raise UnreadableImageError(f"{size} is {_TOO_LARGE}")
+        if max(image.size) > MAX_SIDE:
+            raise UnreadableImageError(f"{size} has a side over the limit of {MAX_SIDE:,} pixels")
         yield image
     except UnreadableImageError, MemoryError:
         raise
     except UnidentifiedImageError as error:
+        _require_memory(0)
         raise UnreadableImageError("not an image, or truncated") from error
     except Image.DecompressionBombError as error:
         raise UnreadableImageError(_TOO_LARGE) from error
     except Exception as error:  # Each format's decoder has its own ways to fail.
+        _require_memory(pixels)
+        if isinstance(error, ImportError):  # The installation is at fault.
+            raise
         raise UnreadableImageError("truncated or damaged image") from error
+
+
+def _require_memory(pixels: int) -> None:
+    """Raise MemoryError if it was short. Decoders report that just as they report damage."""
+    np.empty(_WORKING_BYTES + _WORKING_BYTES_PER_PIXEL * pixels, np.uint8)  # It is never touched.
 
 
 @contextmanager

@@ -10,10 +10,10 @@ from tempfile import TemporaryDirectory
 
 import pooch
 
-from bowdist.corpus.addresses import address_of, is_url
 from bowdist.corpus.images import Corpus
 from bowdist.corpus.source import read_corpus
 from bowdist.errors import BowdistError, InputError, refuse_credentials
+from bowdist.storage.addresses import address_of, is_url
 
 _OXFORD = "https://www.robots.ox.ac.uk/~vgg/data/flowers"
 _IMAGES = "jpg"

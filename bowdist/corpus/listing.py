@@ -5,12 +5,15 @@ import posixpath
 import re
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
-from bowdist.corpus.addresses import address_of, is_url, reason_for
+import xxhash
+
 from bowdist.corpus.images import ImageFile, Listed, Skipped
-from bowdist.corpus.storage import Details, inspect, list_below, list_folder, read_bytes
+from bowdist.storage.addresses import address_of, below, is_url, is_web, reason_for
+from bowdist.storage.files import Details, inspect, list_below, list_folder, locate, read_bytes
 
 # What fsspec says of a file, or the reason why it could not say.
 type _Details = Details | str
@@ -29,23 +32,24 @@ _IMAGE_SIGNATURE = re.compile(
 _SIGNATURE_LENGTH = 12
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 # The names under which file systems tell a file's version, the most telling first.
-_VERSION_FIELDS = ("ETag", "etag", "mtime", "LastModified", "created")
+_VERSION_FIELDS = ("ETag", "etag", "mtime", "LastModified", "Last-Modified", "created")
+_WEB_REQUESTS_AT_ONCE = 16
 
 
 def is_folder(path: str) -> bool:
     """Whether the path is a folder. Raises OSError if nothing can be reached there."""
-    return bool(inspect(address_of(path))["type"] == "directory")
+    return bool(inspect(locate(path))["type"] == "directory")
 
 
 def list_images(folder: str) -> dict[str, Listed]:
     """Every image at any depth below a folder, by key and in the order of the keys."""
-    root = address_of(folder)
+    root = locate(folder)
     found = dict(_walk_store(root) if is_url(root) else _walk_disk(root))
     listed = {}
     for key, details in sorted(found.items()):
-        address = posixpath.join(root, key)
+        address = below(root, key)
         if _may_be_image(address, details):
-            listed[key] = _describe(posixpath.join(folder, key), address, key, details)
+            listed[key] = _describe(below(folder, key), address, key, details)
     return listed
 
 
@@ -54,7 +58,15 @@ def look_up_images(paths: Mapping[str, str]) -> dict[str, Listed]:
     # Work is done once a folder: a request for each file would be slow in an object store.
     folder_address, folder_contents = cache(address_of), cache(_list_store_folder)
     wanted, listed = Counter(map(posixpath.dirname, paths.values())), {}
+    with ThreadPoolExecutor(_WEB_REQUESTS_AT_ONCE) as pool:
+        # A web server lists nothing, and the folders of a key with `//` are in doubt.
+        lone = [it for it in paths.values() if is_web(it) or (is_url(it) and it.count("//") > 1)]
+        asked = dict(zip(lone, pool.map(_ask_alone, lone), strict=True))
     for key, path in paths.items():
+        if path in asked:
+            address, details = asked[path]
+            listed[key] = _describe(path, address, key, details)
+            continue
         folder, name = posixpath.split(path)
         root = folder_address(folder)
         address = posixpath.join(root, name)
@@ -116,6 +128,19 @@ def _ask_store(address: str) -> dict[str, _Details]:
         return {posixpath.basename(address): inspect(address)}
     except FileNotFoundError:
         return {}
+
+
+def _ask_alone(url: str) -> tuple[str, _Details]:
+    """Return the address of a file, and its details."""
+    address = locate(url)
+    try:
+        details = inspect(address)
+        if is_web(url) and (details["size"] is None or details.keys().isdisjoint(_VERSION_FIELDS)):
+            data = read_bytes(address)  # The server does not say when the file changes.
+            details |= {"size": len(data), "ETag": xxhash.xxh3_64_hexdigest(data)}
+    except OSError as error:
+        return address, reason_for(error)
+    return address, details
 
 
 def _inspect(address: str) -> _Details:

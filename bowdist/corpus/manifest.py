@@ -6,14 +6,20 @@ import posixpath
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
+from urllib.parse import urljoin
 
-from bowdist.corpus.addresses import is_url
 from bowdist.corpus.images import SIDE_OF_SPLIT, Corpus, Example, ImageFile, Side, gather_corpus
 from bowdist.corpus.listing import look_up_images
-from bowdist.corpus.text import read_text
 from bowdist.errors import InputError
+from bowdist.storage.addresses import is_url, is_web
+from bowdist.storage.files import locate, read_bytes
+from bowdist.storage.text import decode_text
+
+MOST_ROW_BYTES = 1_000_000
+MOST_VALUE_CHARACTERS = 8192  # of a path, a label or a split
 
 _DELIMITERS = ",;\t"
+_LONG_ROW = f"the row is longer than the limit of {MOST_ROW_BYTES:,} bytes"
 _COLUMNS = "path", "label", "split"
 
 
@@ -27,6 +33,7 @@ class _Header(NamedTuple):
 class _Row(NamedTuple):
     line: int
     key: str
+    path: str
     label: str
     side: Side | None
 
@@ -40,15 +47,27 @@ class _LineError(Exception):
 
 def read_manifest(source: str, *, is_labelled: bool = True) -> Corpus:
     """Unless it `is_labelled`, only its paths count."""
-    lines = io.StringIO(read_text(source), newline=None).readlines()
-    header = _find_header(lines, is_labelled)
-    if header is None:
-        columns = "columns 'path' and 'label'" if is_labelled else "column 'path'"
-        raise InputError(f"{source} has no header row that names the {columns}")
     try:
-        return _look_up(list(_parse_rows(lines, header)), posixpath.dirname(source))
+        lines = _read_lines(source)
+        if (header := _find_header(lines, is_labelled)) is None:
+            columns = "columns 'path' and 'label'" if is_labelled else "column 'path'"
+            raise InputError(f"{source} has no header row that names the {columns}")
+        return _look_up(list(_parse_rows(lines, header)), source)
     except _LineError as error:
         raise InputError(f"{source}, {error}") from error
+
+
+def _read_lines(source: str) -> list[str]:
+    data = read_bytes(locate(source))
+    # Searching backwards from each limit skips most lines, and copies nothing.
+    start = 0
+    while (limit := start + MOST_ROW_BYTES + 1) <= len(data):
+        if (end := max(data.rfind(it, start, limit) for it in (b"\n", b"\r"))) < 0:
+            raise _LineError(len(data[:start].splitlines()) + 1, _LONG_ROW)
+        start = end + 1
+    # The limit is the whole process's, so it is only ever raised.
+    csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_BYTES))
+    return io.StringIO(decode_text(data, source), newline=None).readlines()
 
 
 def _find_header(lines: list[str], is_labelled: bool) -> _Header | None:
@@ -84,7 +103,10 @@ def _split_cells(lines: list[str], header: _Header) -> Iterator[tuple[int, list[
             yield line, [cell.strip() for cell in cells]
             line = header.line + records.line_num + 1
     except csv.Error as error:
-        raise _LineError(line, f"a quotation mark is out of place ({error})") from error
+        cause = f"a quotation mark is out of place ({error})"
+        if "field limit" in str(error):
+            cause = f"{_LONG_ROW}, or a quotation mark is not closed"
+        raise _LineError(line, cause) from error
 
 
 def _parse_row(line: int, cells: list[str], header: _Header) -> _Row:
@@ -97,6 +119,12 @@ def _parse_row(line: int, cells: list[str], header: _Header) -> _Row:
     # Kinds of space that look alike, or padding that does not show, must not make two classes.
     label = " ".join(label.replace("\0", " ").split())
     label, split = (label, split) if header.is_labelled else ("", "")
+    for column, value in zip(_COLUMNS, (path, label, split), strict=True):
+        if len(value) > MOST_VALUE_CHARACTERS:
+            raise _LineError(
+                line,
+                f"the {column} is longer than the limit of {MOST_VALUE_CHARACTERS:,} characters",
+            )
     if not path or (header.is_labelled and not label):
         raise _LineError(line, f"{path!r} has no label" if path else "the path is empty")
     if "\0" in path:
@@ -106,19 +134,27 @@ def _parse_row(line: int, cells: list[str], header: _Header) -> _Row:
 
     path = path.replace("\\", "/")
     key = path if _is_absolute(path) else posixpath.normpath(path)
-    return _Row(line, key, label, SIDE_OF_SPLIT.get(split.lower()))
+    return _Row(line, key, path, label, SIDE_OF_SPLIT.get(split.lower()))
 
 
 def _is_absolute(path: str) -> bool:
     return is_url(path) or posixpath.isabs(path)
 
 
-def _look_up(rows: list[_Row], folder: str) -> Corpus:
-    """Take each file once, however often and in whatever spelling the rows name it."""
-    keys = [row.key for row in rows]
-    files = look_up_images(
-        {key: key if _is_absolute(key) else posixpath.join(folder, key) for key in keys}
+def _path_of(row: _Row, source: str) -> str:
+    if _is_absolute(row.key):
+        return row.key
+    if is_web(source):
+        return urljoin(source, row.path)
+    # The key has lost any `//`, which in an object store may be part of the name.
+    return posixpath.join(
+        posixpath.dirname(source), row.path if is_url(source) and "//" in row.path else row.key
     )
+
+
+def _look_up(rows: list[_Row], source: str) -> Corpus:
+    """Take each file once, however often and in whatever spelling the rows name it."""
+    files = look_up_images({row.key: _path_of(row, source) for row in rows})
     first_rows: dict[str, _Row] = {}
     for row in rows:
         file = files[row.key]

@@ -4,10 +4,10 @@ import posixpath
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bowdist.corpus.addresses import reason_for
 from bowdist.corpus.images import ImageFile, Listed
 from bowdist.corpus.listing import is_folder, list_images
 from bowdist.errors import InputError
+from bowdist.storage.addresses import reason_for
 
 
 def attach_masks[File: (ImageFile, Listed)](files: Sequence[File], folder: str) -> list[File]:

@@ -9,12 +9,12 @@ import json
 import posixpath
 from collections.abc import Iterable, Mapping
 
-from bowdist.corpus.addresses import address_of
 from bowdist.corpus.images import Corpus, Example, Side, gather_corpus
 from bowdist.corpus.listing import look_up_images
-from bowdist.corpus.storage import exists, read_bytes
-from bowdist.corpus.text import read_text
 from bowdist.errors import InputError
+from bowdist.storage.addresses import address_of
+from bowdist.storage.files import exists, read_bytes
+from bowdist.storage.text import read_text
 
 _FLOWERS17_SPLITS = (1, 2, 3)
 _FLOWERS17_CLASS_SIZE = 80

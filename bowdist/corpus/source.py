@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import partial
 
 from bowdist.corpus import oxford
-from bowdist.corpus.addresses import reason_for
 from bowdist.corpus.folders import read_folders
 from bowdist.corpus.images import Corpus, ImageFile, Listed, Skipped
 from bowdist.corpus.listing import is_folder, list_images, look_up_images
 from bowdist.corpus.manifest import read_manifest
 from bowdist.errors import InputError
+from bowdist.storage.addresses import reason_for
 
 _MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt")
 

@@ -9,8 +9,8 @@ from functools import partial
 from itertools import chain
 
 from bowdist.corpus.images import Corpus, ImageFile, Side
-from bowdist.corpus.storage import read_bytes
 from bowdist.errors import InputError
+from bowdist.storage.files import read_bytes
 
 MIN_TRAINING_IMAGES = 2
 

@@ -1,5 +1,7 @@
 """Answers as a CSV file."""
 
+import csv
+import io
 import re
 from collections.abc import Sequence
 
@@ -13,6 +15,12 @@ _HEADER = re.compile(rb"path(,label\d*,score\d*)+,error\r\n")
 
 def check_table_path(path: str) -> None:
     check_output(path, ".csv", _HEADER)
+
+
+def labelled_paths(table: bytes) -> list[str]:
+    """The paths of a table's rows that have a label."""
+    rows = csv.DictReader(io.StringIO(table.decode(errors="surrogateescape"), newline=""))
+    return [row["path"] for row in rows if row.get("path") and row.get("label")]
 
 
 def write_answers(path: str, answers: Sequence[Answer]) -> None:

@@ -15,7 +15,7 @@ from bowdist.pipeline.training import learn_encoders, learn_model
 from bowdist.pipeline.workers.progress import Reporter
 from bowdist.pipeline.workers.thread_cluster import ThreadCluster
 from bowdist.simd.jit import THREADS
-from bowdist.store.folder import Folder
+from bowdist.storage.folder import Folder
 from bowdist.store.run_folder import RunFolder
 
 # Lists the images, and may first save some of them in the folder.

@@ -1,13 +1,14 @@
 """Bringing a search index up to date with a corpus: only new and changed images are read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from bowdist.arrays import Array, Bytes
-from bowdist.corpus.images import Corpus, ImageFile
+from bowdist.corpus.images import Corpus, ImageFile, Skipped
 from bowdist.corpus.source import read_unlabelled
 from bowdist.errors import InputError
 from bowdist.features.extractor import Extractor
@@ -16,19 +17,21 @@ from bowdist.pipeline.job import IndexJob
 from bowdist.pipeline.shards.intake import Intake, Reader
 from bowdist.pipeline.shards.shard_set import ShardSet
 from bowdist.pipeline.shards.workspace import Workspace
+from bowdist.pipeline.shrinkage import Census, refuse_shrinkage
 from bowdist.pipeline.stages.cataloguing import update_catalogue
 from bowdist.pipeline.stages.disk import check_room
 from bowdist.pipeline.stages.extraction import Described, check_losses, describe
 from bowdist.pipeline.stages.histograms import encode_training
 from bowdist.pipeline.stages.run import Run
+from bowdist.pipeline.stages.sizes import worker_bytes
 from bowdist.pipeline.staging import DIRECT, Host, Stages, staged
 from bowdist.pipeline.training import learn_encoders
 from bowdist.pipeline.workers.needs import Needs, folders_of
 from bowdist.recipes.loading import load_recipe
 from bowdist.search.embedding import WIDEST, Embedder
 from bowdist.search.index import EMBEDDER, VECTORS, Index
+from bowdist.storage.folder import Folder
 from bowdist.store.fingerprints import digest_of, lot_of
-from bowdist.store.folder import Folder
 from bowdist.store.work_folder import IndexFolder
 
 _OWN_RECIPE = "late-fusion"
@@ -42,19 +45,30 @@ def update_index(job: IndexJob, host: Host = DIRECT) -> dict[str, int]:
         corpus, given = stage("corpus", _plan, job)
         out = IndexFolder(job.out)
         space = Workspace(cache=out.cache(), cluster=stage.cluster)
-        compute = partial(_compute, stage, out, corpus, given)
-        return stage.work_in(out, space, Needs(folders_of(corpus.images)), compute)
+        needs = Needs(folders_of(corpus.images), worker_bytes(given))
+        return stage.work_in(out, space, needs, partial(_compute, stage, job, corpus, given))
 
 
 def _plan(job: IndexJob) -> tuple[Corpus, Embedder | None]:
     IndexFolder(job.out).check_usable()
     given = Embedder.of_model(read_version(find_current(job.model))) if job.model else None
-    return read_unlabelled(job.source), given
+    corpus = read_unlabelled(job.source)
+    _check_source(job, corpus.images, corpus.skipped)
+    return corpus, given
+
+
+def _check_source(job: IndexJob, usable: Iterable[ImageFile], skipped: Sequence[Skipped]) -> None:
+    before = None
+    with suppress(InputError):  # A damaged index is written again, or else refused later.
+        if not job.allow_shrink and (index := Index.read(Folder.at(job.out))):
+            before = Census.by_folder(index.catalogue().paths.spellings())
+    refuse_shrinkage(before, Census.by_folder(it.path for it in usable), skipped)
 
 
 def _compute(
-    stage: Stages, out: IndexFolder, corpus: Corpus, given: Embedder | None, space: Workspace
+    stage: Stages, job: IndexJob, corpus: Corpus, given: Embedder | None, space: Workspace
 ) -> dict[str, int]:
+    out = IndexFolder(job.out)
     index = _choose_embedder(stage, space, out.folder, corpus, given)
     intake = Intake(space, space.place("vectors", index.embedder_name), corpus.images, [VECTORS])
 
@@ -65,6 +79,7 @@ def _compute(
         "vectors", intake.complete, vector_reader, index.embedder_folder, check=check
     )
     check_losses(corpus, skipped := [*corpus.skipped, *skipped])
+    _check_source(job, (image for it in shards for image in it.images), skipped)
     dropped = stage("catalogue", update_catalogue, stage.cluster, index, shards, new)
     out.write_skipped(skipped)
     images = sum(map(len, shards))

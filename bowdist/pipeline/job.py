@@ -20,6 +20,7 @@ class ClusterJob(BaseModel):
     out: str
     workers: int | None = Field(None, ge=1)
     scheduler: str | None = None
+    allow_shrink: bool = False
 
     @classmethod
     def of(cls, settings: Mapping[str, Any] | None = None, **given: Any) -> Self:
@@ -53,6 +54,7 @@ class TrainJob(ClusterJob):
     cache: str | None = None
     keep_codebook: bool = False
     store_descriptors: bool = True
+    prune: bool = False
 
 
 class LabelJob(ClusterJob):
@@ -61,6 +63,7 @@ class LabelJob(ClusterJob):
     model: str
     top: int = Field(1, ge=1)
     masks: str | None = None
+    prune: bool = False
 
 
 class IndexJob(ClusterJob):

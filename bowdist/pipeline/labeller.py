@@ -12,8 +12,10 @@ from bowdist.corpus.masks import attach_masks
 from bowdist.errors import InputError
 from bowdist.model.answers import Answer, Prediction
 from bowdist.model.files import find_current, read_version
+from bowdist.model.upkeep import using
 from bowdist.pipeline.shards.batches import cut_batches
 from bowdist.pipeline.stages.prediction import label_batch, label_on
+from bowdist.pipeline.stages.sizes import worker_bytes
 from bowdist.pipeline.workers.dask_cluster import DaskCluster
 from bowdist.pipeline.workers.needs import Needs, folders_of
 from bowdist.pipeline.workers.progress import Reporter
@@ -38,6 +40,9 @@ class Labeller:
     def with_masks[File: (ImageFile, Listed)](self, files: Sequence[File]) -> Sequence[File]:
         return files if self._masks is None else attach_masks(files, self._masks)
 
+    def needs(self, images: Sequence[ImageFile]) -> Needs:
+        return Needs((self.version.address, *folders_of(images)), worker_bytes(self.model))
+
     def label(self, files: Sequence[Listed], top: int = 1) -> Iterator[Answer]:
         """An answer for each file, in order."""
         files = self.with_masks(files)
@@ -49,8 +54,8 @@ class Labeller:
     def _label(self, images: Sequence[ImageFile], top: int) -> Generator[Answer]:
         with DaskCluster(self._workers, self._scheduler, Reporter()) as cluster:
             if self._scheduler or len(images) > _MOST_IMAGES_FOR_THREADS:
-                cluster.require(Needs((self.version.address, *folders_of(images))))
-                with cluster.reporter.stage("predict"):
+                cluster.require(self.needs(images))
+                with using(self.version), cluster.reporter.stage("predict"):
                     answers = label_on(cluster, self.version, images, top)
                 yield from answers
                 return

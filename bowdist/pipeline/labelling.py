@@ -1,28 +1,29 @@
 """Labelling a corpus that is too large to label twice: each image's scores are kept."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from bowdist.arrays import Array, Bytes
 from bowdist.codebook.learned import Bag
-from bowdist.corpus.images import Corpus
+from bowdist.corpus.images import Corpus, Skipped
 from bowdist.corpus.source import read_unlabelled
-from bowdist.model.answer_table import write_answers
+from bowdist.model.answer_table import labelled_paths, write_answers
 from bowdist.model.answers import Answer, Prediction
 from bowdist.model.files import read_version
 from bowdist.model.model import Model
+from bowdist.model.upkeep import using
 from bowdist.pipeline.job import LabelJob
 from bowdist.pipeline.labeller import Labeller
 from bowdist.pipeline.shards.intake import Intake, Reader, Rows
 from bowdist.pipeline.shards.shard import POSITIONS, Shard
 from bowdist.pipeline.shards.workspace import Workspace
+from bowdist.pipeline.shrinkage import Census, refuse_shrinkage
 from bowdist.pipeline.staging import DIRECT, Host, Stages, staged
-from bowdist.pipeline.workers.needs import Needs, folders_of
+from bowdist.storage.folder import Folder
 from bowdist.store.fingerprints import digest_of
-from bowdist.store.folder import Folder
 from bowdist.store.work_folder import LabellingFolder
 
 LABELS = "labels.csv"
@@ -36,14 +37,22 @@ def label_corpus(job: LabelJob, host: Host = DIRECT) -> dict[str, Any]:
         labeller, corpus = stage("corpus", _plan, job)
         out = LabellingFolder(job.out)
         space = Workspace(cache=out.cache(), cluster=stage.cluster)
-        needs = Needs((labeller.version.address, *folders_of(corpus.images)))
-        return stage.work_in(out, space, needs, partial(_compute, stage, job, labeller, corpus))
+        compute = partial(_compute, stage, job, labeller, corpus)
+        with using(labeller.version):
+            needs = labeller.needs(corpus.images)
+            return stage.work_in(out, space, needs, compute, prunes=job.prune)
 
 
 def _plan(job: LabelJob) -> tuple[Labeller, Corpus]:
     LabellingFolder(job.out).check_usable()
     labeller, corpus = Labeller(job.model, masks=job.masks), read_unlabelled(job.source)
+    _check_source(job, (it.path for it in corpus.images), corpus.skipped)
     return labeller, replace(corpus, images=tuple(labeller.with_masks(corpus.images)))
+
+
+def _check_source(job: LabelJob, usable: Iterable[str], skipped: Sequence[Skipped]) -> None:
+    if not job.allow_shrink and (table := Folder.at(job.out).read(LABELS)):
+        refuse_shrinkage(Census.by_folder(labelled_paths(table)), Census.by_folder(usable), skipped)
 
 
 def _compute(
@@ -56,6 +65,7 @@ def _compute(
     scores = intake.folder.ask_each(lambda shard: shard.entry.read(_SCORES), shards)
     rank = partial(_rank, labeller.model.classes, job.top)
     predictions = [it for of_shard in map(rank, shards, scores, strict=True) for it in of_shard]
+    _check_source(job, (it.path for it in predictions), [*corpus.skipped, *skipped])
     answers: list[Answer] = [*predictions, *corpus.skipped, *skipped]
     write_answers(f"{job.out.rstrip('/')}/{LABELS}", sorted(answers, key=lambda it: it.path))
     return {

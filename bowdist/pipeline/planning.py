@@ -12,6 +12,7 @@ from bowdist.model.files import read_version
 from bowdist.model.history import History
 from bowdist.model.model import Model
 from bowdist.pipeline.job import TrainJob
+from bowdist.pipeline.shrinkage import Census, refuse_shrinkage
 from bowdist.pipeline.stages.run import Run
 from bowdist.pipeline.stages.sizes import Sizes
 from bowdist.pipeline.workers.cluster import Cluster
@@ -19,9 +20,9 @@ from bowdist.pipeline.workers.needs import Needs, folders_of
 from bowdist.recipes.color_names import read_color_names
 from bowdist.recipes.loading import load_recipe
 from bowdist.recipes.recipe import Recipe
+from bowdist.storage.folder import Folder
 from bowdist.store.fingerprints import fingerprint
-from bowdist.store.folder import Folder
-from bowdist.store.run_folder import RunFolder
+from bowdist.store.run_folder import METRICS, RunFolder
 
 MOST_DITC_VALUES = 2**29  # in one float32 table: 2 GB
 SURELY_FITS = 2**30  # bytes
@@ -61,6 +62,8 @@ def plan_run(job: TrainJob, given: Corpus | None = None) -> Plan:
         listed = replace(listed, images=tuple(attach_masks(listed.images, features.masks)))
     out = RunFolder(job.out)
     out.check_usable()
+    history = History.read(out.models)
+    refuse_shrinkage(last_census(job), Census.by_class(listed.images), listed.skipped)
     if job.cache is not None:
         Folder.at(job.cache).check_writable(job.cache)
     earlier = out.recorded_sides(job.seed, job.test_share)
@@ -72,16 +75,26 @@ def plan_run(job: TrainJob, given: Corpus | None = None) -> Plan:
     pairs = zip(listed.images, corpus.images, strict=True)
     made = {new.key: new.side for old, new in pairs if new.side and not old.side}
     extractor = Extractor(features, tuple(recipe.cues), color_names)
-    kept = _model_to_keep(out, recipe, extractor) if job.keep_codebook else None
+    kept = _model_to_keep(out, history, recipe, extractor) if job.keep_codebook else None
     needs = Needs(folders_of(corpus.images), sizes.worker, sizes.workers_together)
     return Plan(recipe, extractor, corpus, earlier | made, kept, needs)
 
 
-def _model_to_keep(out: RunFolder, recipe: Recipe, extractor: Extractor) -> Model | None:
-    """None before the first run has finished."""
-    if (current := History.read(out.models).current) is None:
+def last_census(job: TrainJob) -> Census | None:
+    """What the last finished run trained and tested on, unless the job accepts any loss."""
+    remedy = "--allow-shrink trains without comparing the source with the last run's"
+    if job.allow_shrink or not (metrics := RunFolder(job.out).folder.read_sound(METRICS, remedy)):
         return None
-    model = read_version(out.models / current)
+    return Census.of_metrics(metrics)
+
+
+def _model_to_keep(
+    out: RunFolder, history: History, recipe: Recipe, extractor: Extractor
+) -> Model | None:
+    """None before the first run has finished."""
+    if history.current is None:
+        return None
+    model = read_version(out.models / history.current)
     settings = [
         fingerprint(its.inputs, it.used_codebooks, it.patch_weights)
         for it, its in ((model.recipe, model.extractor), (recipe, extractor))

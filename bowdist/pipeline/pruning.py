@@ -3,8 +3,8 @@
 from bowdist.errors import InputError
 from bowdist.model.upkeep import prune_versions
 from bowdist.search.index import Index
+from bowdist.storage.folder import Folder
 from bowdist.store.cache import INSIDE, Cache
-from bowdist.store.folder import Folder
 from bowdist.store.run_folder import RunFolder, find_work_folder
 from bowdist.store.work_folder import IndexFolder
 
@@ -19,7 +19,7 @@ def prune_folder(path: str, keep_models: int | None, *, dry_run: bool) -> int:
         raise InputError(f"{path} is no bowdist run, nor a cache that a finished run has used")
     if not isinstance(out, RunFolder):
         _refuse_keeping(path, keep_models)
-    with out.claim():
+    with out.claim(even_if_full=True):
         caches = {out.cache(), out.cache(out.read_status().get("cache"))}
         # An update that died just after writing its catalogue has not recorded what it uses.
         index = Index.read(out.folder) if isinstance(out, IndexFolder) else None

@@ -5,14 +5,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from bowdist.corpus.storage import exists
-from bowdist.errors import BowdistError, DamagedDataError
+from bowdist.errors import BowdistError, DamagedDataError, warn
 from bowdist.pipeline.job import ClusterJob
 from bowdist.pipeline.shards.workspace import Workspace
 from bowdist.pipeline.workers.cluster import Cluster
 from bowdist.pipeline.workers.dask_cluster import DaskCluster
 from bowdist.pipeline.workers.needs import Needs
 from bowdist.pipeline.workers.progress import Reporter, Stage
+from bowdist.storage.files import exists
 from bowdist.store.work_folder import WorkFolder
 
 
@@ -45,9 +45,18 @@ class Stages:
             return self.host.run(name, partial(work, *arguments, **keywords))
 
     def work_in[Result, Space: Workspace](
-        self, out: WorkFolder, space: Space, needs: Needs, compute: Callable[[Space], Result]
+        self,
+        out: WorkFolder,
+        space: Space,
+        needs: Needs,
+        compute: Callable[[Space], Result],
+        *,
+        prunes: bool = False,
     ) -> Result:
-        """Finding damage, check all the stored data that the job uses and compute once more."""
+        """Finding damage, check all the stored data that the job uses and compute once more.
+
+        With `prunes`, what the job did not use is then removed from a cache of its own.
+        """
         with (
             out.claim() as claim,
             space.cache.share() as lease,
@@ -62,6 +71,12 @@ class Stages:
                 self.cluster.reporter.note(note)
                 result = compute(replace(space, verifies=True))
             space.cache.record_use(out.folder, space.used)
+        if prunes and space.cache == out.cache():
+            try:
+                if not space.cache.is_shared():
+                    space.cache.prune()
+            except (BowdistError, OSError) as error:  # The job itself has succeeded.
+                warn(f"the cache was not pruned: {error}")
         return result
 
     @contextmanager

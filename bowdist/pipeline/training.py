@@ -6,7 +6,7 @@ from typing import Any
 
 from bowdist.model.model import Model
 from bowdist.pipeline.job import TrainJob
-from bowdist.pipeline.planning import Plan, plan_run
+from bowdist.pipeline.planning import Plan, last_census, plan_run
 from bowdist.pipeline.shards.shard_set import ShardSet, teaching_count
 from bowdist.pipeline.stages.classifier import fit_model
 from bowdist.pipeline.stages.codebooks import learn_codebooks
@@ -22,7 +22,7 @@ from bowdist.pipeline.stages.run import Run
 from bowdist.pipeline.stages.weighting import choose_weights
 from bowdist.pipeline.stages.words import assign_words
 from bowdist.pipeline.staging import DIRECT, Host, Stages, staged
-from bowdist.store.folder import Folder
+from bowdist.storage.folder import Folder
 from bowdist.store.run_folder import RunFolder
 
 
@@ -37,16 +37,17 @@ def train_in(stage: Stages, job: TrainJob, more_cues: Collection[str] = ()) -> d
     stage.cluster.reporter.stages.clear()
     plan = stage("corpus", plan_run, job)
     compute = partial(_compute, stage, job, plan, more_cues)
-    return stage.work_in(RunFolder(job.out), plan.run(job, stage.cluster), plan.needs, compute)
+    out, run = RunFolder(job.out), plan.run(job, stage.cluster)
+    return stage.work_in(out, run, plan.needs, compute, prunes=job.prune)
 
 
 def _compute(
     stage: Stages, job: TrainJob, plan: Plan, more_cues: Collection[str], run: Run
 ) -> dict[str, Any]:
     out = RunFolder(job.out)
+    described = stage("descriptors", extract, run, plan.corpus, more_cues, last_census(job))
     if plan.made_sides:
         out.record_sides(plan.made_sides, job.seed, job.test_share)
-    described = stage("descriptors", extract, run, plan.corpus, more_cues)
     learned = learn_encoders(stage, run, described, plan.kept)
     histograms, folder, model = learn_model(stage, run, described, learned, out.models)
     answers = stage("evaluation", predict_test, run, described.test, histograms, folder)

@@ -5,11 +5,11 @@ import io
 import numpy as np
 
 from bowdist.arrays import Bytes
-from bowdist.corpus.addresses import address_of, reason_for
-from bowdist.corpus.storage import read_bytes
 from bowdist.errors import InputError
 from bowdist.features.color_tables import COLORS
 from bowdist.features.cues.color_names import WIDTH
+from bowdist.storage.addresses import address_of, reason_for
+from bowdist.storage.files import read_bytes
 
 
 def read_color_names(path: str) -> Bytes:

@@ -9,12 +9,12 @@ from typing import Any
 import tomli_w
 from pydantic import ValidationError
 
-from bowdist.corpus.addresses import reason_for
-from bowdist.corpus.text import read_text
 from bowdist.encoding.base import Encoding
 from bowdist.errors import InputError
 from bowdist.recipes.faults import explain
 from bowdist.recipes.recipe import Recipe
+from bowdist.storage.addresses import reason_for
+from bowdist.storage.text import read_text
 
 Tables = dict[str, Any]
 Assignment = tuple[list[str], Any]

@@ -14,6 +14,7 @@ import numpy as np
 from pydantic import Field
 
 from bowdist.arrays import Floats, Integers
+from bowdist.errors import warn_unconverged
 from bowdist.information import log_shares, spread
 from bowdist.settings import Count, NonNegative, Settings
 from bowdist.simd.aligned import FLOATS_PER_LINE, aligned_zeros
@@ -67,13 +68,22 @@ def cluster_bins(table: Floats, size: int) -> Clustering:
     while True:
         sums = _sum_by_cluster(table, clusters, size)
         losses.append(float((spread(sums).sum() - unmerged) / whole))
-        stalled = len(losses) > 1 and losses[-2] - losses[-1] <= TOLERANCE * losses[-1]
-        if stalled or len(losses) > MOST_STEPS:
+        if _has_stalled(losses) or len(losses) > MOST_STEPS:
             return Clustering(clusters, size, losses)
         logarithms = log_shares(sums).astype(np.float32)
         members = np.argsort(clusters.astype(np.uint16), kind="stable")[: len(seen)]
         _move_bins(table, members, logarithms, _neighbours(sums, logarithms), clusters, fits)
         _refill_empty(clusters, size, seen, costs=-fits - own_spreads)
+
+
+def check_convergence(losses: list[float]) -> None:
+    """Warn of a clustering that was cut short. A worker's own warning would reach nobody."""
+    if not _has_stalled(losses):
+        warn_unconverged("DITC", f"{MOST_STEPS} steps")
+
+
+def _has_stalled(losses: list[float]) -> bool:
+    return len(losses) > 1 and losses[-2] - losses[-1] <= TOLERANCE * losses[-1]
 
 
 def _smooth(table: Floats, strength: float) -> None:

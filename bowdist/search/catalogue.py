@@ -9,8 +9,8 @@ from typing import Self
 import numpy as np
 
 from bowdist.arrays import Bytes, Floats, Integers
-from bowdist.corpus.addresses import is_url
 from bowdist.search.codes import Coder
+from bowdist.storage.addresses import is_url
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,12 @@ class Paths:
         text = np.frombuffer(b"".join(encoded), np.uint8)
         return cls(os.path.realpath(os.curdir), text, np.cumsum([0, *map(len, encoded)]))
 
+    def spellings(self) -> Iterator[str]:
+        return map(self._spelling, range(len(self.stops) - 1))
+
     def places(self) -> set[str]:
         """Where they lead, however they were spelt."""
-        paths = map(self._spelling, range(len(self.stops) - 1))
+        paths = self.spellings()
         return {
             it if is_url(it) else posixpath.normpath(posixpath.join(self.home, it)) for it in paths
         }

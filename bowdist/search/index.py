@@ -8,9 +8,9 @@ from typing import Self
 from bowdist.errors import InputError
 from bowdist.search.catalogue import Catalogue
 from bowdist.search.embedding import Embedder
+from bowdist.storage.folder import Folder
 from bowdist.store.bundles import Bundle
 from bowdist.store.fingerprints import digest_of
-from bowdist.store.folder import Folder
 from bowdist.store.records import read_record, write_record
 from bowdist.store.work_folder import IndexFolder
 

@@ -12,8 +12,8 @@ from bowdist.errors import DamagedDataError, InputError
 from bowdist.search.catalogue import Catalogue, Codes
 from bowdist.search.codes import nearest_codes
 from bowdist.search.index import VECTORS
+from bowdist.storage.folder import Folder
 from bowdist.store.entry import Entry
-from bowdist.store.folder import Folder
 
 _SCORE_DIGITS = 4
 _CANDIDATES_PER_MATCH = 10

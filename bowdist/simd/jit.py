@@ -1,7 +1,7 @@
 """The decorator that every compiled kernel uses."""
 
-import fcntl
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -29,8 +29,12 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     def in_turn(signature: Any) -> Any:
         """Of workers that start together, one compiles, and the others find its code."""
         lock = Path(dispatcher.stats.cache_path, f"{function.__module__}.{function.__name__}.lock")
-        with global_compiler_lock, lock.open("w") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
+        with global_compiler_lock, ExitStack() as held:
+            # Windows and some network file systems have no such lock, and then each compiles.
+            with suppress(ImportError, OSError):
+                import fcntl
+
+                fcntl.flock(held.enter_context(lock.open("w")), fcntl.LOCK_EX)
             return load_or_compile(signature)
 
     dispatcher.compile = in_turn

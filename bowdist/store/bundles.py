@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from bowdist.arrays import Array
 from bowdist.errors import DamagedDataError, InputError
-from bowdist.store.folder import Folder
+from bowdist.storage.folder import Folder
 from bowdist.store.packing import pack, unpack
 from bowdist.store.records import read_checked, read_record, write_record
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Literal, get_args
 
-from bowdist.corpus.storage import PARTIAL
+from bowdist.storage.files import PARTIAL
+from bowdist.storage.folder import Folder
+from bowdist.storage.lease import hold_lease
 from bowdist.store.fingerprints import digest
-from bowdist.store.folder import Folder
-from bowdist.store.lease import hold_lease
 
 type Kind = Literal[
     "descriptors",
@@ -53,7 +53,7 @@ class Cache:
 
     def prune(self, spared: Iterable[str] = (), *, dry_run: bool = False) -> int:
         """Remove what no finished run uses, and return its size in bytes."""
-        with hold_lease(self._leases, self.folder.address):
+        with hold_lease(self._leases, self.folder.address, even_if_full=True):
             used = {*self._used(), *spared}
             unused = {
                 path: size
@@ -64,6 +64,10 @@ class Cache:
             if not dry_run:
                 self.folder.remove_all(unused)
         return sum(unused.values())
+
+    def is_shared(self) -> bool:
+        """Whether it has served a run besides the one that it is in."""
+        return bool(set(self._users.names()) - {f"{digest(None)}.json"})
 
     def exists(self) -> bool:
         return bool(self._users.names())
@@ -80,7 +84,7 @@ class Cache:
 
     @property
     def _users(self) -> Folder:
-        return self.folder / "cache-users"
+        return Folder(self.folder.address) / "cache-users"  # synced, unlike the entries
 
 
 def _is_gone(user: str | None, host: str) -> bool:

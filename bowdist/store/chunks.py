@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bowdist.arrays import Array
-from bowdist.store.folder import Folder
+from bowdist.storage.folder import Folder
 
 CHUNK_BYTES = 8 * 2**20
 

@@ -8,9 +8,9 @@ from typing_extensions import TypeForm
 
 from bowdist.arrays import Array
 from bowdist.errors import DamagedDataError
+from bowdist.storage.folder import Folder
 from bowdist.store.chunks import Layout, read_array, read_first_chunk, write_group
 from bowdist.store.fingerprints import digest, mark_of
-from bowdist.store.folder import Folder
 from bowdist.store.packing import pack, unpack
 from bowdist.store.records import Record, read_checked, read_record, write_record
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from bowdist.errors import InputError
-from bowdist.store.folder import Folder
+from bowdist.storage.folder import Folder
 
 _HEADER_BYTES = 2**20
 

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import ClassVar
 
-from bowdist.errors import InputError
-from bowdist.store.folder import Folder
+from bowdist.errors import InputError, warn
+from bowdist.storage.folder import Folder
 
 FORMAT = 1
 
@@ -15,11 +15,15 @@ _LITTER = {".DS_Store", "lost+found"}
 
 @dataclass(frozen=True)
 class OwnedFolder:
-    """`path` is as the user gave it."""
+    """A folder that holds `KIND.json`. `path` is as the user gave it.
+
+    Should that file be damaged, the `witness` beside it shows that the folder is bowdist's.
+    """
 
     path: str
 
     kind: ClassVar[str]
+    witness: ClassVar[str]
 
     @property
     def folder(self) -> Folder:
@@ -27,7 +31,8 @@ class OwnedFolder:
 
     def exists(self) -> bool:
         with self._blaming_the_path():
-            mark = self.folder.read_json(f"{self.kind}.json") or {}
+            if (mark := self.folder.read_json(self._mark)) is None:
+                return self._has_damaged_mark()
         is_ours = mark.get("kind") == f"bowdist {self.kind}"
         if is_ours and mark["format"] > FORMAT:
             raise InputError(f"{self.path} was written by a newer bowdist")
@@ -46,7 +51,21 @@ class OwnedFolder:
         self.check_usable()
         mark = {"kind": f"bowdist {self.kind}", "format": FORMAT}
         with self._blaming_the_path():
-            self.folder.write_json(f"{self.kind}.json", mark)
+            if self.folder.read_json(self._mark) != mark:
+                self.folder.write_json(self._mark, mark)
+
+    @property
+    def _mark(self) -> str:
+        return f"{self.kind}.json"
+
+    def _has_damaged_mark(self) -> bool:
+        if (data := self.folder.read(self._mark)) is None:
+            return False
+        others = set(self.folder.names()) - {self._mark, *_LITTER}
+        is_ours = self.witness in others or not (others or data.strip(b"\0"))
+        if is_ours:
+            warn(f"{self._mark} in {self.path} is damaged; the next run writes it again")
+        return is_ours
 
     @contextmanager
     def _blaming_the_path(self) -> Iterator[None]:

@@ -6,8 +6,8 @@ from typing import Any
 
 from bowdist.arrays import Array
 from bowdist.errors import DamagedDataError
+from bowdist.storage.folder import Folder
 from bowdist.store.fingerprints import checksum, digest
-from bowdist.store.folder import Folder
 
 Record = dict[str, Any]
 

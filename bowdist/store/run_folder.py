@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from bowdist.corpus.images import Side
-from bowdist.store.folder import Folder
+from bowdist.storage.folder import Folder
 from bowdist.store.work_folder import IndexFolder, LabellingFolder, WorkFolder
 
 METRICS, PREDICTIONS, REPORT = "metrics.json", "predictions.csv", "report.html"
@@ -23,7 +23,9 @@ class RunFolder(WorkFolder):
 
     def recorded_sides(self, seed: int, test_share: float) -> dict[str, Side]:
         """The split made earlier, if it was made with the same settings."""
-        return dict((self._splits.read_json(_name(seed, test_share)) or {}).get("sides", {}))
+        remedy = "restore it, or remove it to make a new split"
+        split = self._splits.read_sound(_name(seed, test_share), remedy)
+        return dict((split or {}).get("sides", {}))
 
     def record_sides(self, sides: Mapping[str, Side], seed: int, test_share: float) -> None:
         self._splits.write_json(_name(seed, test_share), {"sides": sides})

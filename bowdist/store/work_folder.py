@@ -1,13 +1,14 @@
 """The folder of a job that can be resumed: its lock, its progress and its cache."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from bowdist.corpus.images import Skipped
+from bowdist.errors import DiskFullError
+from bowdist.storage.folder import Folder
+from bowdist.storage.lease import hold_lease, is_held
 from bowdist.store.cache import INSIDE, Cache
-from bowdist.store.folder import Folder
-from bowdist.store.lease import hold_lease, is_held
 from bowdist.store.owned import OwnedFolder
 from bowdist.store.tables import csv_bytes
 
@@ -15,14 +16,17 @@ _STATUS, _SKIPPED = "status.json", "skipped.csv"
 
 
 class WorkFolder(OwnedFolder):
+    witness = _STATUS
+
     def cache(self, elsewhere: str | None = None) -> Cache:
-        return Cache(Folder.at(elsewhere) if elsewhere else self.folder / INSIDE)
+        return Cache((Folder.at(elsewhere) if elsewhere else self.folder / INSIDE).unsynced())
 
     @contextmanager
-    def claim(self) -> Iterator[str]:
+    def claim(self, *, even_if_full: bool = False) -> Iterator[str]:
         """Mark the folder as ours, and keep other runs out of it. Gives the lease's address."""
-        self.mark()
-        with hold_lease(self.folder / "leases", self.path) as lease:
+        with suppress(*([DiskFullError] if even_if_full else [])):
+            self.mark()
+        with hold_lease(self.folder / "leases", self.path, even_if_full=even_if_full) as lease:
             yield lease
 
     def write_skipped(self, files: Iterable[Skipped]) -> None:
@@ -30,7 +34,8 @@ class WorkFolder(OwnedFolder):
         self.folder.write(_SKIPPED, csv_bytes(("path", "reason"), rows))
 
     def write_status(self, status: dict[str, Any]) -> None:
-        self.folder.write_json(_STATUS, status)
+        folder = self.folder.unsynced() if status["state"] == "running" else self.folder
+        folder.write_json(_STATUS, status)
 
     def read_status(self) -> dict[str, Any]:
         is_running = is_held(self.folder / "leases")

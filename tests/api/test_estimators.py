@@ -114,3 +114,11 @@ def test_pruning_a_cache_removes_the_copies_of_arrays(random, tmp_path):
     assert len(list(tmp_path.rglob("*.ppm"))) == 4
     prune_folder(str(tmp_path), None, dry_run=False)
     assert not list(tmp_path.rglob("*.ppm"))
+
+
+@pytest.mark.parametrize("kind", [BagOfWordsClassifier, BagOfWordsTransformer, DitcTransformer])
+def test_a_fit_that_fails_leaves_the_estimator_unfitted(kind):
+    estimator = kind()
+    with pytest.raises((InputError, ValueError)):
+        estimator.fit(-np.ones((2, 2)) if kind is DitcTransformer else ["a.jpg", "b.jpg"], [0, 1])
+    assert vars(estimator) == vars(kind())

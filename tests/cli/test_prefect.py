@@ -25,6 +25,9 @@ def test_the_flow_runs_a_task_for_each_stage(bowdist, training, trained, tmp_pat
         configured = {**os.environ, "PREFECT_API_URL": url, "PREFECT_API_AUTH_STRING": password}
         assert bowdist(*training, run, cwd=tmp_path).returncode == 0
         assert bowdist(*training, run, "--no-prefect", env=configured).returncode == 0
+        locked_out = bowdist(*training, run, env={**os.environ, "PREFECT_API_URL": url})
+        assert (locked_out.returncode, locked_out.stderr.count("\n")) == (2, 1)
+        assert "PREFECT_API_AUTH_STRING" in locked_out.stderr
         refused = bowdist(*training, run, "--split", 2, env=configured)
         assert (refused.returncode, len(refused.stderr.splitlines())) == (2, 1)
 

@@ -1,7 +1,10 @@
 import json
 import os
+import re
 import signal
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer, ThreadingHTTPServer
 from pathlib import Path
 
 import httpx
@@ -93,6 +96,7 @@ def test_a_scheduled_run_completes_on_a_separate_scheduler(servers, api, bucket,
     servers.wait_for(process, lambda: api.find("flow_runs", flow_runs=completed))
     (flow_run, *_) = api.find("flow_runs", flow_runs=completed, sort="START_TIME_ASC")
     assert flow_run["auto_scheduled"]
+    assert flow_run["parameters"]["job"]["prune"]
 
     artifacts = api.of_run("artifacts", flow_run["id"])
     tables = {
@@ -184,3 +188,82 @@ assert [attempts(it) for it in (PassingStorageError(), InputError())] == [2, 1]
 """
     process = servers.start(sys.executable, "-c", script, **api.variables)
     assert process.wait() == 0, process.log.read_text()
+
+
+def test_the_manuals_automation_hears_of_a_model_that_was_not_put_in_use(
+    servers, api, run, corpus, tmp_path, scheduler, wait_until
+):
+    run(recipe="late-fusion")
+    manual = (Path(__file__).parents[2] / "docs/clusters.md").read_text()
+    (example,) = (
+        it for it in re.findall(r"```python\n(.*?)```", manual, re.S) if "Automation" in it
+    )
+    heard = []
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            heard.append(self.rfile.read(int(self.headers["Content-Length"])).decode())
+            self.send_response(200)
+            self.end_headers()
+
+    job = {"source": str(corpus), "out": str(tmp_path / "run"), "scheduler": scheduler}
+    night = f"""
+from bowdist.pipeline.job import TrainJob
+from bowdist_flows.training import train_flow
+import time; time.sleep(2)  # The server loads the automation.
+assert train_flow(TrainJob(**{job}, recipe="bow", words=4))["model"]["objection"]
+"""
+    with HTTPServer(("127.0.0.1", 0), Hook) as hook:
+        threading.Thread(target=hook.serve_forever, daemon=True).start()
+        own = example.replace(
+            "https://chat.example.org/hook", f"http://127.0.0.1:{hook.server_port}"
+        )
+        process = servers.start(sys.executable, "-c", own + night, **api.variables)
+        assert process.wait() == 0, process.log.read_text()
+        wait_until(lambda: heard, 60)
+        hook.shutdown()
+    for automation in api.find("automations"):
+        api.delete(f"automations/{automation['id']}")
+    assert "NotPromoted" in heard[0]
+    assert "mean class accuracy" in heard[0]
+
+
+@pytest.mark.parametrize("comes_back", [True, False])
+def test_an_outage_of_prefect_does_not_fail_the_work(
+    bowdist, api, synthetic, scheduler, tmp_path, comes_back
+):
+    is_down, refused = threading.Event(), []
+
+    class Gateway(BaseHTTPRequestHandler):
+        def forward(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if "artifacts" in self.path:
+                is_down.set()
+            elif comes_back:
+                is_down.clear()
+            if is_down.is_set():
+                refused.append(self.path)
+                return  # The connection closes with no answer.
+            kind = {"Content-Type": "application/json"}
+            answer = api.request(
+                self.command, self.path.removeprefix("/api"), content=body, headers=kind
+            )
+            self.send_response(answer.status_code)
+            self.end_headers()
+            self.wfile.write(answer.content)
+
+        do_GET = do_POST = do_PATCH = forward  # noqa: N815
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Gateway) as gateway:
+        threading.Thread(target=gateway.serve_forever, daemon=True).start()
+        variables = {
+            **os.environ,
+            "PREFECT_API_URL": f"http://127.0.0.1:{gateway.server_port}/api",
+            "PREFECT_CLIENT_MAX_RETRIES": "0",
+        }
+        options = "--recipe", "bow", "--words", 16, "--scheduler", scheduler
+        process = bowdist("train", synthetic, "--out", tmp_path, *options, env=variables)
+        gateway.shutdown()
+    assert (process.returncode, "Traceback" in process.stderr) == (0, False), process.stderr
+    assert len(refused) > 2
+    assert ("lost the Prefect API" in process.stderr) != comes_back

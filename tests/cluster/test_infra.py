@@ -26,9 +26,17 @@ def test_the_compose_file_needs_every_secret_and_publishes_only_on_loopback():
 
 
 def test_the_slurm_example_trains_on_the_jobs_that_it_submits(servers, synthetic, tmp_path):
-    """`sbatch` here runs the job's script on this machine, and `scancel` ends it."""
+    """`sbatch` here runs the job's script on this machine, and `scancel` ends it.
+
+    The first job's worker reaches its lifetime before it can do the work.
+    """
     scripts = {
-        "sbatch": 'script=$(cat "$1"); bash -c "$script" >&- 2>&- & echo $!',
+        "sbatch": f"""
+            script=$(cat "$1")
+            brief='s/--lifetime=[0-9.]*/--lifetime=0.2/; s/stagger=[0-9.]*/stagger=0/'
+            [ -e {tmp_path}/jobs ] || script=$(sed "$brief" "$1")
+            echo job >> {tmp_path}/jobs
+            bash -c "$script" >&- 2>&- & echo $!""",
         "scancel": "kill $1",
     }
     for name, text in scripts.items():
@@ -40,3 +48,4 @@ def test_the_slurm_example_trains_on_the_jobs_that_it_submits(servers, synthetic
     process = servers.start(sys.executable, *arguments, **variables)
     assert process.wait(300) == 0, process.log.read_text()
     assert json.loads((tmp_path / "run/metrics.json").read_text())["accuracy"] > 0.8
+    assert (tmp_path / "jobs").read_text().count("job") == 2

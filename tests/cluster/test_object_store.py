@@ -3,13 +3,16 @@ import os
 import shutil
 
 import pytest
+from PIL import Image
 
 from bowdist.corpus.source import read_corpus
-from bowdist.pipeline.job import TrainJob
+from bowdist.pipeline.indexing import update_index
+from bowdist.pipeline.job import IndexJob, LabelJob, TrainJob
+from bowdist.pipeline.labelling import label_corpus
 from bowdist.pipeline.pruning import prune_folder
 from bowdist.pipeline.staging import Host
 from bowdist.pipeline.training import train
-from bowdist.store.folder import Folder
+from bowdist.storage.folder import Folder
 from tests.cluster.keys import ACCESS_KEY, SECRET_KEY
 from tests.runs import learned
 
@@ -118,3 +121,26 @@ def test_workers_may_be_killed_and_join_in_any_stage(servers, bucket, run, tmp_p
     run(out="calm")
     assert not stages
     assert learned(job.out) == learned(tmp_path / "calm")
+
+
+def test_a_disk_and_an_object_store_give_the_same_results(
+    bowdist, bucket, remote, corpus, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("bowdist.pipeline.stages.cataloguing.FEWEST_CODED", 50)
+    large = corpus / "blue_dots/large.png"
+    Image.open(corpus / "blue_dots/000.jpg").rotate(90).save(large)
+    shutil.copy(large, corpus / "blue_dots/copy.png")
+    (corpus / "blue_grid/001.jpg").rename(corpus / "blue_grid/no suffix")
+    bucket.put(str(corpus), "bucket/alike/corpus", recursive=True)
+    results = []
+    for root in (str(tmp_path), "s3://bucket/alike"):
+        job = {"source": f"{root}/corpus", "scheduler": remote}
+        metrics = train(TrainJob(out=f"{root}/run", **job, **SMALL))
+        assert metrics["images"] == {"train": 55, "test": 19, "skipped": 0}
+        label_corpus(LabelJob(model=f"{root}/run", out=f"{root}/labels", **job))
+        update_index(IndexJob(model=f"{root}/run", out=f"{root}/index", **job))
+        search = bowdist("search", f"{root}/index", f"{root}/corpus/orange_dots", "--top", 2)
+        assert search.returncode == 0, search.stderr
+        texts = search.stdout, Folder.at(root).read("labels/labels.csv").decode()
+        results.append([learned(f"{root}/run"), *(it.replace(root, "") for it in texts)])
+    assert results[0] == results[1]

@@ -1,6 +1,10 @@
+import os
+import time
+
 import dask.config
+import psutil
 import pytest
-from distributed import Security
+from distributed import Client, LocalCluster, Security
 
 from bowdist.errors import BowdistError, InputError
 from bowdist.pipeline.workers.dask_cluster import DaskCluster
@@ -86,3 +90,48 @@ def test_dasks_tls_settings_are_honoured(servers, run, tmp_path):
     with dask.config.set({f"distributed.comm.{key}": it for key, it in settings.items()}):
         assert run(recipe="bow", scheduler=scheduler)["accuracy"] > 0.3
         assert run(recipe="bow", out="local", scheduler=None, workers=1)["accuracy"] > 0.3
+
+
+@pytest.mark.parametrize("command", ["label", "index", "predict"])
+def test_jobs_that_apply_a_model_refuse_small_workers(
+    bowdist, servers, empty, run, corpus, tmp_path, command
+):
+    run(recipe="bow")
+    servers.worker(empty, "--memory-limit", "500MB")
+    arguments = {
+        "label": ("run", corpus, "--out", "labels"),
+        "index": (corpus, "--out", "index"),
+        "predict": ("run", corpus),
+    }[command]
+    process = bowdist(command, *arguments, "--scheduler", empty, cwd=tmp_path)
+    assert (process.returncode, "may use 0.5 GB" in process.stderr) == (2, True)
+
+
+def test_an_adaptive_cluster_is_woken_and_may_sleep_again(run):
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with (
+        LocalCluster(n_workers=0, processes=False, protocol="tcp", **local) as adaptive,
+        dask.config.set({"bowdist.worker-timeout": "3s"}),
+    ):
+        adaptive.adapt(minimum=0, maximum=1, interval="200ms")
+        assert run(recipe="bow", scheduler=adaptive.scheduler_address)["images"]["test"] == 18
+        with DaskCluster(None, adaptive.scheduler_address, Reporter()) as cluster:
+            cluster.slots()
+            time.sleep(6)  # The driver works alone for longer than it would wait.
+            assert cluster.gather(cluster.submit(abs, -1)) == 1
+
+
+@pytest.mark.parametrize("stage", ["cluster", "descriptors", "codebooks", "histograms"])
+def test_a_killed_scheduler_is_named_in_one_line(bowdist, servers, synthetic, tmp_path, stage):
+    address = servers.scheduler()
+    servers.worker(address)
+    with Client(address, set_as_default=False) as client:
+        scheduler = psutil.Process(client.run_on_scheduler(os.getpid))
+    options = "--words", 32, "--scheduler", address
+    variables = {**os.environ, "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "2s"}
+    process = bowdist.start("train", synthetic, "--out", tmp_path, *options, env=variables)
+    next(line for line in process.stderr if line.startswith(stage))
+    scheduler.kill()
+    errors = process.stderr.read()
+    assert (process.wait(), "Traceback" in errors) == (1, False), errors
+    assert errors.splitlines()[-1].startswith(f"error: lost the Dask scheduler at {address}")

@@ -7,7 +7,7 @@ import numpy as np
 import pillow_heif
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps
 
 from bowdist.corpus.decode import decode_image, limit_size
 from bowdist.errors import UnreadableImageError
@@ -51,6 +51,30 @@ def test_a_photograph_is_turned_upright(file_format):
     exif[ExifTags.Base.Orientation] = 6
     data = encode(np.rot90(PICTURE), file_format, exif=exif.tobytes())
     assert_looks_like(decode_image(data, 100), PICTURE)
+
+
+@pytest.mark.parametrize("file_format", ["JPEG", "PNG", "WEBP"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_mistyped_tag_does_not_lose_the_orientation(file_format, orientation):
+    turned = struct.pack("<HHIHH", ExifTags.Base.Orientation, 3, 1, orientation, 0)
+    text_for_a_number = struct.pack("<HHI4s", ExifTags.Base.XResolution, 2, 4, b"abc\0")
+    sound, mistyped = (
+        encode(
+            PICTURE,
+            file_format,
+            exif=b"Exif\0\0II*\0" + struct.pack("<IH", 8, len(tags)) + b"".join(tags) + bytes(4),
+        )
+        for tags in ([turned], [turned, text_for_a_number])
+    )
+    expected = ImageOps.exif_transpose(Image.open(io.BytesIO(sound)))
+    assert_looks_like(decode_image(mistyped, 100), np.asarray(expected))
+
+
+def test_a_heic_is_not_read_from_its_thumbnail():
+    noise = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
+    picture = noise.repeat(8, axis=0).repeat(8, axis=1)
+    plain, with_thumbnail = (encode(picture, "HEIF", thumbnails=it) for it in ([], [128]))
+    assert_array_equal(decode_image(with_thumbnail, 100), decode_image(plain, 100))
 
 
 @pytest.mark.parametrize("file_format", ["JPEG", "PNG"])
@@ -140,6 +164,7 @@ def bitmap_header(side):
 
 REFUSED = {
     "empty file": b"",
+    "90000000x1 has a side over the limit": encode(Image.new("1", (90_000_000, 1)), "PNG"),
     "not an image": b"<html>Not found</html>",
     "floating-point": encode(np.ones((2, 2), np.float32), "TIFF"),
     "11000x11000 is larger than the limit": bitmap_header(11_000),

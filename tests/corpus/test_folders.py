@@ -8,8 +8,8 @@ from PIL import Image
 
 from bowdist.corpus.images import Skipped
 from bowdist.corpus.source import read_corpus
-from bowdist.corpus.storage import read_bytes
 from bowdist.errors import InputError
+from bowdist.storage.files import read_bytes
 
 PETS = ["cat/1.jpg", "cat/2.jpg", "dog/1.jpg"]
 NOT_UTF8 = os.fsdecode(b"caf\xe9")

@@ -1,5 +1,6 @@
 import csv
 import io
+import tracemalloc
 from contextlib import suppress
 
 import fsspec
@@ -9,8 +10,8 @@ from hypothesis import strategies as st
 
 from bowdist.corpus.images import Skipped
 from bowdist.corpus.source import read_corpus, read_unlabelled
-from bowdist.corpus.storage import read_bytes
 from bowdist.errors import InputError
+from bowdist.storage.files import read_bytes
 
 CLEAN = "path,label,split\nimg/1.jpg,007,train\nimg/2.jpg,NA,test\nimg/3.jpg,wild rose,\n"
 CLEAN_ROWS = [
@@ -131,3 +132,30 @@ def test_padding_makes_no_class_of_its_own(tmp_path, make_files):
     make_files(tmp_path, "a.jpg", "b.jpg")
     (tmp_path / "list.csv").write_text("path,label\na.jpg,rose\nb.jpg,rose\0\0\n")
     assert read_corpus(str(tmp_path / "list.csv")).classes == ("rose",)
+
+
+def test_a_long_note_is_ignored_like_any_other(tmp_path, make_files):
+    make_files(tmp_path, "a.jpg")
+    (tmp_path / "list.csv").write_text(f'path,label,note\na.jpg,rose,"{"x" * 200_000}"\n')
+    assert read_corpus(str(tmp_path / "list.csv")).classes == ("rose",)
+
+
+@pytest.mark.parametrize(
+    ("before", "repeated", "times", "cause"),
+    [
+        ("a.jpg,", "x", 200_000, "the label is longer than the limit of 8,192 characters"),
+        ("a.jpg,rose,", ",", 20_000_000, "the row is longer than the limit of 1,000,000 bytes"),
+        ('a.jpg,rose,"', "note\n", 300_000, "the row is longer .* or a quotation mark is not"),
+    ],
+)
+def test_a_row_past_the_limits_is_refused_in_little_memory(
+    tmp_path, before, repeated, times, cause
+):
+    size = (tmp_path / "list.csv").write_text(f"path,label,note\n{before}{repeated * times}\n")
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match=f"line 2: {cause}"):
+            read_corpus(str(tmp_path / "list.csv"))
+        assert tracemalloc.get_traced_memory()[1] < size + 30_000_000
+    finally:
+        tracemalloc.stop()

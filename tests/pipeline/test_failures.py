@@ -1,4 +1,6 @@
+import builtins
 import errno
+import io
 import itertools
 import os
 import shutil
@@ -12,12 +14,12 @@ import pytest
 import tenacity
 from distributed import Client, LocalCluster
 from fsspec.implementations.local import LocalFileSystem
+from PIL import Image
 
-from bowdist.corpus import storage
 from bowdist.errors import BowdistError, PassingStorageError, StorageError
 from bowdist.pipeline import training
-from bowdist.pipeline.shards.isolation import KILLED
 from bowdist.pipeline.stages import extraction
+from bowdist.storage import backends
 from tests.runs import learned, read_rows, records
 
 LOOPBACK = {
@@ -26,12 +28,27 @@ LOOPBACK = {
     "worker_dashboard_address": "127.0.0.1:0",
 }
 
+# While it decodes, a worker may take only a little more memory than it has.
+CAPPED_DECODING = """
+import psutil, resource
+from bowdist.pipeline.shards import batches
+
+def capped(*arguments, decode=batches.decode_image, **options):
+    resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**24, -1))
+    try:
+        return decode(*arguments, **options)
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+
+batches.decode_image = capped
+"""
+
 # Kills itself once the stage has made some progress, or amid the files of the model.
 DYING_DRIVER = """
 import os, signal, sys
 from bowdist.pipeline import staging, training
 from bowdist.pipeline.workers import progress
-from bowdist.store.folder import Folder
+from bowdist.storage.folder import Folder
 
 class Dying(staging.Host):
     def report(self, stage):
@@ -51,7 +68,7 @@ training.train(training.TrainJob.model_validate_json(sys.argv[1]), Dying())
 @pytest.fixture
 def in_this_process(monkeypatch):
     """A cluster whose workers see what a test patches, and storage that does not wait to retry."""
-    monkeypatch.setattr(storage._RETRYING, "wait", tenacity.wait_none())
+    monkeypatch.setattr(backends._RETRYING, "wait", tenacity.wait_none())
     with LocalCluster(
         n_workers=1, threads_per_worker=1, processes=False, protocol="tcp", **LOOPBACK
     ) as cluster:
@@ -166,20 +183,91 @@ def test_an_image_that_changes_between_two_readings_is_not_mixed_up(run, corpus,
     assert run(recipe="bow", store_descriptors=False)["images"]["skipped"] == 0
 
 
-def test_a_file_that_kills_its_worker_is_named_and_the_rest_completes(run, corpus, tmp_path):
-    crashing_decoder = (
-        "import os; from bowdist.pipeline.shards import batches\n"
-        "batches.decode_image = lambda data, side, decode=batches.decode_image: "
-        "os._exit(139) if data == b'poison' else decode(data, side)\n"
-    )
+def test_a_file_on_which_workers_die_is_skipped_for_that_run_only(run, corpus, tmp_path):
     for path in corpus.glob("*/00[2-9].jpg"):
         path.unlink()
     run(recipe="bow", out="calm", test_share=0)
-    (corpus / "blue_dots/005-poison.jpg").write_bytes(b"poison")
-    settings = {"scheduler.allowed-failures": 0, "worker.preload": [crashing_decoder]}
+    sound = corpus / "blue_dots/005.png"
+    Image.open(corpus / "blue_dots/000.jpg").rotate(90).save(sound)
+    dying = (
+        "import os, PIL.PngImagePlugin as png\n"
+        "png.PngImageFile.load = lambda *_: os.kill(os.getpid(), 9)\n"
+    )
+    settings = {"scheduler.allowed-failures": 0, "worker.preload": [dying]}
     with dask.config.set({f"distributed.{key}": it for key, it in settings.items()}):
         run(recipe="bow", test_share=0, scheduler=None, workers=2)
     assert read_rows(tmp_path / "run/skipped.csv") == [
-        {"path": str(corpus / "blue_dots/005-poison.jpg"), "reason": KILLED}
+        {"path": str(sound), "reason": "the workers died while they read it"}
     ]
+    assert learned(tmp_path / "run") == learned(tmp_path / "calm")
+    assert run(recipe="bow", test_share=0)["images"] == {"train": 25, "test": 0, "skipped": 0}
+
+
+def test_images_read_under_a_memory_cap_are_not_called_damaged(run, corpus, tmp_path):
+    large = Image.open(corpus / "blue_dots/000.jpg").resize((5000, 5000))
+    large.save(corpus / "blue_dots/large.jpg", progressive=True, subsampling=0)
+    large.save(corpus / "blue_dots/large.webp", method=0)
+    large.save(corpus / "blue_dots/large.png", compress_level=1)
+    with dask.config.set({"distributed.worker.preload": [CAPPED_DECODING]}):
+        run(recipe="bow", scheduler=None, workers=1)
+    reasons = [row["reason"] for row in read_rows(tmp_path / "run/skipped.csv")]
+    assert reasons == ["too little memory to read it"] * 3
+    assert run(recipe="bow")["images"]["skipped"] == 0
+
+
+def test_a_file_that_is_read_while_it_is_restored_is_tried_again(
+    run, corpus, tmp_path, in_this_process, monkeypatch
+):
+    def short(self, path, read=LocalFileSystem.cat_file, **span):
+        return read(self, path, **span)[: 900 if path.endswith("dots/003.jpg") else None]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(LocalFileSystem, "cat_file", short)
+        run(**in_this_process)
+    reasons = [row["reason"] for row in read_rows(tmp_path / "run/skipped.csv")]
+    assert reasons == ["changed during the run"] * 2
+    assert run(**in_this_process)["images"]["skipped"] == 0
+
+
+@pytest.mark.parametrize("recipe", ["cl-ditc", "forest"])
+def test_results_are_found_though_the_driver_remembers_that_they_were_missing(
+    run, tmp_path, monkeypatch, recipe
+):
+    """As on NFS, until the folder that should hold the name is opened."""
+    missing, ever_missing = set(), set()
+
+    def remembering(call):
+        def ask(path, *arguments, **options):
+            if str(path).startswith(str(tmp_path)):
+                for place in (*reversed(Path(path).parents), Path(path)):
+                    if place in missing or not os.access(place, os.F_OK):
+                        if "w" in str(arguments[:1]):
+                            break
+                        missing.add(place)
+                        ever_missing.add(place.name)
+                        raise FileNotFoundError(errno.ENOENT, "remembered", str(path))
+            result = call(path, *arguments, **options)
+            if call.__name__ == "scandir":
+                missing.difference_update([it for it in set(missing) if it.parent == Path(path)])
+            return result
+
+        return ask
+
+    def making(call, at):
+        return lambda *given, **more: (missing.discard(Path(given[at])), call(*given, **more))[1]
+
+    run(recipe=recipe, out="calm")
+    with monkeypatch.context() as patch:
+        for owner, name in (
+            (builtins, "open"),
+            (io, "open"),
+            (os, "stat"),
+            (os, "lstat"),
+            (os, "scandir"),
+        ):
+            patch.setattr(owner, name, remembering(getattr(owner, name)))
+        patch.setattr(os, "mkdir", making(os.mkdir, 0))
+        patch.setattr(os, "replace", making(os.replace, 1))
+        run(recipe=recipe)
+    assert "encoders" in ever_missing
     assert learned(tmp_path / "run") == learned(tmp_path / "calm")

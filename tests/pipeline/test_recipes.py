@@ -71,7 +71,10 @@ def test_a_users_color_names_count_and_travel_with_the_model(run, tmp_path):
     blind = run(*changes, recipe="early-fusion")
     stored = stored_probabilities()
     scipy.io.savemat(table, {"w2c": stored / stored.sum(axis=1, keepdims=True)})
-    assert run(*changes, recipe="early-fusion")["validation"]["log_loss"] < np.log(6) - 0.1
+    seeing = run(*changes, recipe="early-fusion")["validation"]
+    assert seeing["log_loss"] < np.log(6) - 0.1
+    lean = run(*changes, recipe="early-fusion", out="lean", store_descriptors=False)
+    assert lean["validation"] == seeing
     assert blind["validation"]["log_loss"] == pytest.approx(np.log(6), abs=0.01)
 
     scipy.io.savemat(table, {"w2c": np.ones((5, 11))})

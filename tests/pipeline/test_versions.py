@@ -11,7 +11,6 @@ from bowdist.model.files import find_current, read_version
 from bowdist.model.history import History, Version
 from bowdist.model.upkeep import switch_version
 from bowdist.pipeline.pruning import prune_folder
-from bowdist.pipeline.stages.promotion import is_clearly_worse
 from bowdist.store.run_folder import RunFolder
 from tests.runs import learned, records, sides
 
@@ -32,28 +31,13 @@ def images_written(before, folder):
     return sum(len(json.loads(path.read_text())["spans"]) for path in new)
 
 
-@pytest.mark.parametrize(
-    ("won", "lost", "images", "is_worse"),
-    [
-        (0, 5, 20, True),
-        (0, 4, 20, False),
-        (40, 50, 500, False),
-        (0, 9, 1000, False),
-        (0, 0, 0, False),
-    ],
-)
-def test_worse_means_by_a_point_and_beyond_chance(won, lost, images, is_worse):
-    outcomes = np.repeat([[1, 0], [0, 1], [1, 1]], [won, lost, images - won - lost], axis=0)
-    assert is_clearly_worse(*outcomes.astype(bool).T) is is_worse
-
-
 def test_a_worse_model_is_kept_but_not_used_until_it_is_promoted(run, corpus, tmp_path, bowdist):
     good = run(recipe="late-fusion")["model"]["version"]
     add_turned(corpus, step=2)  # The old model has yet to see some of the test images.
     worse = run(recipe="bow")
-    assert (
-        f"of {worse['images']['test']} test images, where version {good[:8]}"
-        in worse["model"]["objection"]
+    assert worse["model"]["objection"].startswith(
+        f"its mean class accuracy on {worse['images']['test']} test images is "
+        f"{worse['mean_class_accuracy']:.1%}, and that of version {good[:8]} "
     )
     assert current(tmp_path) == good
     status = bowdist("status", tmp_path / "run").stdout
@@ -157,19 +141,18 @@ def test_pruning_leaves_what_finished_runs_use_and_what_is_not_ours(run, corpus,
     assert records(cache) == left
 
     assert len(list(tmp_path.glob("run/model/*/model.json"))) == 2
-    prune_folder(str(tmp_path / "run"), 1, dry_run=False)
-    assert len(list(tmp_path.glob("run/model/*/model.json"))) == 1
     assert learned(tmp_path / "run") == model
 
 
-def test_pruning_spares_finished_versions_that_a_lost_pointer_no_longer_lists(run, tmp_path):
+def test_pruning_spares_finished_versions_that_a_damaged_pointer_no_longer_lists(run, tmp_path):
     for cost in (3, 4):
         run(f"classifier.costs={cost}", recipe="bow")
-        (tmp_path / "run/model/current.json").write_text("{")
+    (tmp_path / "run/model/current.json").write_text("{")
     unfinished = tmp_path / "run/model" / ("0" * 32)
     unfinished.mkdir()
     (unfinished / "0-centres.npy").touch()
-    run("classifier.costs=4", recipe="bow")
+    with pytest.raises(InputError, match=r"current\.json is damaged"):
+        prune_folder(str(tmp_path / "run"), 1, dry_run=False)
     prune_folder(str(tmp_path / "run"), None, dry_run=False)
     assert (len(list(tmp_path.glob("run/model/*/model.json"))), unfinished.exists()) == (2, False)
 

@@ -6,8 +6,8 @@ from bowdist.pipeline.shards.shard_set import ShardSet
 from bowdist.pipeline.stages import wide
 from bowdist.pipeline.workers.dask_cluster import DaskCluster
 from bowdist.pipeline.workers.progress import Reporter
+from bowdist.storage.folder import Folder
 from bowdist.store.entry import Entry
-from bowdist.store.folder import Folder
 
 
 def test_products_on_the_workers_are_exact_and_in_the_order_of_the_keys(

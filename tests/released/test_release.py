@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import bowdist as api
-from tests.runs import read_rows
+from tests.runs import read_rows, scramble
 
 HERE = Path(__file__).parent
 RELEASE = "b010f93"
@@ -70,6 +70,25 @@ def test_retraining_keeps_the_split_and_the_history(bowdist, scheduler, keep_cod
     for name in reversed(names):
         assert name[:8] in bowdist("rollback", "run").stdout
         assert history()["current"] == name
+
+
+def test_the_first_night_after_an_upgrade_is_guarded_too(bowdist, scheduler):
+    before = history()["current"]
+    with scramble(Path("photos")), pytest.warns(api.BowdistWarning, match="its accuracy in valid"):
+        api.train(
+            "photos", "run", recipe="late-fusion", words=16, test_share=0, scheduler=scheduler
+        )
+    assert history()["current"] == before
+    shutil.unpack_archive(HERE / f"{RELEASE}.tar.xz")
+    for folder in Path("photos").glob("*_dots"):
+        shutil.rmtree(folder)
+    for command, out in (
+        (["train"], "run"),
+        (["label", "run"], "labels"),
+        (["index"], "indexes/codes"),
+    ):
+        process = bowdist(*command, "photos", "--out", out)
+        assert (process.returncode, "blue_dots' is gone" in process.stderr) == (2, True)
 
 
 def test_labelling_again_gives_the_same_table(bowdist, scheduler):

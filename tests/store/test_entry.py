@@ -10,10 +10,10 @@ from bowdist.codebook.forest import Forest
 from bowdist.codebook.kmeans import Centres
 from bowdist.errors import DamagedDataError, InputError
 from bowdist.features.extractor import Features
+from bowdist.storage.folder import Folder
 from bowdist.store import chunks
 from bowdist.store.bundles import Bundle
 from bowdist.store.entry import Entry
-from bowdist.store.folder import Folder
 
 DAMAGE = {
     "deleted": lambda path: path.unlink(),

@@ -1,8 +1,10 @@
 import csv
 import io
+import os
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 
 import pytest
 
@@ -39,13 +41,26 @@ def test_a_killed_run_leaves_no_lock(tmp_path):
         assert len(list((tmp_path / "leases").iterdir())) == 1
 
 
-@pytest.mark.parametrize(("seconds", "state"), [(30, "running"), (-1, "interrupted")])
-def test_a_lease_from_another_machine_holds_until_it_expires(tmp_path, seconds, state):
+@pytest.mark.parametrize("skew", [-3600, 0, 3600])
+@pytest.mark.parametrize(("age", "state"), [(30, "running"), (90, "interrupted")])
+def test_another_machines_lease_holds_for_a_minute_whatever_its_name_and_our_clock(
+    tmp_path, monkeypatch, skew, age, state
+):
+    """The holder has this host name, and a process number that is not in use here."""
+    script = (
+        "import os, pathlib, sys; from bowdist.store.run_folder import RunFolder\n"
+        "read = pathlib.Path.read_text\n"
+        "pathlib.Path.read_text = lambda it: 'another' if it.name == 'boot_id' else read(it)\n"
+        "with RunFolder(sys.argv[1]).claim(): os._exit(9)"
+    )
+    assert subprocess.run([sys.executable, "-c", script, tmp_path]).returncode == 9
+    (lease,) = (tmp_path / "leases").iterdir()
+    os.utime(lease, (time.time() - age,) * 2)
+    monkeypatch.setattr(time, "time", lambda now=time.time: now() + skew)
     run = RunFolder(str(tmp_path))
-    with run.claim():
-        lease = {"machine": ["elsewhere", ""], "pid": 1, "expires": time.time() + seconds}
-        (run.folder / "leases").write_json("other.json", lease)
     assert run.read_status()["state"] == state
+    with pytest.raises(InputError) if state == "running" else nullcontext(), run.claim():
+        assert not lease.exists()
 
 
 def test_text_that_a_spreadsheet_would_run_stays_text():

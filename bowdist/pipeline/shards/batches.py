@@ -6,12 +6,14 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from bowdist.arrays import Bytes
-from bowdist.corpus.addresses import reason_for
 from bowdist.corpus.decode import decode_image
 from bowdist.corpus.images import ImageFile, Listed, Skipped
-from bowdist.corpus.storage import read_bytes
-from bowdist.errors import UnreadableImageError
+from bowdist.errors import PassingImageError, UnreadableImageError
+from bowdist.storage.addresses import reason_for
+from bowdist.storage.files import read_bytes
 from bowdist.store.fingerprints import mark_of
+
+NO_MEMORY = "too little memory to read it"
 
 _FEWEST_IMAGES, MOST_IMAGES = 8, 512
 _FILE_BYTES = 3 * 2**20
@@ -55,18 +57,27 @@ def fetching(images: Iterable[ImageFile]) -> Iterator[Fetch]:
 
 def read_image(image: ImageFile, longest_side: int, fetch: Fetch = read_bytes) -> Decoded:
     if image.fault:
-        raise UnreadableImageError(image.fault)
-    data = fetch(image.address)
-    pixels = decode_image(data, longest_side)
-    mask = _read_mask(image.mask, longest_side) if image.mask else None
-    return Decoded(pixels, mask, mark_of(data))
-
-
-def _read_mask(mask: ImageFile, longest_side: int) -> Bytes:
+        raise PassingImageError(image.fault)
+    pixels, mark = _decode(image, longest_side, fetch)
     try:
-        return decode_image(read_bytes(mask.address), longest_side, is_mask=True)
+        mask = _decode(image.mask, longest_side, read_bytes, True)[0] if image.mask else None
     except UnreadableImageError as error:
-        raise UnreadableImageError(f"its mask: {error}") from error
+        raise type(error)(f"its mask: {error}") from error
+    return Decoded(pixels, mask, mark)
+
+
+def _decode(
+    file: ImageFile, longest_side: int, fetch: Fetch, is_mask: bool = False
+) -> tuple[Bytes, int]:
+    try:
+        data = fetch(file.address)
+        return decode_image(data, longest_side, is_mask=is_mask), mark_of(data)
+    except MemoryError:
+        raise PassingImageError(NO_MEMORY) from None
+    except UnreadableImageError as error:
+        if len(data) != file.size:  # These are not the bytes that were listed.
+            raise PassingImageError("changed during the run") from error
+        raise
 
 
 def read_or_skip(file: Listed, longest_side: int, fetch: Fetch = read_bytes) -> Decoded | Skipped:

@@ -15,15 +15,15 @@ import numpy as np
 
 from bowdist.arrays import Array, Bytes
 from bowdist.corpus.images import ImageFile, Skipped
-from bowdist.corpus.storage import exists, read_bytes
-from bowdist.errors import BowdistError, UnreadableImageError
+from bowdist.errors import BowdistError, PassingImageError, UnreadableImageError
 from bowdist.pipeline.shards.batches import Fetch, cut_batches, fetching, read_image
 from bowdist.pipeline.shards.isolation import map_files
 from bowdist.pipeline.shards.shard import Shard, Stored
 from bowdist.pipeline.shards.workspace import Workspace
+from bowdist.storage.files import exists, read_bytes
+from bowdist.storage.folder import Folder
 from bowdist.store.entry import Entry
 from bowdist.store.fingerprints import fingerprint, identify
-from bowdist.store.folder import Folder
 
 _SHARD_BYTES = 128 * 2**20
 
@@ -43,8 +43,11 @@ class Reader:
     finish: Callable[[Sequence[Rows]], Sequence[Rows]] = list
 
     def read(self, image: ImageFile, fetch: Fetch = read_bytes) -> _Outcome:
+        """Raises PassingImageError for a fault that must not be remembered."""
         try:
             pixels, mask, mark = read_image(image, self.longest_side, fetch)
+        except PassingImageError:
+            raise
         except UnreadableImageError as error:
             return str(error)
         return self.rows(pixels, mask), mark
@@ -92,13 +95,15 @@ class Intake:
         sides = groupby(sorted(held.new, key=writing_order), lambda image: image.side)
         batches = [batch for _, images in sides for batch in cut_batches(list(images))]
         reader = cluster.submit(load, *arguments)
-        map_files(cluster, read_batch, batches, reader, self.folder, trial=try_reading)
+        faults = map_files(cluster, read_batch, batches, reader, self.folder, trial=try_reading)
+        passing = {name: reason for it in faults for name, reason in it.items()}
 
         shards, skipped, missing = self._look_up()
         for image in missing:
-            if all(exists(it.address) for it in (image, image.mask) if it):
+            reason = passing.get(identify(image))
+            if not reason and all(exists(it.address) for it in (image, image.mask) if it):
                 raise BowdistError(f"a worker cannot see {image.address}, or the cache")
-            skipped.append(Skipped(image.path, "removed during the run"))
+            skipped.append(Skipped(image.path, reason or "removed during the run"))
         return Holdings(shards, skipped, held.new)
 
     def _stored_shards(self) -> Iterator[tuple[Entry, dict[str, list[int]], dict[str, str]]]:
@@ -118,23 +123,31 @@ def writing_order(image: ImageFile) -> tuple[int, str]:
 
 def try_reading(images: Sequence[ImageFile], reader: Reader, _: Folder) -> None:
     for image in images:
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, PassingImageError):
             reader.read(image)
 
 
-def read_batch(images: Sequence[ImageFile], reader: Reader, folder: Folder) -> None:
-    """Write the images as one shard, or as several if their rows are many."""
+def read_batch(images: Sequence[ImageFile], reader: Reader, folder: Folder) -> dict[str, str]:
+    """Write the images as one shard, or as several if their rows are many.
+
+    Returns the reasons of those that could not be read this time, of which nothing is stored.
+    """
     outcomes: dict[str, _Outcome] = {}
-    size = 0
+    passing, size = {}, 0
     with fetching(images) as fetch:
         for image in images:
-            with suppress(FileNotFoundError):  # It may come back, so nothing is recorded of it.
+            try:
                 outcome = outcomes[identify(image)] = reader.read(image, fetch)
                 if not isinstance(outcome, str):
                     size += sum(it.nbytes for it in outcome[0].values())
+            except PassingImageError as error:
+                passing[identify(image)] = str(error)
+            except FileNotFoundError:
+                pass  # The driver finds out whether it is gone, or only out of this worker's sight.
             if outcomes and (size >= _SHARD_BYTES or image is images[-1]):
                 _write_shard(folder, outcomes, reader)
                 outcomes, size = {}, 0
+    return passing
 
 
 def _write_shard(folder: Folder, outcomes: Mapping[str, _Outcome], reader: Reader) -> None:

@@ -8,7 +8,7 @@ from bowdist.corpus.images import ImageFile
 from bowdist.errors import KilledWorkerError
 from bowdist.pipeline.workers.cluster import Cluster
 
-KILLED = "it killed the workers that read it"
+KILLED = "the workers died while they read it"
 
 _MOST_KILLERS = 20  # With more, the workers are at fault.
 
@@ -23,7 +23,8 @@ def map_files[Result](
     """As `Cluster.map`. `trial` stands in for a `function` that would store what it reads.
 
     Dask blames every task that a dying worker held. So once all else is done, a blamed batch's
-    files are tried one at a time, and it is run again with those that kill marked as unreadable.
+    files are tried one at a time, and it is run again without those on which workers died.
+    The cause may have been another, such as a worker's size, so the next run tries them again.
     """
     if not batches:
         return []

@@ -1,7 +1,7 @@
 """A shard of images, and what is stored of them: patches, words and vectors."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +11,13 @@ from bowdist.blocks import Block
 from bowdist.codebook.learned import Bag
 from bowdist.codebook.spec import CodebookSpec
 from bowdist.corpus.images import ImageFile
-from bowdist.errors import BowdistError, DamagedDataError, UnreadableImageError
+from bowdist.errors import BowdistError, DamagedDataError, PassingImageError, UnreadableImageError
 from bowdist.features.extractor import Extractor
 from bowdist.features.patches import Patches
 from bowdist.pipeline.shards.batches import Fetch, fetching, read_image
+from bowdist.storage.folder import Folder
 from bowdist.store.entry import Entry
 from bowdist.store.fingerprints import fingerprint
-from bowdist.store.folder import Folder
 
 POSITIONS = "positions"
 
@@ -52,7 +52,7 @@ class Shard:
     entry: Entry
     images: tuple[ImageFile, ...]
     spans: tuple[Stored, ...]
-    extractor: Extractor | None = None
+    extractor: Extractor | None = field(default=None, compare=False)  # It may hold an array.
 
     def __len__(self) -> int:
         return len(self.images)
@@ -132,6 +132,8 @@ def _describe_again(image: ImageFile, mark: int, extractor: Extractor, fetch: Fe
     changed = f"{image.path} changed during the run: the same command resumes with it as it is now"
     try:
         decoded = read_image(image, extractor.settings.longest_side, fetch)
+    except PassingImageError as error:
+        raise BowdistError(f"{image.path}: {error}; the same command resumes") from None
     except UnreadableImageError, FileNotFoundError:
         raise BowdistError(changed) from None
     if decoded.mark != mark:

@@ -6,10 +6,10 @@ from typing import Any
 
 from bowdist.pipeline.shards.shard import Shard
 from bowdist.pipeline.workers.cluster import Cluster
+from bowdist.storage.folder import Folder
 from bowdist.store.cache import Cache, Kind
 from bowdist.store.entry import Entry
 from bowdist.store.fingerprints import fingerprint
-from bowdist.store.folder import Folder
 
 
 @dataclass(frozen=True, kw_only=True)

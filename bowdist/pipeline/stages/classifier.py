@@ -10,6 +10,7 @@ from bowdist.blocks import gathered
 from bowdist.classify.classifier import Blocks, Classifier
 from bowdist.errors import InputError
 from bowdist.model.files import VERSION, read_version
+from bowdist.model.history import History
 from bowdist.model.model import Model, Step
 from bowdist.pipeline.shards.shard_set import ShardSet
 from bowdist.pipeline.stages.encoders import StoredEncoder
@@ -20,8 +21,8 @@ from bowdist.pipeline.stages.run import Run
 from bowdist.pipeline.stages.sizes import Sizes
 from bowdist.pipeline.stages.wide import gather_blocks
 from bowdist.reduction.pca import Pca
+from bowdist.storage.folder import Folder
 from bowdist.store.fingerprints import fingerprint
-from bowdist.store.folder import Folder
 
 
 def fit_model(
@@ -52,6 +53,7 @@ def fit_model(
         vector_length=length,
         training_marks=training.marks,
     )
+    History.begin(models)
     VERSION.write(version, model)
     return version, model
 

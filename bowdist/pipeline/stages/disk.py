@@ -7,13 +7,13 @@ from statistics import fmean
 
 from bowdist.corpus.decode import fitted_size_of
 from bowdist.corpus.images import ImageFile
-from bowdist.corpus.storage import read_bytes
 from bowdist.errors import InputError, UnreadableImageError
 from bowdist.features.cues import CUES
 from bowdist.features.patches import COLUMNS
 from bowdist.pipeline.stages.run import Run
 from bowdist.pipeline.stages.sizes import vector_bytes, word_bytes
-from bowdist.store.folder import Folder
+from bowdist.storage.files import read_bytes
+from bowdist.storage.folder import Folder
 
 _IMAGES_MEASURED = 32
 
@@ -42,6 +42,6 @@ def _count_patches(run: Run, images: Sequence[ImageFile]) -> Iterator[int]:
     """From headers alone: decoding a bad file could crash the driver."""
     longest_side = run.extractor.settings.longest_side
     for image in images[:: 1 + len(images) // _IMAGES_MEASURED]:
-        with suppress(UnreadableImageError, OSError):
+        with suppress(UnreadableImageError, OSError, MemoryError):
             size = fitted_size_of(read_bytes(image.address), longest_side)
             yield run.extractor.count_patches(*size)

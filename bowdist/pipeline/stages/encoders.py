@@ -23,6 +23,7 @@ from bowdist.pipeline.shards.shard import Unquantised, Words
 from bowdist.pipeline.shards.shard_set import Group, ShardSet, deal
 from bowdist.pipeline.stages.run import Run
 from bowdist.recipes.recipe import Recipe
+from bowdist.reduction.ditc import check_convergence
 from bowdist.store.entry import Entry
 
 _IMAGES_PER_TASK = 300
@@ -80,6 +81,8 @@ def fit_encoders(
                 futures[entries[name]] = _start_fit(run, images, read, weights, name, entries[name])
         encoders.append(StoredEncoder(encoding, weights, own_words, (*entries.values(), *plain)))
     run.cluster.wait(list(futures.values()), [1] * len(futures), "fits")
+    for entry in futures if recipe.compression else ():
+        check_convergence(entry.fact("losses"))
     return encoders
 
 

@@ -7,7 +7,7 @@ from bowdist.model.model import Model
 from bowdist.pipeline.shards.shard_set import Group, ShardSet, deal
 from bowdist.pipeline.stages.run import Run
 from bowdist.report.page import Outcome
-from bowdist.store.folder import Folder
+from bowdist.storage.folder import Folder
 
 _IMAGES_PER_TASK = 800  # Each task passes over all the support vectors.
 

@@ -12,6 +12,7 @@ from bowdist.features.extractor import Extractor
 from bowdist.pipeline.shards.intake import Intake, Reader
 from bowdist.pipeline.shards.shard import POSITIONS, Shard
 from bowdist.pipeline.shards.shard_set import ShardSet
+from bowdist.pipeline.shrinkage import Census, refuse_shrinkage
 from bowdist.pipeline.stages.disk import check_disk
 from bowdist.pipeline.stages.run import Run
 
@@ -29,10 +30,13 @@ class Described:
         return self.training.shards + self.test.shards
 
 
-def extract(run: Run, corpus: Corpus, more_cues: Collection[str] = ()) -> Described:
+def extract(
+    run: Run, corpus: Corpus, more_cues: Collection[str] = (), before: Census | None = None
+) -> Described:
     """`more_cues` go into any new shards too, for runs that are to follow."""
     every, skipped = describe(run, corpus, more_cues)
     check_losses(corpus, skipped)
+    refuse_shrinkage(before, Census.by_class(every.images), skipped)
     _check_classes(corpus, Corpus(tuple(every.images)))
     training = every.only(lambda image: image.side == "train")
     return Described(training, every.only(lambda image: image.side == "test"), skipped)

@@ -10,7 +10,7 @@ from bowdist.pipeline.stages.disk import check_room
 from bowdist.pipeline.stages.encoders import StoredEncoder
 from bowdist.pipeline.stages.run import Run
 from bowdist.pipeline.stages.sizes import vector_bytes
-from bowdist.store.folder import Folder
+from bowdist.storage.folder import Folder
 
 
 def store_histograms(run: Run, shards: Sequence[Shard], encoder: StoredEncoder) -> Folder:

@@ -13,7 +13,7 @@ from bowdist.pipeline.stages.extraction import Described
 from bowdist.pipeline.stages.run import Run
 from bowdist.report.gallery import THUMBNAIL_SIDE, Gallery, Specimen, thumbnail
 from bowdist.report.page import worst_mistakes
-from bowdist.store.folder import Folder
+from bowdist.storage.folder import Folder
 
 _SPECIMENS = 24  # or for Color Level one of each class, if that is more
 

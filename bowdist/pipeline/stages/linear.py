@@ -24,7 +24,7 @@ from bowdist.pipeline.shards.shard_set import ShardSet
 from bowdist.pipeline.stages.run import Run
 from bowdist.pipeline.stages.sizes import Sizes
 from bowdist.pipeline.stages.wide import gather_blocks, read_block
-from bowdist.store.folder import Folder
+from bowdist.storage.folder import Folder
 
 _PART_IMAGES, _PART_BYTES = 4096, 2**28
 _TILE_VALUES, _FEWEST_TILE_ROWS = 2**22, 64

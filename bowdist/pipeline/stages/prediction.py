@@ -14,7 +14,7 @@ from bowdist.model.model import Model
 from bowdist.pipeline.shards.batches import cut_batches, fetching, read_or_skip
 from bowdist.pipeline.shards.isolation import map_files
 from bowdist.pipeline.workers.cluster import Cluster
-from bowdist.store.folder import Folder
+from bowdist.storage.folder import Folder
 
 
 def label_on(

@@ -2,22 +2,19 @@
 
 import numpy as np
 
-from bowdist.arrays import Array
 from bowdist.classify.metrics import measure
-from bowdist.errors import InputError
+from bowdist.errors import InputError, warn
 from bowdist.model.answers import Prediction
 from bowdist.model.files import read_version
+from bowdist.model.gate import is_same, object_to
 from bowdist.model.history import SHORT, History, Version
 from bowdist.model.model import Model
 from bowdist.pipeline.shards.shard_set import ShardSet
 from bowdist.pipeline.stages.evaluation import Verdicts
 from bowdist.pipeline.stages.prediction import label_on
 from bowdist.pipeline.stages.run import Run
-from bowdist.store.fingerprints import digest_of
+from bowdist.storage.folder import Folder
 from bowdist.store.run_folder import RunFolder
-
-_LEAST_DROP = 0.01
-_MOST_CHANCE = 0.05
 
 
 def promote(
@@ -32,34 +29,34 @@ def promote(
         return last.model_copy(update={"objection": history.objection_to(name)})
     labels = [image.label for image in test.images]
     accuracy = measure(labels, new, test.classes)["mean_class_accuracy"]
-    version = Version(name=name, content=digest_of(model), mean_class_accuracy=accuracy)
-    if last and last.content == version.content and history.current != name:
-        version.objection = history.objection_to(last.name)
-    elif labels and history.current not in (None, name):
-        version.objection = _object(run, out, test, str(history.current), new)
+    version = Version(name=name, mean_class_accuracy=accuracy)
+    if last and history.current != name:
+        if last.name != history.current and _is_stored_as(model, out.models / last.name):
+            version.objection = history.objection_to(last.name)
+        else:
+            version.objection = _object(run, out, test, model, str(history.current), new)
     with History.changing(out.models) as history:
         history.add(version)
     return version
 
 
-def is_clearly_worse(new: Array, old: Array) -> bool:
-    """From whether each was right on each image: by a point or more, and beyond chance.
-
-    The chance is McNemar's: that a fair coin would give so few of the disputed images to the new.
-    """
-    won, disputed = int((new & ~old).sum()), int((new != old).sum())
-    if disputed - 2 * won < max(1, _LEAST_DROP * len(new)):
-        return False
-    from scipy.special import bdtr
-
-    return bool(bdtr(won, disputed, 0.5) < _MOST_CHANCE)
-
-
-def _object(run: Run, out: RunFolder, test: ShardSet, current: str, new: list[str]) -> str | None:
+def _is_stored_as(model: Model, version: Folder) -> bool:
+    """A version's name also changes with the dates of its images' files."""
     try:
-        seen = np.isin(test.marks, read_version(out.models / current).training_marks)
+        return is_same(model, read_version(version))
     except InputError:
-        return None  # Any sound model is better than a damaged one.
+        return False
+
+
+def _object(
+    run: Run, out: RunFolder, test: ShardSet, model: Model, current: str, new: list[str]
+) -> str | None:
+    try:
+        old = read_version(out.models / current)
+    except InputError as error:
+        warn(f"{error}; the new version takes its place")
+        return None
+    seen = np.isin(test.marks, old.training_marks) | np.isin(test.marks, model.training_marks)
     known = out.answers.read_json(f"{current}.json") or {}
     marks = list(map(str, test.marks))
     fair = [row for row in range(len(marks)) if not seen[row]]
@@ -68,11 +65,7 @@ def _object(run: Run, out: RunFolder, test: ShardSet, current: str, new: list[st
     known |= {
         k: it.top[0][0] for k, it in zip(unknown, said, strict=True) if isinstance(it, Prediction)
     }
+    fair = [row for row in fair if marks[row] in known]
     new_right = np.array([new[row] == test.images[row].label for row in fair], bool)
-    old_right = np.array([known.get(marks[row]) == test.images[row].label for row in fair], bool)
-    if not is_clearly_worse(new_right, old_right):
-        return None
-    return (
-        f"right on {new_right.mean():.1%} of {len(fair):,} test images, "
-        f"where version {current[:SHORT]} is on {old_right.mean():.1%}"
-    )
+    old_right = np.array([known[marks[row]] == test.images[row].label for row in fair], bool)
+    return object_to(model, old, current[:SHORT], test.labels[fair], new_right, old_right)

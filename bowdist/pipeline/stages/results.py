@@ -1,5 +1,6 @@
 """The files that a finished run leaves for its user."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,7 @@ def write_results(
             "test": len(test.images),
             "skipped": len(described.skipped),
         },
+        "class_sizes": Counter(str(it.label) for it in (*training.images, *test.images)),
         "test_copies": int(np.isin(test.marks, training.marks).sum()),
         "descriptors": training.descriptor_count + test.descriptor_count,
         "vector_length": model.vector_length,
@@ -48,7 +50,11 @@ def write_results(
             "solver": "linear" if sizes.is_linear else "exact",
         },
         "model": {"version": version.name, "objection": version.objection},
-        "validation": {"accuracy": choice.accuracy, "log_loss": choice.log_loss},
+        "validation": {
+            "accuracy": choice.accuracy,
+            "mean_class_accuracy": choice.tally.mean_class_accuracy if choice.tally else None,
+            "log_loss": choice.log_loss,
+        },
         "seconds": {name: round(it.seconds, 3) for name, it in run.cluster.reporter.stages.items()},
         "seed": run.seed,
         "recipe": run.recipe.model_dump(mode="json"),

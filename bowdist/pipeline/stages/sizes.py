@@ -9,11 +9,19 @@ from bowdist.encoding.pooling import WIDEST_BUILT
 from bowdist.pipeline.shards.shard_set import MOST_JUDGING, judging_count
 from bowdist.recipes.recipe import Recipe
 from bowdist.reduction.pca import Pca
+from bowdist.store.packing import pack
 
 _MOST_KERNEL_BYTES = 2.5e9
 _PROCESS_BYTES = 4e8  # of Python with its libraries
 _TASK_BYTES = 3e8  # A shard is held twice while it is written.
 _USUAL_PATCHES = 5000
+
+
+def worker_bytes(loaded: object) -> int:
+    """Estimate the memory of a worker that applies a model, or an embedder, to images."""
+    _, arrays = pack(loaded)
+    # It is held twice while it is read or sent.
+    return round(_PROCESS_BYTES + _TASK_BYTES + 2 * sum(it.nbytes for it in arrays.values()))
 
 
 def block_widths(recipe: Recipe, classes: int, *, compressed: bool = True) -> list[int]:

@@ -12,7 +12,7 @@ from bowdist.pipeline.shards.shard import Shard
 from bowdist.pipeline.shards.shard_set import Group, ShardSet, deal
 from bowdist.pipeline.stages.run import Run
 from bowdist.pipeline.workers.cluster import Cluster
-from bowdist.store.folder import Folder
+from bowdist.storage.folder import Folder
 
 _IMAGES_PER_GROUP = 600
 _EXACT_COLUMNS = 1024  # whose products of signed bytes float32 adds exactly

@@ -11,8 +11,8 @@ from bowdist.pipeline.stages.disk import check_room
 from bowdist.pipeline.stages.extraction import Described
 from bowdist.pipeline.stages.run import Run
 from bowdist.pipeline.stages.sizes import word_bytes
+from bowdist.storage.folder import Folder
 from bowdist.store.entry import Entry
-from bowdist.store.folder import Folder
 
 
 def assign_words(

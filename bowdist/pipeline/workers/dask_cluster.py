@@ -1,5 +1,6 @@
 """A Dask client, started when there is first something to compute."""
 
+import logging
 import pickle
 import threading
 import time
@@ -87,10 +88,11 @@ class DaskCluster(Cluster):
     def _ready(self) -> Client:
         client = self._client
         if not self._is_checked:
-            if self._scheduler:
-                self._needs.check_software(client)
-                self._needs.check_workers(client)
-            self._needs.check_memory(client)
+            with self._explaining():
+                if self._scheduler:
+                    self._needs.check_software(client)
+                    self._needs.check_workers(client)
+                self._needs.check_memory(client)
             self._is_checked = True
         return client
 
@@ -106,8 +108,9 @@ class DaskCluster(Cluster):
             threading.Thread(target=self._watch, args=(client, patience, done), daemon=True).start()
             self._resources.callback(done.set)
             with self._explaining():
-                while not client.nthreads():
-                    time.sleep(_SECONDS_BETWEEN_LOOKS / 10)
+                if not client.nthreads():
+                    # An adaptive cluster starts workers only for tasks. This one needs no bowdist.
+                    client.submit(int, pure=False).result()
         return client
 
     def _connect(self, address: str) -> Client:
@@ -117,17 +120,22 @@ class DaskCluster(Cluster):
             client: Client = Client(address, set_as_default=False)
         except (OSError, ValueError, RuntimeError, TypeError) as error:  # Two are of TLS.
             raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from error
+        # A client that loses its scheduler logs tracebacks, besides raising the error.
+        for logger in map(logging.getLogger, ("distributed.client", "distributed.batched")):
+            logger.addFilter(_has_no_traceback)
+            self._resources.callback(logger.removeFilter, _has_no_traceback)
         self._resources.enter_context(client)
         return client
 
     def _start_local(self) -> Client:
+        from dask.system import CPU_COUNT  # Unlike Python's count, it heeds a container's quota.
         from distributed import Client
         from distributed.system import MEMORY_LIMIT
 
         from bowdist.pipeline.workers.local_cluster import local_cluster
 
         room = (MEMORY_LIMIT - self._needs.shared_memory) // max(1, self._needs.memory)
-        workers = self._workers or max(1, min(THREADS, room))
+        workers = self._workers or max(1, min(THREADS, CPU_COUNT, room))
         cluster = self._resources.enter_context(local_cluster(workers))
         client: Client = self._resources.enter_context(Client(cluster, set_as_default=False))
         self.reporter.note(f"Dask dashboard: {cluster.dashboard_link}")
@@ -139,7 +147,9 @@ class DaskCluster(Cluster):
         while not done.wait(_SECONDS_BETWEEN_LOOKS):
             with suppress(Exception):  # The waits themselves tell of a lost scheduler.
                 workers = client.scheduler_info(n_workers=-1)["workers"].values()
-                if any(worker["status"] == "running" for worker in workers):
+                # An adaptive cluster has no workers while the driver works alone.
+                is_waiting = any(it.status == "pending" for it in list(client.futures.values()))
+                if not is_waiting or any(worker["status"] == "running" for worker in workers):
                     last_seen = time.monotonic()
             if time.monotonic() - last_seen > patience:
                 self._is_deserted = True
@@ -169,9 +179,17 @@ class DaskCluster(Cluster):
                 raise BowdistError(
                     f"the Dask scheduler {where} has no workers, or only ones paused for memory"
                 ) from error
-            if isinstance(error, CancelledError | ClosedClientError | CommClosedError):
+            client = vars(self).get("_client")
+            is_cut_off = client is not None and client.status != "running"
+            if is_cut_off or isinstance(
+                error, CancelledError | ClosedClientError | CommClosedError
+            ):
                 raise BowdistError(f"lost the Dask scheduler {where}") from error
             raise
+
+
+def _has_no_traceback(record: logging.LogRecord) -> bool:
+    return not record.exc_info
 
 
 def _run_task[Result](needs: Needs, function: Callable[..., Result], *arguments: Any) -> Result:

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 from bowdist import __version__
 from bowdist.corpus.images import ImageFile
-from bowdist.corpus.storage import exists
 from bowdist.errors import BowdistError, InputError, StorageError
+from bowdist.storage.addresses import is_web
+from bowdist.storage.files import exists
 from bowdist.store.fingerprints import code_digest
 
 if TYPE_CHECKING:
@@ -42,31 +43,40 @@ class Needs:
 
     def check_workers(self, client: Client) -> None:
         # One that leaves meanwhile is no loss, and one that joins is checked by its first task.
-        for address, fault in client.run(find_fault, self, on_error="ignore").items():
-            if fault:
+        for address, fault in client.run(find_fault, self, on_error="return").items():
+            if isinstance(fault, StorageError):  # An outage is no fault of the call.
+                raise type(fault)(f"on the worker {address}, {fault}")
+            if isinstance(fault, str):
                 raise InputError(f"the worker {address} {fault}")
 
     def check_memory(self, client: Client) -> None:
         workers = client.scheduler_info(n_workers=-1)["workers"]
         needed = self.memory + self.shared_memory // max(1, len(workers))
         for address, worker in workers.items():
-            if 0 < (worker["memory_limit"] or 0) < needed:
-                raise InputError(
-                    f"each worker needs about {needed / 1e9:.1f} GB, and {address} may use "
-                    f"{worker['memory_limit'] / 1e9:.1f} GB: give the workers more memory, "
-                    "or use fewer words or a recipe with shorter vectors"
-                )
+            _check_memory(address, worker["memory_limit"], needed)
 
     def check_this_worker(self) -> None:
         from distributed import get_worker
 
+        worker = get_worker()
         if fault := find_fault(self):
-            raise BowdistError(f"the worker {get_worker().address} {fault}")
+            raise BowdistError(f"the worker {worker.address} {fault}")
+        _check_memory(worker.address, worker.memory_manager.memory_limit, self.memory)
+
+
+def _check_memory(address: str, limit: int | None, needed: int) -> None:
+    if limit and limit < needed:
+        raise InputError(
+            f"each worker needs about {needed / 1e9:.1f} GB, and {address} may use "
+            f"{limit / 1e9:.1f} GB: give the workers more memory, "
+            "or use fewer words or a recipe with shorter vectors"
+        )
 
 
 def folders_of(images: Sequence[ImageFile]) -> tuple[str, ...]:
     """Those of the first image and its mask. Any one file may be removed while a job runs."""
-    return tuple(posixpath.dirname(it.address) for at in images[:1] for it in (at, at.mask) if it)
+    files = (it for image in images[:1] for it in (image, image.mask) if it)
+    return tuple(posixpath.dirname(it.address) for it in files if not is_web(it.address))
 
 
 def find_fault(needs: Needs) -> str | None:
@@ -74,7 +84,7 @@ def find_fault(needs: Needs) -> str | None:
         return f"has another build of bowdist ({__version__}): install the same on all"
     try:
         _see(needs.places)
-    except (OSError, StorageError, InputError) as error:
+    except (OSError, InputError) as error:
         return f"cannot see the store that this command uses: {error}"
     return None
 

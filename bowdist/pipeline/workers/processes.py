@@ -30,11 +30,14 @@ def start_importing() -> None:
     """
     if sys.platform != "linux":  # Elsewhere, system libraries do not survive a fork.
         return
-    os.environ["DASK_DISTRIBUTED__WORKER__MULTIPROCESSING_METHOD"] = "forkserver"
     forkserver.set_forkserver_preload([PRELOAD])
-    with holding_back_interrupts(), restoring_environment():
-        os.environ.update(ENVIRONMENT)
-        forkserver.ensure_running()
+    try:
+        with holding_back_interrupts(), restoring_environment():
+            os.environ.update(ENVIRONMENT)
+            forkserver.ensure_running()
+    except OSError:  # TMPDIR may be too long for a socket's name. Workers then start afresh.
+        return
+    os.environ["DASK_DISTRIBUTED__WORKER__MULTIPROCESSING_METHOD"] = "forkserver"
     # It would otherwise outlive a command that turns out not to need it.
     atexit.register(os.kill, vars(forkserver)["_forkserver"]._forkserver_pid, signal.SIGKILL)
 
@@ -54,6 +57,9 @@ def restoring_environment() -> Iterator[None]:
 @contextmanager
 def holding_back_interrupts() -> Iterator[None]:
     """Processes started meanwhile never see Ctrl-C, and leave it to the driver to stop them."""
+    if sys.platform == "win32":  # It has no masks of signals.
+        yield
+        return
     resource_tracker.ensure_running()  # Started later, it would let the signal through again.
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:

@@ -6,20 +6,23 @@ import posixpath
 from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from bowdist.corpus import storage
-from bowdist.corpus.addresses import address_of, is_url
-from bowdist.errors import InputError
+from bowdist.errors import DiskFullError, InputError
+from bowdist.storage import files
+from bowdist.storage.addresses import address_of, is_url, is_web
 
 _REQUESTS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
 class Folder:
+    """`syncs` says whether writes wait until they would outlast a power cut."""
+
     address: str
+    syncs: bool = field(default=True, compare=False)
 
     @classmethod
     def at(cls, path: str) -> Self:
@@ -30,7 +33,11 @@ class Folder:
         return posixpath.basename(self.address)
 
     def __truediv__(self, name: str) -> Folder:
-        return Folder(self._path(name))
+        return replace(self, address=self._path(name))
+
+    def unsynced(self) -> Folder:
+        """The same folder, for files that can be made again and are checked when read."""
+        return replace(self, syncs=False)
 
     @property
     def is_remote(self) -> bool:
@@ -43,19 +50,22 @@ class Folder:
         with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
             return list(pool.map(ask, keys))
 
-    def names(self) -> list[str]:
+    def listing(self) -> list[files.Details]:
         """What the folder holds, which is nothing if it does not exist."""
         try:
-            paths = [it["name"] for it in storage.list_folder(self.address)]
+            return files.list_folder(self.address)
         except FileNotFoundError:
             return []
-        names = (posixpath.basename(it) for it in paths if not it.endswith(storage.PARTIAL))
+
+    def names(self) -> list[str]:
+        paths = (it["name"] for it in self.listing())
+        names = (posixpath.basename(it) for it in paths if not it.endswith(files.PARTIAL))
         return sorted(filter(None, names))  # An object store may list the folder's own marker.
 
     def sizes(self) -> dict[str, int]:
         """Of the files at any depth, by their paths."""
         try:
-            return {path: it["size"] for path, it in storage.list_below(self.address).items()}
+            return {path: it["size"] for path, it in files.list_below(self.address).items()}
         except FileNotFoundError:
             return {}
 
@@ -63,6 +73,8 @@ class Folder:
         """Refuse, by the name that the user gave it, a place where no folder can be filled."""
         if not given:
             raise InputError("a path to write to is empty")
+        if is_web(self.address):
+            raise InputError(f"cannot write to {given}: a web server takes no files")
         if self.is_remote:
             return
         path = Path(self.address)
@@ -72,25 +84,25 @@ class Folder:
         if not os.access(nearest, os.W_OK | os.X_OK):
             raise InputError(f"cannot write to {given}: no permission for {nearest}")
 
-    def read(self, name: str, start: int | None = None, stop: int | None = None) -> bytes | None:
+    def read(self, name: str, start: int = 0, stop: int | None = None) -> bytes | None:
         try:
-            return storage.read_bytes(self._path(name), start, stop)
+            return files.read_bytes(self._path(name), start, stop)
         except FileNotFoundError, NotADirectoryError:
             return None
 
     def fill(self, name: str, buffer: memoryview) -> bool:
         """Whether the file was there, with enough bytes."""
         try:
-            return storage.read_into(self._path(name), buffer) == len(buffer)
+            return files.read_into(self._path(name), buffer) == len(buffer)
         except FileNotFoundError, NotADirectoryError:
             return False
 
     def write(self, name: str, *pieces: bytes | memoryview) -> None:
-        storage.write_bytes(self._path(name), *pieces)
+        files.write_bytes(self._path(name), *pieces, sync=self.syncs)
 
     def remove(self, name: str) -> None:
         with suppress(FileNotFoundError):
-            storage.remove_file(self._path(name))
+            files.remove_file(self._path(name))
 
     def remove_all(self, paths: Collection[str]) -> None:
         """Remove files, and the folders that this empties. Records go first, as they came last."""
@@ -112,8 +124,21 @@ class Folder:
             return None
         return content if isinstance(content, dict) else None
 
-    def write_json(self, name: str, content: dict[str, Any]) -> None:
-        self.write(name, json.dumps(content, indent=1, allow_nan=False).encode() + b"\n")
+    def read_sound(self, name: str, remedy: str) -> dict[str, Any] | None:
+        """As `read_json`, for a file that cannot be computed again: damage is an InputError."""
+        if (content := self.read_json(name)) is None and self.read(name) is not None:
+            raise InputError(f"{self._path(name)} is damaged: {remedy}")
+        return content
+
+    def write_json(self, name: str, content: dict[str, Any], *, even_if_full: bool = False) -> None:
+        """`even_if_full` writes over the old file where the disk has no room for a second one."""
+        try:
+            self.write(name, json.dumps(content, indent=1, allow_nan=False).encode() + b"\n")
+        except DiskFullError:
+            terse = json.dumps(content, separators=(",", ":")).encode()
+            if not even_if_full or len(terse) > (room := len(self.read(name) or b"")):
+                raise
+            files.overwrite(self._path(name), terse.ljust(room))
 
     def _path(self, name: str) -> str:
         return posixpath.join(self.address, name)

@@ -1,0 +1,64 @@
+"""Whether one classifier is clearly worse than another: by a point or more, and beyond chance.
+
+The figure is the mean class accuracy, so a small class counts as much as a large one.
+"""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from bowdist.arrays import Array, Integers
+from bowdist.classify.calibration import balanced_shares
+from bowdist.classify.metrics import Tally
+
+_LEAST_DROP = 0.01
+_MOST_CHANCE = 0.05
+_TOSSES = 20_000
+_ROUNDING = 1e-9
+
+
+def is_worse_on_same_images(new: Array, old: Array, labels: Integers) -> bool:
+    """Judge by whether each was right on each image.
+
+    This is McNemar's test with weights: the chance that a fair coin, giving each disputed image to
+    one of the two, would put the new one as far behind.
+    """
+    weights = balanced_shares(labels)
+    drop = weights[old].sum() - weights[new].sum() + _ROUNDING
+    if drop < _LEAST_DROP:
+        return False
+    random, drops = np.random.default_rng(0), np.zeros(_TOSSES)
+    for weight, count in zip(*np.unique_counts(weights[new != old]), strict=True):
+        drops += weight * (2 * random.binomial(count, 0.5, _TOSSES) - count)
+    return bool(np.mean(drops > drop - 2 * _ROUNDING) < _MOST_CHANCE)
+
+
+def is_worse_on_other_images(new: Tally, old: Tally) -> bool:
+    """Judge by tallies of the same classes, by the normal approximation to their difference."""
+    right, images = np.array([new.right, old.right]), np.array([new.images, old.images])
+    right, images = (it[:, images.all(axis=0)] for it in (right, images))
+    if not (classes := images.shape[1]):
+        return False
+    drop = np.diff(right / images, axis=0).mean()
+    recalls = (right + 0.5) / (images + 1)  # A few images that are all right leave some doubt.
+    error = np.sqrt((recalls * (1 - recalls) / images).sum()) / classes
+    return bool(drop + _ROUNDING >= _LEAST_DROP and NormalDist().cdf(-drop / error) < _MOST_CHANCE)
+
+
+def class_given_up(new: Tally, old: Tally) -> int | None:
+    """Find a class that the old classifier mostly got right and the new one never does.
+
+    A class may be too small to move the mean beyond chance. It counts if the new classifier, erring
+    as often as it does on the other classes, would hardly miss so many images of any class.
+    """
+    errors, total = sum(new.images) - sum(new.right), sum(new.images)
+    for label, images in enumerate(new.images):
+        lost = min(images, old.right[label])
+        if not new.right[label] and lost >= max(2, min(images, old.images[label]) / 2):
+            rate = (errors - images + 1) / (total - images + 2)
+            if (
+                2 * old.right[label] >= old.images[label]
+                and len(new.images) * rate**lost < _MOST_CHANCE
+            ):
+                return label
+    return None

@@ -1,0 +1,87 @@
+"""The promotion gate: why a new model should not replace the one in use."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bowdist.arrays import Array, Integers
+from bowdist.classify.metrics import Tally
+from bowdist.classify.significance import (
+    class_given_up,
+    is_worse_on_other_images,
+    is_worse_on_same_images,
+)
+from bowdist.classify.validation import FOLDS, fold_count
+from bowdist.model.model import Model
+from bowdist.store.fingerprints import digest_of
+
+_FEWEST_TELLING = 5  # test images of a class; with fewer, even losing all of them may be chance
+
+
+def object_to(
+    new: Model, old: Model, old_name: str, labels: Integers, new_right: Array, old_right: Array
+) -> str | None:
+    """Say why `new` is clearly worse than `old`, if it is.
+
+    The arrays are of the test images that neither was trained on: their classes among `new`'s, and
+    whether each model got them right. Where these cannot tell, the out-of-fold figures decide.
+    """
+    if len(labels):
+        now, before = (Tally.of(it, labels, len(new.classes)) for it in (new_right, old_right))
+        where = f"on {len(labels):,} test images"
+        if is_worse_on_same_images(new_right, old_right, labels):
+            return _lower("mean class accuracy", now, before, where, old_name)
+        if (label := class_given_up(now, before)) is not None:
+            return _given_up(new.classes[label], where, old_name)
+        # If the old model has fallen that far too, it is the test images' labels that changed.
+        is_credible = before.mean_class_accuracy >= old.classifier.choice.accuracy / 2
+        is_enough = min(now.images) >= _FEWEST_TELLING
+        if (is_credible and is_enough) or is_worse_on_same_images(old_right, new_right, labels):
+            return None
+    return _object_out_of_fold(new, old, old_name)
+
+
+def is_same(first: Model, second: Model) -> bool:
+    """Whether they give the same answers for the same reasons, whichever release stored them."""
+
+    def digest(model: Model) -> str:
+        choice = replace(model.classifier.choice, tally=None)
+        return digest_of(replace(model, classifier=replace(model.classifier, choice=choice)))
+
+    return digest(first) == digest(second)
+
+
+def _object_out_of_fold(new: Model, old: Model, old_name: str) -> str | None:
+    now, stored, where = new.classifier.choice.tally, old.classifier.choice.tally, "in validation"
+    if now is None or stored is None:
+        now, before = _in_one_class(new), _in_one_class(old)
+        is_worse = is_worse_on_other_images(now, before)
+        return _lower("accuracy", now, before, where, old_name) if is_worse else None
+    # A class that is new takes the place of one that is gone, or else counts as never right.
+    counts = dict(zip(old.classes, zip(stored.right, stored.images, strict=True), strict=True))
+    gone = iter([counts.pop(it) for it in set(old.classes) - set(new.classes)])
+    pairs = zip(new.classes, now.images, strict=True)
+    before = Tally(*zip(*(counts.get(it) or next(gone, (0, n)) for it, n in pairs), strict=True))
+    if is_worse_on_other_images(now, before):
+        return _lower("mean class accuracy", now, before, where, old_name)
+    if (label := class_given_up(now, before)) is not None and new.classes[label] in counts:
+        return _given_up(new.classes[label], where, old_name)
+    return None
+
+
+def _in_one_class(model: Model) -> Tally:
+    """The plain out-of-fold accuracy, which is all that the first release stored."""
+    images = len(model.training_marks)
+    held_out = int(np.ceil(images * fold_count(images) / FOLDS))
+    return Tally((round(model.classifier.choice.accuracy * held_out),), (held_out,))
+
+
+def _lower(figure: str, now: Tally, before: Tally, where: str, old_name: str) -> str:
+    return (
+        f"its {figure} {where} is {now.mean_class_accuracy:.1%}, "
+        f"and that of version {old_name} {before.mean_class_accuracy:.1%}"
+    )
+
+
+def _given_up(label: str, where: str, old_name: str) -> str:
+    return f"{where} it never gets class {label!r} right, as version {old_name} mostly does"
