@@ -5,6 +5,9 @@ The partition, the account and the network go in Dask's settings, under `jobqueu
 """
 
 import argparse
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import dask.config
@@ -13,6 +16,24 @@ from distributed import Security
 
 from bowdist.pipeline.job import TrainJob
 from bowdist.pipeline.training import train
+
+
+def replace_ended_jobs(cluster: SLURMCluster, jobs: int, done: threading.Event) -> None:
+    """Keep so many jobs going. Dask's `adapt` misses the end of a job with several workers."""
+    started: set[str] = set()
+    while True:
+        names = [f"{it['name']}-" for it in list(cluster.scheduler_info["workers"].values())]
+        running = {
+            job
+            for job in list(cluster.worker_spec)
+            if any(it.startswith(f"{job}-") for it in names)
+        }
+        if ended := started - running:
+            cluster.sync(cluster.scale_down, ended)
+        cluster.scale(jobs=jobs)
+        started = running
+        if done.wait(1):
+            return
 
 
 def main() -> None:
@@ -40,8 +61,6 @@ def main() -> None:
         shared_temp_directory=Path.cwd(),
         scheduler_options={"dashboard_address": "127.0.0.1:0"},
     ) as cluster:
-        # Unlike `scale`, this submits a new job for each that ends.
-        cluster.adapt(minimum_jobs=arguments.jobs, maximum_jobs=arguments.jobs)
         keys = cluster.security
         settings = {
             "distributed.comm.tls.ca-file": keys.tls_ca_file,
@@ -49,7 +68,10 @@ def main() -> None:
             "distributed.comm.tls.client.key": keys.tls_client_key,
             "bowdist.worker-timeout": "12 hours",  # The jobs may queue.
         }
-        with dask.config.set(settings):
+        done = threading.Event()
+        with dask.config.set(settings), ThreadPoolExecutor(1) as pool, ExitStack() as stack:
+            pool.submit(replace_ended_jobs, cluster, arguments.jobs, done)
+            stack.callback(done.set)
             job = TrainJob(
                 source=arguments.source, out=arguments.out, scheduler=cluster.scheduler_address
             )

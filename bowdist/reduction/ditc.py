@@ -83,7 +83,8 @@ def check_convergence(losses: list[float]) -> None:
 
 
 def _has_stalled(losses: list[float]) -> bool:
-    return len(losses) > 1 and losses[-2] - losses[-1] <= TOLERANCE * losses[-1]
+    # Where nothing is lost, rounding leaves a loss of either sign.
+    return len(losses) > 1 and losses[-2] - losses[-1] <= TOLERANCE * abs(losses[-1])
 
 
 def _smooth(table: Floats, strength: float) -> None:

@@ -28,12 +28,12 @@ def test_the_compose_file_needs_every_secret_and_publishes_only_on_loopback():
 def test_the_slurm_example_trains_on_the_jobs_that_it_submits(servers, synthetic, tmp_path):
     """`sbatch` here runs the job's script on this machine, and `scancel` ends it.
 
-    The first job's worker reaches its lifetime before it can do the work.
+    The first job's workers reach their lifetime before they can do the work.
     """
     scripts = {
         "sbatch": f"""
             script=$(cat "$1")
-            brief='s/--lifetime=[0-9.]*/--lifetime=0.2/; s/stagger=[0-9.]*/stagger=0/'
+            brief='s/--lifetime=[0-9.]*/--lifetime=2/; s/stagger=[0-9.]*/stagger=0/'
             [ -e {tmp_path}/jobs ] || script=$(sed "$brief" "$1")
             echo job >> {tmp_path}/jobs
             bash -c "$script" >&- 2>&- & echo $!""",
@@ -43,7 +43,7 @@ def test_the_slurm_example_trains_on_the_jobs_that_it_submits(servers, synthetic
         (tmp_path / name).write_text(f"#!/bin/bash\n{text}\n")
         (tmp_path / name).chmod(0o755)
     (tmp_path / "jobqueue.yaml").write_text("jobqueue: {slurm: {interface: lo}}")
-    arguments = INFRA / "slurm.py", synthetic, tmp_path / "run", "--jobs", 1, "--cores", 1
+    arguments = INFRA / "slurm.py", synthetic, tmp_path / "run", "--jobs", 1, "--cores", 2
     variables = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "DASK_CONFIG": str(tmp_path)}
     process = servers.start(sys.executable, *arguments, **variables)
     assert process.wait(300) == 0, process.log.read_text()

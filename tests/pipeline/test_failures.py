@@ -269,5 +269,5 @@ def test_results_are_found_though_the_driver_remembers_that_they_were_missing(
         patch.setattr(os, "mkdir", making(os.mkdir, 0))
         patch.setattr(os, "replace", making(os.replace, 1))
         run(recipe=recipe)
-    assert "encoders" in ever_missing
+    assert "histograms" in ever_missing
     assert learned(tmp_path / "run") == learned(tmp_path / "calm")
