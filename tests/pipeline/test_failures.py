@@ -218,8 +218,8 @@ def test_images_read_under_a_memory_cap_are_not_called_damaged(run, corpus, tmp_
 def test_a_file_that_is_read_while_it_is_restored_is_tried_again(
     run, corpus, tmp_path, in_this_process, monkeypatch
 ):
-    def short(self, path, read=LocalFileSystem.cat_file, **span):
-        return read(self, path, **span)[: 900 if path.endswith("dots/003.jpg") else None]
+    def short(self, path, *span, read=LocalFileSystem.cat_file, **more):
+        return read(self, path, *span, **more)[: 900 if path.endswith("dots/003.jpg") else None]
 
     with monkeypatch.context() as patch:
         patch.setattr(LocalFileSystem, "cat_file", short)
