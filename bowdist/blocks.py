@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bowdist.arrays import Array, Floats, Integers
+from bowdist.registry import stored
 from bowdist.simd.jit import kernel
 
 _PANEL_COLUMNS = 8192
 _NO_CELL = 2**32 - 1
 
 
+@stored("factored block", "cells counts membership words power")
 @dataclass(frozen=True)
 class Factored:
     """Rows of `(counts @ membership) ** power`, word by word, where counts is (words, contexts).

@@ -14,6 +14,13 @@ class InputError(BowdistError):
     """A fault in the call or in its input, which the user can mend."""
 
 
+class UnknownPartError(InputError, ValueError):
+    """A name that no installed part has. The arguments are the message, the noun and the name."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
 class UnreadableImageError(InputError):
     """A file that gives no image. The message is the reason, without the path."""
 

@@ -9,10 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from bowdist.arrays import Floats, Integers
+from bowdist.registry import stored
 
 _SHARPNESSES, _LIFTS = (0.01, 64), (0, 16)
 
 
+@stored("calibration", "inverse_temperature biases")
 @dataclass(frozen=True)
 class Calibration:
     sharpness: float

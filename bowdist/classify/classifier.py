@@ -14,9 +14,10 @@ from bowdist.classify.leave_one_out import weigh_by_leaving_out
 from bowdist.classify.linear import Hyperplanes, LinearKernel
 from bowdist.classify.lrff import LrffKernel
 from bowdist.classify.mkl import learn_weights
-from bowdist.classify.neighbours import Neighbours, fit_neighbours
-from bowdist.classify.svm import Machines, fit_machines
-from bowdist.classify.validation import Choice, Fold, Solver, Validation, mix
+from bowdist.classify.rules import RULES, Decider
+from bowdist.classify.svm import Machines
+from bowdist.classify.validation import Choice, Fold, Validation, mix
+from bowdist.registry import stored
 from bowdist.settings import OneOrMore, Positive, Settings
 
 Kernel = BlockKernel | LrffKernel | LinearKernel
@@ -24,23 +25,26 @@ Blocks = Sequence[Block | Signed]
 # For each fold, its mask and all images' vectors from parts that are blind to its labels.
 HeldOut = Iterable[tuple[Array, Blocks]]
 
-_SOLVERS: dict[str, Solver] = {"svm": fit_machines, "nearest": fit_neighbours}
 
-
+@stored("classification")
 class Classification(Settings):
     """`fusion` says how the blocks' kernels are joined."""
 
-    rule: Literal["svm", "nearest"] = "svm"
+    rule: str = "svm"
     kernel: KernelName = "intersection"
     fusion: Literal["validated", "leave-one-out", "equal", "mkl", "lrff"] = "validated"
     solver: Literal["auto", "exact", "linear"] = "auto"
     costs: OneOrMore[Annotated[Positive, Field(le=1e4)]] = (0.3, 1.0, 3.0, 10.0, 30.0)
 
     @model_validator(mode="after")
-    def _check_kernel(self) -> Self:
+    def _check_names(self) -> Self:
+        self.dependencies()
         if self.fusion == "lrff" and self.kernel != "intersection":
             raise ValueError("lrff is defined only for the intersection kernel")
         return self
+
+    def dependencies(self) -> object:
+        return RULES[self.rule].version
 
     def cross_validate(self, blocks: Blocks, labels: Integers, held_out: HeldOut) -> Choice:
         _, grams = self._compare(blocks, labels, np.ones(len(labels), bool))
@@ -53,7 +57,8 @@ class Classification(Settings):
         everything = np.ones(len(labels), bool)
         kernels, grams = self._compare(blocks, labels, everything)
         choice = self._choose(blocks, grams, labels, held_out, judges)
-        (rule,) = _SOLVERS[self.rule](mix(grams, choice.weights), labels, [choice.cost], everything)
+        gram = mix(grams, choice.weights)
+        (rule,) = RULES[self.rule].fit(gram, labels, [choice.cost], everything)
         support = rule.support
         kept: list[BlockKernel | LrffKernel | Hyperplanes | None] = []
         for kernel, weight in zip(kernels, choice.weights, strict=True):
@@ -82,7 +87,7 @@ class Classification(Settings):
         for mask, blind in held_out:
             is_same = blind is blocks and self.fusion != "lrff"
             folds.append(Fold(mask, grams if is_same else self._compare(blind, labels, ~mask)[1]))
-        validation = Validation(folds, labels, _SOLVERS[self.rule])
+        validation = Validation(folds, labels, RULES[self.rule])
         weights: Floats = np.ones(len(grams))
         middle_cost = sorted(self.costs)[len(self.costs) // 2]
         if self.fusion == "validated" and len(grams) > 1:
@@ -108,12 +113,13 @@ class Classification(Settings):
         return [kernel for kernel, _ in pairs], [gram for _, gram in pairs]
 
 
+@stored("classifier", "settings choice kernels rule")
 @dataclass(frozen=True)
 class Classifier:
     settings: Classification
     choice: Choice
     kernels: tuple[BlockKernel | LrffKernel | Hyperplanes | None, ...]  # None has no weight
-    rule: Machines | Neighbours
+    rule: Decider
 
     def score(self, blocks: Sequence[Block]) -> Floats:
         """The (images, classes) probabilities."""

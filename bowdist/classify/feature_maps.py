@@ -12,6 +12,7 @@ import numpy as np
 from bowdist.arrays import Array, Floats
 from bowdist.blocks import Block, Factored, Signed
 from bowdist.classify.kernels import BlockKernel, KernelName
+from bowdist.registry import stored
 
 LEVELS = 3
 
@@ -20,6 +21,7 @@ _QUANTILES = (0.35, 0.75, 1.0)  # of the values that are not 0
 _LEAST_EIGENVALUE = 1e-5  # of the largest
 
 
+@stored("identity map", "width")
 @dataclass(frozen=True)
 class Unchanged:
     width: int
@@ -35,6 +37,7 @@ class Unchanged:
         return np.ones(self.width)
 
 
+@stored("step map", "knots")
 @dataclass(frozen=True)
 class Steps:
     """For the intersection kernel, as in Maji and Berg (2009), recalled.
@@ -70,6 +73,7 @@ class Steps:
         return scales
 
 
+@stored("landmark map", "kernel whitening")
 @dataclass(frozen=True)
 class Landmarks:
     """For any kernel, by Nyström's method: the projection onto some training images' span."""

@@ -9,6 +9,7 @@ import numpy as np
 from bowdist import pairwise
 from bowdist.arrays import Floats, Integers
 from bowdist.blocks import Block
+from bowdist.registry import stored
 
 type KernelName = Literal["intersection", "rbf", "chi2", "linear"]
 
@@ -22,6 +23,7 @@ _DISTANCES = {"chi2", "rbf"}
 _ROUNDING = 2e-4  # the share by which rounded patch weights alone can move a kernel value
 
 
+@stored("standardisation", "offset scale")
 @dataclass(frozen=True)
 class Standard:
     """Gives a kernel mean 0 and variance 1 in its feature space, on the training images.
@@ -43,6 +45,7 @@ class Standard:
         return values
 
 
+@stored("block kernel", "name gamma standard support")
 @dataclass(frozen=True)
 class BlockKernel:
     """Compares new rows with `support`. A distance d counts as the similarity exp(-gamma d)."""

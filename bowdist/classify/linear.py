@@ -10,10 +10,12 @@ from bowdist.blocks import Block, Signed
 from bowdist.classify.feature_maps import FeatureMap, Unchanged
 from bowdist.classify.kernels import Standard
 from bowdist.classify.svm import Machines
+from bowdist.registry import stored
 
 _COEFFICIENT_STEPS = 2**20
 
 
+@stored("hyperplanes", "normals feature_map")
 @dataclass(frozen=True)
 class Hyperplanes:
     normals: Floats  # (classes, features)

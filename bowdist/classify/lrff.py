@@ -22,11 +22,13 @@ from bowdist.classify.kernels import Standard
 from bowdist.classify.sparse_logistic import fit_sparse
 from bowdist.classify.validation import deal_folds
 from bowdist.pairwise import intersections
+from bowdist.registry import stored
 
 # On values of deviation 1. Without the ridge one of many like words is kept, which does worse.
 _LASSO, _RIDGE = 0.15, 1000.0
 
 
+@stored("regressions", "weights intercepts")
 @dataclass(frozen=True)
 class Regressions:
     weights: Floats  # (classes, values)
@@ -47,6 +49,7 @@ class Regressions:
         return np.exp(log_softmax(logarithms)).astype(np.float32)
 
 
+@stored("lrff kernel", "regressions standard support support_probabilities")
 @dataclass(frozen=True)
 class LrffKernel:
     regressions: Regressions

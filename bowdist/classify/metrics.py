@@ -7,8 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from bowdist.arrays import Array, Integers
+from bowdist.registry import stored
 
 
+@stored("tally", "right images")
 @dataclass(frozen=True)
 class Tally:
     """For each class, how many of its images a classifier got right, and of how many."""

@@ -7,8 +7,10 @@ from typing import Self
 import numpy as np
 
 from bowdist.arrays import Array, Floats, Integers
+from bowdist.registry import stored
 
 
+@stored("neighbours", "labels handicaps")
 @dataclass(frozen=True)
 class Neighbours:
     """Training images' classes, and half their kernel value with themselves: inf if held out."""

@@ -14,6 +14,7 @@ import numpy as np
 
 from bowdist.arrays import Array, Floats, Integers
 from bowdist.errors import warn_unconverged
+from bowdist.registry import stored
 from bowdist.simd.jit import THREADS, kernel
 from bowdist.simd.vectors import greatest, least, load, maximum, splat, store, where
 
@@ -23,6 +24,7 @@ _LANES = 16
 _BARRED = -1e30
 
 
+@stored("machines", "coefficients intercepts")
 @dataclass(frozen=True)
 class Machines:
     coefficients: Floats  # (classes, images)

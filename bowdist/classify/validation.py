@@ -1,7 +1,7 @@
 """Choosing C and the blocks' weights on training images that are held out in turn."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,17 +10,14 @@ import numpy as np
 from bowdist.arrays import Array, Floats, Integers
 from bowdist.classify.calibration import Calibration, calibrate
 from bowdist.classify.metrics import Tally
-from bowdist.classify.neighbours import Neighbours
-from bowdist.classify.svm import Machines, fit_machines
+from bowdist.classify.rules import RULES, Rule
+from bowdist.registry import stored
 
 FOLDS = 4
 
 _ENOUGH_HELD_OUT = 500
 _WEIGHT_FACTORS = (0.0, 0.25, 0.5, 2.0, 4.0)
 _LEAST_GAIN = 0.01  # of the loss; less is noise, and equal weights are the safer guess
-
-# From a kernel matrix, labels, rising costs and a mask of the images to fit on.
-Solver = Callable[[Floats, Integers, Sequence[float], Array], Iterable[Machines | Neighbours]]
 
 
 @dataclass(frozen=True)
@@ -31,6 +28,7 @@ class Fold:
     grams: Sequence[Floats]
 
 
+@stored("choice", "weights cost calibration log_loss accuracy tally")
 @dataclass(frozen=True)
 class Choice:
     """Settings, and how they did on the held-out images."""
@@ -91,13 +89,13 @@ def hold_out(labels: Integers, lots: Integers, marks: Integers) -> list[Array]:
 class Validation:
     folds: Sequence[Fold]
     labels: Integers
-    solve: Solver = fit_machines
+    rule: Rule = RULES["svm"]
 
     def among(self, rows: Integers) -> Validation:
         """On only these images."""
         square = np.ix_(rows, rows)
         folds = [Fold(it.held_out[rows], [gram[square] for gram in it.grams]) for it in self.folds]
-        return Validation(folds, self.labels[rows], self.solve)
+        return Validation(folds, self.labels[rows], self.rule)
 
     def search_weights(self, cost: float) -> Floats:
         """From equal weights, change one block's at a time while that clearly helps."""
@@ -128,7 +126,8 @@ class Validation:
     ) -> Iterator[Floats]:
         gram = mix(fold.grams, shares)
         queries = gram[fold.held_out].astype(np.float64)  # as `decide` would, for every cost
-        return (it.decide(queries) for it in self.solve(gram, self.labels, costs, ~fold.held_out))
+        deciders = self.rule.fit(gram, self.labels, costs, ~fold.held_out)
+        return (it.decide(queries) for it in deciders)
 
 
 def mix(matrices: Sequence[Floats], weights: Sequence[float]) -> Floats:

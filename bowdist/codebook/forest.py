@@ -6,11 +6,13 @@ from typing import Self
 import numpy as np
 
 from bowdist.arrays import Bytes, Integers, read_only
+from bowdist.registry import stored
 from bowdist.simd.jit import kernel
 
 _ROWS_AT_ONCE = 128
 
 
+@stored("forest", "nodes")
 @dataclass(frozen=True)
 class Forest:
     """`nodes` is (trees, nodes, 3): a column, its largest value to go left, and the left child.

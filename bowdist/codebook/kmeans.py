@@ -8,6 +8,7 @@ import numpy as np
 from bowdist.arrays import Bytes, Integers
 from bowdist.codebook.incremental import BATCHES, Refinement
 from bowdist.codebook.nearest import NARROW_NORM, Shortlists, WordFinder
+from bowdist.registry import stored
 from bowdist.simd.jit import kernel
 
 _SEEDING_ROUNDS = 32
@@ -28,6 +29,7 @@ class Totals:
         )
 
 
+@stored("centres", "centres shortlists")
 @dataclass(frozen=True)
 class Centres:
     centres: Bytes

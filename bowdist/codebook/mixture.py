@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from bowdist.arrays import Bytes, Floats, Integers
+from bowdist.registry import stored
 from bowdist.simd.dot_products import available_instructions
 from bowdist.simd.jit import kernel
 from bowdist.simd.vectors import greatest, load, maximum, multiply_add, splat, store
@@ -21,6 +22,7 @@ _POSTERIOR_STEPS = 2**14
 _IMPOSSIBLE = -1e30
 
 
+@stored("basis", "axes origin")
 @dataclass(frozen=True)
 class Basis:
     """Principal axes, as (width, dimensions) whole steps, and the mean's coordinates on them."""
@@ -78,6 +80,7 @@ class Moments:
         )
 
 
+@stored("mixture", "priors means variances temperature")
 @dataclass(frozen=True)
 class Mixture:
     priors: Floats  # (components,)
@@ -122,16 +125,17 @@ class Mixture:
         )
 
 
+@stored("gaussians", "basis mixture hard")
 @dataclass(frozen=True)
 class Gaussians:
-    """A codebook whose words are not counted: an encoding needs the descriptors themselves."""
+    """A codebook whose words are Gaussians. With `hard`, a descriptor belongs wholly to one."""
 
     basis: Basis
     mixture: Mixture
     hard: bool
 
-    def words(self, descriptors: Bytes) -> Bytes:
-        return descriptors
+    def words(self, descriptors: Bytes) -> Integers:
+        return self.mixture.likeliest(self.basis(descriptors)).astype(np.uint16)[:, None]
 
     def total(self, descriptors: Bytes) -> Moments:
         contexts, weights = np.zeros(len(descriptors), np.uint16), np.ones(len(descriptors))

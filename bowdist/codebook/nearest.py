@@ -15,6 +15,7 @@ from typing import Self
 import numpy as np
 
 from bowdist.arrays import Array, Bytes, Integers, read_only
+from bowdist.registry import stored
 from bowdist.simd.dot_products import (
     INSTRUCTIONS,
     add_products,
@@ -41,6 +42,7 @@ def available_paths() -> tuple[str, ...]:
     return (*available_instructions(), BLAS)
 
 
+@stored("shortlists", "guides listed")
 @dataclass(frozen=True)
 class Shortlists:
     """A descriptor is compared only with the words that are listed for its nearest guide."""

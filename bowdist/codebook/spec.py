@@ -1,15 +1,18 @@
 """What a recipe says of one codebook."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, model_validator
 
-from bowdist.arrays import Bytes
+from bowdist.arrays import Bytes, Integers
+from bowdist.codebook.forest import Forest
 from bowdist.codebook.nearest import MOST_WORDS
 from bowdist.features.cues import CUES
+from bowdist.features.feature_set import MAIN
 from bowdist.features.joining import join_cues, joined_symmetry
 from bowdist.features.patches import OCTANT, Patches
-from bowdist.settings import Count, Positive, Settings
+from bowdist.registry import Registry, stored
+from bowdist.settings import Count, Part, Positive
 
 _LARGEST_SAMPLE = 8_000_000  # whose sums of bytes fit int32
 _FEWEST_SHORTLISTED = 400  # words; with fewer, a search of all is as quick
@@ -17,14 +20,29 @@ _FEWEST_PER_LISTED_WORD = 100
 
 
 def _known_cues(cues: dict[str, float]) -> dict[str, float]:
-    if unknown := cues.keys() - CUES.keys():
-        raise ValueError(f"unknown cue {min(unknown)!r}; choose from {', '.join(CUES)}")
+    for name in cues:
+        CUES[name]  # raises a ValueError that lists the known ones
     return cues
 
 
-class CodebookSpec(Settings):
-    """One codebook: k-means, `trees` of `words` leaves each, or Gaussians for `residuals`."""
+class Quantiser(Protocol):
+    """What a codebook has learned."""
 
+    def words(self, descriptors: Bytes) -> Integers:
+        """Return the (descriptors, votes) uint16 words of (descriptors, width) bytes."""
+
+
+@stored("codebook settings")
+class CodebookSpec(Part):
+    """The settings of one codebook: k-means, a forest of `trees`, or Gaussians for `residuals`.
+
+    Another kind of codebook is a subclass with a `kind` and its own `fit`.
+    """
+
+    kinds: ClassVar[Registry[type[Any]]] = Registry("kind of codebook")
+
+    kind: str | None = None
+    features: str = MAIN
     cues: Annotated[dict[str, Positive], Field(min_length=1), AfterValidator(_known_cues)]
     align: Literal["gradient", "centre"] | None = None
     words: Annotated[Count, Field(ge=2, le=MOST_WORDS)] = 1000
@@ -38,9 +56,21 @@ class CodebookSpec(Settings):
     def _check_size(self) -> Self:
         if self.size > MOST_WORDS:
             raise ValueError(f"words times trees must not be above {MOST_WORDS:,}")
-        if self.trees and self.residuals:
-            raise ValueError("a forest has no residuals")
+        if self.residuals and not self.is_incremental:
+            raise ValueError(f"a {self.kind or 'forest'} has no residuals")
         return self
+
+    def dependencies(self) -> object:
+        return {name: CUES[name].version for name in self.cues}
+
+    def fit(self, descriptors: Bytes, labels: Integers, seed: int) -> Quantiser:
+        """Learn from a whole sample on one worker. `labels` are of the descriptors' images."""
+        return Forest.grow(descriptors, labels, self.trees or 1, self.words, seed)
+
+    @property
+    def is_incremental(self) -> bool:
+        """Whether it is learned by k-means or EM across the workers, and not by `fit`."""
+        return self.kind is None and self.trees is None
 
     @property
     def size(self) -> int:
@@ -68,7 +98,7 @@ class CodebookSpec(Settings):
 
     def has_shortlists(self, descriptors: int) -> bool:
         """Lists that were learned from few `descriptors` would fit no others."""
-        is_kmeans = not (self.trees or self.residuals)
+        is_kmeans = self.is_incremental and not self.residuals
         is_taught = min(self.sample_size, descriptors) >= _FEWEST_PER_LISTED_WORD * self.words
         return is_kmeans and is_taught and self.recall < 1 and self.words >= _FEWEST_SHORTLISTED
 
@@ -81,3 +111,6 @@ class CodebookSpec(Settings):
         if self.align == "gradient":
             return symmetry.turn(rows, symmetry.gradient_octants(rows))
         return symmetry.turn(rows, patches.positions[:, OCTANT])
+
+
+AnyCodebookSpec = Annotated[SerializeAsAny[CodebookSpec], BeforeValidator(CodebookSpec.of_kind)]

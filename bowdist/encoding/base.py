@@ -1,29 +1,40 @@
-"""What all histogram encodings have in common.
+"""What all encodings have in common.
 
 An encoding gives each patch a *context*, such as its cell of the image or its color word, and
-defines *parts* of the image by a (contexts, parts) membership matrix. The image's vector holds a
-word histogram for each part: `counts @ membership`, where counts is (words, contexts).
+defines *parts* of the image by a (contexts, parts) membership matrix. By default the image's vector
+holds a word histogram for each part: `counts @ membership`, where counts is (words, contexts). An
+encoding that pools in another way also overrides `takes_descriptors`, `shapes` and `pooling`.
 """
 
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import Field, field_validator
 
 from bowdist.arrays import Floats, Integers
-from bowdist.codebook.learned import Bag
-from bowdist.settings import OneOrMore, Positive, Settings, ZeroOrMore
+from bowdist.codebook.learned import Bag, Codebook
+from bowdist.codebook.mixture import Gaussians
+from bowdist.codebook.spec import CodebookSpec
+from bowdist.encoding.pooling import WIDEST_BUILT, Pooling, Votes, uncompressed
+from bowdist.encoding.residuals import ResidualPooling
+from bowdist.registry import Registry, stored
+from bowdist.settings import OneOrMore, Part, Positive, ZeroOrMore
 
 
-class Votes(NamedTuple):
-    """An image's votes in one codebook."""
+class BlockShape(NamedTuple):
+    """The name and the size of one block of an image's vector.
 
-    words: Integers
-    contexts: Integers
-    weights: Floats
+    Its values are float32, unless it `is_signed`, and then int8. A block that `is_factored` is too
+    wide to build, and is kept as counts by word and context.
+    """
+
+    name: str
+    width: int
+    is_signed: bool = False
+    is_factored: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,17 +53,24 @@ class Evidence:
         return shares
 
 
-class Encoding(Settings):
-    """It makes a block for each of `codebooks`. Those in `plain` join as plain histograms."""
+@stored("encoding")
+class Encoding(Part):
+    """A way to pool an image's patches into a block for each of `codebooks`.
+
+    Those in `plain` add a block for the whole image, and the feature sets in `vectors` their own.
+    """
+
+    kinds: ClassVar[Registry[type[Any]]] = Registry("encoding")
+    default_kind: ClassVar[str] = "plain"
+    uses_labels: ClassVar[bool] = False
 
     kind: str
     codebooks: OneOrMore[str] = ("feature",)
     plain: ZeroOrMore[str] = ()
+    vectors: ZeroOrMore[str] = ()
     power: Annotated[Positive, Field(le=1)] = 0.5
 
-    uses_labels: ClassVar[bool] = False
-
-    @field_validator("codebooks", "plain")
+    @field_validator("codebooks", "plain", "vectors")
     @classmethod
     def _check_distinct(cls, names: tuple[str, ...]) -> tuple[str, ...]:
         if repeated := [name for name in names if names.count(name) > 1]:
@@ -61,7 +79,7 @@ class Encoding(Settings):
 
     @property
     def context_codebooks(self) -> tuple[str, ...]:
-        """Those that `contexts` reads."""
+        """The codebooks whose words `contexts` reads."""
         return ()
 
     @property
@@ -70,20 +88,39 @@ class Encoding(Settings):
 
     @abstractmethod
     def shape(self, words: Mapping[str, int], classes: int) -> tuple[int, int]:
-        """The numbers of contexts and of parts, given each codebook's size."""
+        """Return the numbers of contexts and of parts, given each codebook's size."""
 
     @abstractmethod
     def contexts(self, bag: Bag) -> Integers:
-        """Each patch's context, as uint16."""
+        """Return each patch's context, as uint16."""
 
     @abstractmethod
     def membership(self, evidence: Evidence | None) -> Floats:
-        """The matrix. There is evidence if the encoding `uses_labels`."""
+        """Return the (contexts, parts) matrix. There is evidence if the encoding `uses_labels`."""
 
     @property
     def layers(self) -> tuple[int, ...]:
         """How many parts each block of residuals has, so that layers can be weighed apart."""
         return (self.membership(None).shape[1],)
+
+    def takes_descriptors(self, spec: CodebookSpec) -> bool:
+        """Whether its pooling gets the patches' descriptors, and not their words."""
+        return spec.residuals is not None
+
+    def shapes(self, name: str, spec: CodebookSpec, parts: int) -> list[BlockShape]:
+        """Describe the blocks that `pooling` gives, from which memory and disk are estimated."""
+        if length := spec.residual_length:
+            names = (name if it == 1 else f"{name} in {it} cells" for it in self.layers)
+            return [
+                BlockShape(it, n * length, True) for it, n in zip(names, self.layers, strict=True)
+            ]
+        return [BlockShape(name, parts * spec.size, is_factored=parts * spec.size > WIDEST_BUILT)]
+
+    def pooling(self, codebook: Codebook, membership: Floats) -> Pooling:
+        """Make what turns an image's patches into blocks. It is stored with the model."""
+        if isinstance(codebook.quantiser, Gaussians):
+            return ResidualPooling(codebook.quantiser, membership, self.layers)
+        return uncompressed(membership, codebook.spec.size)
 
     def votes(self, bag: Bag, codebook: str, weights: Floats) -> Votes:
         words, contexts = bag.words[codebook], self.contexts(bag)
@@ -93,7 +130,7 @@ class Encoding(Settings):
 
 
 class ColorEncoding(Encoding):
-    """One whose contexts are color words, and which learns what they say of the classes."""
+    """An encoding whose contexts are color words, and which learns what they say of the classes."""
 
     colors: str = "color"
 

@@ -1,46 +1,65 @@
 """An encoding with all that it learned, ready for any image."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-import numpy as np
-
 from bowdist.blocks import Block, stack_each
-from bowdist.codebook.learned import Bag
-from bowdist.encoding.base import Encoding, Votes
-from bowdist.encoding.kinds import AnyEncoding
+from bowdist.codebook.learned import Bags
+from bowdist.encoding.base import Encoding
 from bowdist.encoding.kinds.plain import Plain
-from bowdist.encoding.pooling import AnyPooling
-from bowdist.encoding.residuals import ResidualPooling
+from bowdist.encoding.pooling import DescriptorPooling, Pooling
 from bowdist.encoding.weighting import PatchWeights
+from bowdist.registry import stored
 
 _PLAIN = Plain()
 
 
 def sources_of(encoding: Encoding) -> list[tuple[str, Encoding]]:
-    """Each codebook that is pooled, in the order of the blocks, with the encoding that it gets."""
+    """List each codebook that is pooled, in the order of the blocks, with its encoding."""
     return [(it, encoding) for it in encoding.codebooks] + [(it, _PLAIN) for it in encoding.plain]
 
 
+@stored("encoder", "encoding weights poolings")
 @dataclass(frozen=True)
 class Encoder:
-    """`poolings` has one for each of the encoding's sources."""
+    """`weights` are by feature set, and `poolings` has one for each of the encoding's sources."""
 
-    encoding: AnyEncoding
-    weights: PatchWeights
-    poolings: tuple[AnyPooling | ResidualPooling, ...]
+    encoding: Encoding
+    weights: Mapping[str, PatchWeights]
+    poolings: tuple[Pooling, ...]
 
-    def encode(self, bags: Iterable[Bag]) -> list[Block]:
-        """The images' vectors. Bags are taken one at a time, as they may hold descriptors."""
-        return stack_each([list(self._blocks_of(bag)) for bag in bags])
+    @property
+    def takes_words(self) -> set[str]:
+        """The codebooks whose words a bag must hold."""
+        counted = (name for name, _, it in self._sources if not isinstance(it, DescriptorPooling))
+        return {*counted, *self.encoding.context_codebooks}
 
-    def _blocks_of(self, bag: Bag) -> Iterator[Block]:
-        encoding, weights = self.encoding, self.weights(bag.positions)
-        for (name, source), pool in zip(sources_of(encoding), self.poolings, strict=True):
-            if isinstance(pool, ResidualPooling):
-                parts = pool(Votes(bag.words[name], source.contexts(bag), weights))
-                layers = np.split(parts, np.cumsum(source.layers)[:-1])
-                yield from (layer.reshape(1, -1) for layer in layers)
+    @property
+    def takes_descriptors(self) -> set[str]:
+        """The codebooks whose descriptors a bag must hold."""
+        return {name for name, _, it in self._sources if isinstance(it, DescriptorPooling)}
+
+    def encode(self, images: Iterable[Bags]) -> list[Block]:
+        """Return the images' vectors. Images are taken one at a time, as descriptors are large."""
+        return stack_each([list(self.blocks_of(bags)) for bags in images])
+
+    def blocks_of(self, bags: Bags) -> Iterator[Block]:
+        """Yield one image's row of each block."""
+        weights = {k: self.weights[k](it.positions) for k, it in bags.items() if k in self.weights}
+        for name, source, pool in self._sources:
+            features, bag = next(
+                it for it in bags.items() if name in {*it[1].words, *it[1].descriptors}
+            )
+            if isinstance(pool, DescriptorPooling):
+                yield from pool(bag.descriptors[name], source.contexts(bag), weights[features])
             else:
                 # The power keeps a frequent word from outweighing the rest.
-                yield pool(source.votes(bag, name, weights)) ** encoding.power
+                yield pool(source.votes(bag, name, weights[features])) ** self.encoding.power
+        for features in self.encoding.vectors:
+            assert (vector := bags[features].vector) is not None
+            yield vector
+
+    @property
+    def _sources(self) -> Iterator[tuple[str, Encoding, Pooling]]:
+        for (name, source), pool in zip(sources_of(self.encoding), self.poolings, strict=True):
+            yield name, source, pool

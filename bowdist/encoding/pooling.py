@@ -1,12 +1,14 @@
-"""Pooling an image's votes in one codebook into its row of a block."""
+"""Pooling an image's patches in one codebook into its rows of blocks."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from bowdist.arrays import Floats, Integers
+from bowdist.arrays import Bytes, Floats, Integers
 from bowdist.blocks import Block, Factored
-from bowdist.encoding.base import Votes
+from bowdist.registry import stored
 from bowdist.simd.jit import kernel
 
 WIDEST_BUILT = 50_000
@@ -14,9 +16,41 @@ WIDEST_BUILT = 50_000
 _COPIES = 4  # Neighbouring bins often have one target, and would each wait for the last.
 
 
+class Votes(NamedTuple):
+    """An image's words in one codebook, each with its patch's context and weight."""
+
+    words: Integers
+    contexts: Integers
+    weights: Floats
+
+
+class WordPooling(ABC):
+    """A pooling that takes words."""
+
+    version: ClassVar[int] = 1
+
+    @abstractmethod
+    def __call__(self, votes: Votes) -> Block:
+        """Return the image's row of one block, before `encoding.power` is applied."""
+
+
+class DescriptorPooling(ABC):
+    """A pooling that takes the descriptors themselves."""
+
+    version: ClassVar[int] = 1
+
+    @abstractmethod
+    def __call__(self, descriptors: Bytes, contexts: Integers, weights: Floats) -> list[Block]:
+        """Return the image's finished row of each block."""
+
+
+type Pooling = WordPooling | DescriptorPooling
+
+
+@stored("histogram pooling", "membership targets width")
 @dataclass(frozen=True)
-class Pooling:
-    """Straight into the block, compressed or not.
+class HistogramPooling(WordPooling):
+    """Adds votes straight into the block, compressed or not.
 
     Attributes:
         membership: (contexts, parts) float32.
@@ -35,9 +69,10 @@ class Pooling:
         return row
 
 
+@stored("factored pooling", "membership words")
 @dataclass(frozen=True)
-class Factoring:
-    """Into counts by word and context, for a block that is too wide to build."""
+class FactoredPooling(WordPooling):
+    """Keeps votes as counts by word and context, for a block that is too wide to build."""
 
     membership: Floats
     words: int
@@ -49,16 +84,13 @@ class Factoring:
         return Factored(cells[None], counts[None], self.membership, self.words)
 
 
-type AnyPooling = Pooling | Factoring
-
-
-def uncompressed(membership: Floats, words: int) -> AnyPooling:
-    """Each word's parts in turn."""
+def uncompressed(membership: Floats, words: int) -> WordPooling:
+    """Make the pooling whose block has each word's parts in turn."""
     membership = np.ascontiguousarray(membership, np.float32)
     width = words * membership.shape[1]
     if width > WIDEST_BUILT:
-        return Factoring(membership, words)
-    return Pooling(membership, np.arange(width, dtype=np.uint16).reshape(words, -1), width)
+        return FactoredPooling(membership, words)
+    return HistogramPooling(membership, np.arange(width, dtype=np.uint16).reshape(words, -1), width)
 
 
 @kernel

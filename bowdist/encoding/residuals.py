@@ -11,34 +11,38 @@ from functools import cached_property
 
 import numpy as np
 
-from bowdist.arrays import Array, Floats
+from bowdist.arrays import Array, Bytes, Floats, Integers
+from bowdist.blocks import Block
 from bowdist.codebook.mixture import Gaussians, Mixture, Moments
-from bowdist.encoding.base import Votes
+from bowdist.encoding.pooling import DescriptorPooling
+from bowdist.registry import stored
 
 TEMPERATURE = 1.5  # Softer posteriors than the mixture's own let like patches meet more often.
 MASS_POWER = 0.15  # A word that few patches are near says less.
 TYPICAL_VALUE = 30  # the root mean square of the bytes, which leaves room for four times that
 
 
+@stored("residual pooling", "gaussians membership layers temperature")
 @dataclass(frozen=True)
-class ResidualPooling:
-    """`membership` is (contexts, parts). An image's votes hold its descriptors, not words."""
+class ResidualPooling(DescriptorPooling):
+    """`membership` is (contexts, parts), and `layers` the number of parts in each block."""
 
     gaussians: Gaussians
     membership: Floats
+    layers: tuple[int, ...]
     temperature: float = TEMPERATURE  # saved with a model, which must keep its own
 
-    def __call__(self, votes: Votes) -> Array:
-        """(parts, values) int8."""
+    def __call__(self, descriptors: Bytes, contexts: Integers, weights: Floats) -> list[Block]:
         mixture, hard = self._mixture, self.gaussians.hard
-        points, count = self.gaussians.basis(votes.words.view(np.uint8)), len(self.membership)
-        cells = mixture.moments(points, votes.contexts, votes.weights, count, hard)
+        points, count = self.gaussians.basis(descriptors), len(self.membership)
+        cells = mixture.moments(points, contexts, weights, count, hard)
         parts = cells.by_part(self.membership)
         values = normalise(residuals(mixture, parts) if hard else gradients(mixture, parts))
         lengths = (parts.masses / mixture.priors).astype(np.float32) ** np.float32(MASS_POWER)
         typical = np.sqrt((lengths**2).mean(axis=1, keepdims=True) / values.shape[-1])
         values *= (TYPICAL_VALUE * lengths / np.maximum(typical, 1e-30))[..., None]
-        return np.rint(values).clip(-127, 127).astype(np.int8).reshape(len(values), -1)
+        rounded: Array = np.rint(values).clip(-127, 127).astype(np.int8)
+        return [it.reshape(1, -1) for it in np.split(rounded, np.cumsum(self.layers)[:-1])]
 
     @cached_property
     def _mixture(self) -> Mixture:

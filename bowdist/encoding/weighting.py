@@ -1,5 +1,6 @@
 """How much each patch counts in its image's histograms."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -7,8 +8,9 @@ import numpy as np
 from pydantic import Field
 
 from bowdist.arrays import Bytes, Floats, read_only
-from bowdist.features.extractor import Features
+from bowdist.features.feature_set import FeatureSet
 from bowdist.features.patches import FOREGROUND, SCALE, X, Y
+from bowdist.registry import stored
 from bowdist.settings import NonNegative, OneOrMore, Settings, ZeroOrMore
 from bowdist.simd.jit import kernel
 
@@ -16,6 +18,7 @@ _QUANTUM = 2.0**-24
 _SQUARED_OFFSETS = ((np.arange(256) + 0.5) / 256 - 0.5) ** 2
 
 
+@stored("patch weights", "centre background scales")
 @dataclass(frozen=True)
 class PatchWeights:
     """A patch counts `exp(-centre r^2)`, with r its distance from the middle in widths and heights,
@@ -37,18 +40,22 @@ class PatchWeights:
         return _weigh(read_only(positions), along, np.array(self.scales, float), background)
 
 
+@stored("weighting")
 class Weighting(Settings):
     centre: OneOrMore[Annotated[NonNegative, Field(le=100)]] = (0.0,)
     background: OneOrMore[Annotated[NonNegative, Field(le=1)]] = (0.05,)
     size_power: Annotated[NonNegative, Field(le=4)] = 0.0
     judged_by: ZeroOrMore[str] = ()
 
-    def candidates(self, features: Features) -> list[PatchWeights]:
-        """The weights that training chooses among."""
-        sizes = sorted(features.patch_sizes)
-        scales = tuple((size / sizes[0]) ** self.size_power for size in sizes)
-        backgrounds = self.background if features.finds_foreground else (1.0,)
-        return [PatchWeights(centre, it, scales) for centre in self.centre for it in backgrounds]
+    def candidates(self, sets: Mapping[str, FeatureSet]) -> list[dict[str, PatchWeights]]:
+        """List the weights that training chooses among, each for all the feature sets."""
+        scales = {k: tuple(size**self.size_power for size in it.scales) for k, it in sets.items()}
+        has_foreground = any(it.finds_foreground for it in sets.values())
+        return [
+            {name: PatchWeights(centre, background, it) for name, it in scales.items() if it}
+            for centre in self.centre
+            for background in (self.background if has_foreground else (1.0,))
+        ]
 
 
 @kernel

@@ -44,7 +44,8 @@ def describe_keypoints(
         name: np.ascontiguousarray(cue.describe(strips[cue.needs_color], _TILE // CELL))
         for name, cue in cues.items()
     }
-    return Patches(locate(x / width, y / height, (0, 0), 0, foreground), descriptors)
+    frames = np.column_stack([x, y, sizes, angles]).astype(np.float32)
+    return Patches(locate(x / width, y / height, (0, 0), 0, foreground), descriptors, frames)
 
 
 def _resample(pixels: Bytes, centres: Array, sides: Array) -> Bytes:

@@ -1,6 +1,6 @@
 """An image's patches, described."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,6 +11,7 @@ from bowdist.features.segmentation import MASK_SIDE, Foreground
 from bowdist.features.symmetry import octants_of
 from bowdist.simd.jit import kernel
 
+POSITIONS, FRAMES, VECTOR = "positions", "frames", "vector"
 # The columns of `Patches.positions`.
 COLUMNS = 5
 X, Y, SCALE, FOREGROUND, OCTANT = range(COLUMNS)
@@ -18,14 +19,21 @@ X, Y, SCALE, FOREGROUND, OCTANT = range(COLUMNS)
 
 @dataclass(frozen=True)
 class Patches:
-    """Descriptors by cue, and (patches, 5) positions.
+    """One image in one feature set.
 
-    A position is the centre's x and y in 256ths of the image, the number of the scale, the
-    share of the patch that is foreground, in 255ths, and its octant about the foreground's centre.
+    Attributes:
+        positions: (patches, 5). The centre's x and y in 256ths of the image, the number of the
+            scale, the share of the patch that is foreground, in 255ths, and its octant about the
+            foreground's centre.
+        descriptors: (patches, width) for each cue.
+        frames: For keypoints, (patches, 4) float32: x, y and size in pixels, and angle in degrees.
+        vector: For a set that describes the whole image, (1, width).
     """
 
     positions: Bytes
     descriptors: dict[str, Bytes]
+    frames: Floats | None = None
+    vector: Array | None = None
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -35,13 +43,28 @@ class Patches:
             {cue: _stack([part.descriptors[cue] for part in parts]) for cue in cues},
         )
 
+    @classmethod
+    def of_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+        """Undo `arrays`. Any of them but the positions may be left out."""
+        cues = dict(arrays)
+        positions, frames, vector = (
+            cues.pop(POSITIONS),
+            cues.pop(FRAMES, None),
+            cues.pop(VECTOR, None),
+        )
+        return cls(positions, cues, frames, vector)
+
+    def arrays(self) -> dict[str, Array]:
+        named = {POSITIONS: self.positions, FRAMES: self.frames, VECTOR: self.vector}
+        return {name: it for name, it in named.items() if it is not None} | self.descriptors
+
     def __len__(self) -> int:
         return len(self.positions)
 
     def __getitem__(self, rows: Array | slice) -> Patches:
-        return Patches(
-            self.positions[rows], {cue: it[rows] for cue, it in self.descriptors.items()}
-        )
+        descriptors = {cue: it[rows] for cue, it in self.descriptors.items()}
+        frames = None if self.frames is None else self.frames[rows]
+        return Patches(self.positions[rows], descriptors, frames, self.vector)
 
 
 def locate(

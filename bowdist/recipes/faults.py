@@ -1,17 +1,16 @@
 """Saying in one line what is wrong with a recipe."""
 
+from typing import Any
+
 from pydantic import ValidationError
 
-from bowdist.recipes.recipe import Recipe
 
-
-def explain(error: ValidationError) -> str:
+def explain(error: ValidationError, tables: dict[str, Any]) -> str:
     # A misspelt key is the cause of any key that is then missing.
     fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
     keys, kind = [key for key in fault["loc"] if isinstance(key, str)], ""
-    part = Recipe.model_fields.get(keys[0]) if len(keys) > 1 else None
-    if part and part.discriminator:
-        kind = f" where {keys[0]}.kind is {keys.pop(1)!r}"
+    if len(keys) > 1 and isinstance(part := tables.get(keys[0]), dict) and "kind" in part:
+        kind = f" where {keys[0]}.kind is {part['kind']!r}"
     key = ".".join(keys)
     if fault["type"] == "extra_forbidden":
         while isinstance(fault["input"], dict) and fault["input"]:

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from importlib.resources import files
 from itertools import takewhile
 from typing import Any
@@ -21,6 +22,7 @@ Assignment = tuple[list[str], Any]
 
 # A codebook of this name describes color alone, and `--words` leaves it as it is.
 _COLOR_CODEBOOK = "color"
+_FEATURES = {"features", "feature_sets"}
 _MAY_BE_NAMED_NONE = "kind", "contrast"
 
 
@@ -35,10 +37,19 @@ def built_in_recipes() -> dict[str, str]:
 
 
 def load_recipe(
-    name: str, changes: Sequence[str] = (), *, words: int | None = None, kernel: str | None = None
+    name: str,
+    changes: Sequence[str] = (),
+    *,
+    words: int | None = None,
+    kernel: str | None = None,
+    features_of: Recipe | None = None,
 ) -> Recipe:
-    """Load a built-in recipe or a TOML file. Each change is `KEY=VALUE`, with a dotted key."""
-    tables, assignments = _read_tables(name), list[Assignment]()
+    """Load a built-in recipe or a TOML file. Each change is `KEY=VALUE`, with a dotted key.
+
+    The feature sets of `features_of` replace the built-in recipe's, but not what the user sets.
+    """
+    kept = features_of.model_dump(mode="json", include=_FEATURES) if features_of else {}
+    tables, assignments = _read_tables(name, kept), list[Assignment]()
     if words is not None and isinstance(tables.get("codebooks"), dict):
         resized = tables["codebooks"].keys() - {_COLOR_CODEBOOK}
         assignments += [(["codebooks", codebook, "words"], words) for codebook in resized]
@@ -76,7 +87,7 @@ def _read_text(name: str) -> str:
         raise InputError(f"cannot read the recipe {name}: {reason_for(error)}") from error
 
 
-def _read_tables(name: str) -> Tables:
+def _read_tables(name: str, kept: Tables) -> Tables:
     try:
         own = tomllib.loads(_read_text(name))
     except tomllib.TOMLDecodeError as error:
@@ -85,7 +96,8 @@ def _read_tables(name: str) -> Tables:
     if base is not None and base not in list(built_in_recipes()):
         raise InputError(f"recipe {name} extends {base!r}, which is no built-in recipe")
     assignments = [leaf for key, value in own.items() for leaf in _leaves([key], value)]
-    return _apply(_read_tables(base) if base else {}, assignments)
+    tables = _apply(_read_tables(base, kept) if base else deepcopy(kept), assignments)
+    return tables | deepcopy(kept) if name in built_in_recipes() else tables
 
 
 def _leaves(keys: list[str], value: Any) -> Iterator[Assignment]:
@@ -129,10 +141,10 @@ def _assign(tables: Tables, keys: list[str], value: Any) -> None:
 
 def _validate(tables: Tables, name: str) -> Recipe:
     # A part's table that names no kind is of the default kind.
-    for part, field in Recipe.model_fields.items():
-        if field.discriminator and isinstance(tables.get(part), dict):
-            tables[part].setdefault("kind", field.default.kind)
+    for part in ("encoding", "reduction"):
+        if isinstance(tables.get(part), dict):
+            tables[part].setdefault("kind", Recipe.model_fields[part].default.kind)
     try:
         return Recipe.model_validate(tables)
     except ValidationError as error:
-        raise InputError(f"recipe {name}: {explain(error)}") from error
+        raise InputError(f"recipe {name}: {explain(error, tables)}") from error

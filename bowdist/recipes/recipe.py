@@ -5,22 +5,31 @@ from typing import Self
 from pydantic import model_validator
 
 from bowdist.classify.classifier import Classification
-from bowdist.codebook.spec import CodebookSpec
+from bowdist.codebook.spec import AnyCodebookSpec, CodebookSpec
+from bowdist.encoding.base import BlockShape
 from bowdist.encoding.encoder import sources_of
 from bowdist.encoding.kinds import AnyEncoding
 from bowdist.encoding.kinds.plain import Plain
 from bowdist.encoding.weighting import PatchWeights, Weighting
-from bowdist.features.extractor import Features
+from bowdist.features.feature_set import MAIN, AnyFeatureSet, FeatureSet
+from bowdist.features.sets.local import Features
 from bowdist.reduction.ditc import Ditc
 from bowdist.reduction.kinds import AnyReduction, NoReduction
 from bowdist.reduction.mining import Mining
 from bowdist.reduction.pca import Pca
+from bowdist.registry import stored
 from bowdist.settings import Settings
 
+_OF_THE_FILES = "longest_side", "masks", "color_names"
 
+
+@stored("recipe")
 class Recipe(Settings):
+    """All the settings of a method. docs/recipes.md explains each."""
+
     features: Features = Features()
-    codebooks: dict[str, CodebookSpec]
+    feature_sets: dict[str, AnyFeatureSet] = {}  # noqa: RUF012 (pydantic copies it)
+    codebooks: dict[str, AnyCodebookSpec]
     weighting: Weighting = Weighting()
     encoding: AnyEncoding = Plain()
     reduction: AnyReduction = NoReduction()
@@ -28,44 +37,78 @@ class Recipe(Settings):
     classifier: Classification = Classification()
 
     @model_validator(mode="after")
-    def _check_parts_fit(self) -> Self:
+    def _check_names(self) -> Self:
         if missing := self.encoding.needed_codebooks - self.codebooks.keys():
             raise ValueError(f"the encoding needs a table [codebooks.{min(missing)}]")
         if unused := set(self.weighting.judged_by) - self.encoding.needed_codebooks:
             raise ValueError(f"weighting.judged_by names {min(unused)!r}, which is not encoded")
-        if self.features.detector != "grid" and any(
-            it.align for it in self.used_codebooks.values()
-        ):
-            raise ValueError("only the patches of the grid can be aligned")
+        for name, it in self.feature_sets.items():
+            if name == MAIN or not (name.isascii() and name.replace("-", "_").isidentifier()):
+                raise ValueError(
+                    f"a feature set's name is a word other than {MAIN!r}, not {name!r}"
+                )
+            if own := it.model_dump(include=set(_OF_THE_FILES), exclude_defaults=True):
+                raise ValueError(f"only [features] can set {min(own)}, which holds for every set")
+        if missing := self.cues.keys() - {MAIN, *self.feature_sets}:
+            raise ValueError(f"the recipe needs a table [feature_sets.{min(missing)}]")
+        return self
+
+    @model_validator(mode="after")
+    def _check_features_fit(self) -> Self:
+        for name, spec in self.used_codebooks.items():
+            features = self.sets[spec.features]
+            if not features.scales or features.dtype != "uint8":
+                raise ValueError(f"the codebook {name!r} needs a feature set with patches of bytes")
+            if spec.align and features.has_frames:
+                raise ValueError("only the patches of the grid can be aligned")
+        for name in self.encoding.vectors:
+            if not self.sets[name].vector_width:
+                raise ValueError(f"the feature set {name!r} gives no vector for the whole image")
+        if contexts := self.encoding.context_codebooks:
+            sets = {self.codebooks[it].features for it in (*contexts, *self.encoding.codebooks)}
+            if len(sets) > 1:
+                raise ValueError(f"{self.encoding.kind} needs codebooks of one feature set")
+        return self
+
+    @model_validator(mode="after")
+    def _check_parts_fit(self) -> Self:
         if isinstance(self.reduction, Pca) and self.classifier.kernel not in ("rbf", "linear"):
             raise ValueError("PCA gives negative values, which need the rbf or the linear kernel")
         if self.mining and isinstance(self.reduction, NoReduction) and self.encoding.uses_labels:
             raise ValueError(f"mining needs a reduction of the {self.encoding.kind} vector")
-        if self.takes_residuals and (self.encoder_uses_labels or not self.can_be_linear):
+        has_residuals = any(it.residuals for it in self.used_codebooks.values())
+        if has_residuals and (self.encoder_uses_labels or not self.can_be_linear):
             raise ValueError(
                 "residuals need an SVM, and go with no reduction, mining, forest, lrff, "
                 "or encoding that learns from the labels"
+            )
+        specs = (self.codebooks[it] for it in self.encoding.codebooks)
+        if self.compression and any(map(self.encoding.takes_descriptors, specs)):
+            raise ValueError(
+                f"DITC merges the bins of histograms, which {self.encoding.kind} lacks"
             )
         if self.classifier.fusion == "leave-one-out" and (self.encoder_uses_labels or self.mining):
             raise ValueError("leave-one-out fusion cannot judge parts that learn from the labels")
         if self.classifier.solver == "linear" and not self.can_be_linear:
             raise ValueError("the linear solver does not go with PCA, mining, lrff or nearest")
+        self.blocks(classes=2)  # An encoding refuses here a codebook that it cannot take.
         return self
 
     @property
     def can_be_linear(self) -> bool:
         """Whether training can do without gathering every vector."""
-        needs_rows = self.classifier.rule == "nearest" or self.classifier.fusion == "lrff"
+        needs_rows = self.classifier.rule != "svm" or self.classifier.fusion == "lrff"
         return not (needs_rows or self.mining or isinstance(self.reduction, Pca))
 
     @property
     def weighting_trial(self) -> Recipe:
         """The quicker method by which the patch weights are chosen."""
-        judges = self.weighting.judged_by or (*self.encoding.codebooks, *self.encoding.plain)
+        names = self.weighting.judged_by or (*self.encoding.codebooks, *self.encoding.plain)
         return Recipe(
             features=self.features,
+            feature_sets=self.feature_sets,
             codebooks=self.codebooks,
-            encoding=Plain(codebooks=tuple(sorted(set(judges)))),
+            encoding=Plain(codebooks=tuple(sorted(set(names)))),
             classifier=Classification(fusion="equal", costs=(3.0,)),
         )
 
@@ -79,12 +122,32 @@ class Recipe(Settings):
         return {name: spec.size for name, spec in self.used_codebooks.items()}
 
     @property
-    def cues(self) -> list[str]:
-        return sorted({cue for spec in self.used_codebooks.values() for cue in spec.cues})
+    def counted_codebooks(self) -> set[str]:
+        """The codebooks whose words are needed, to encode or to choose the patch weights."""
+        sources = sources_of(self.encoding)
+        if len(self.patch_weights) > 1:
+            sources += sources_of(self.weighting_trial.encoding)
+        counted = (name for name, it in sources if not it.takes_descriptors(self.codebooks[name]))
+        return {*counted, *self.encoding.context_codebooks}
 
     @property
-    def patch_weights(self) -> list[PatchWeights]:
-        return self.weighting.candidates(self.features)
+    def cues(self) -> dict[str, tuple[str, ...]]:
+        """The cues of each feature set that is used."""
+        cues: dict[str, set[str]] = {name: set() for name in self.encoding.vectors}
+        for spec in self.used_codebooks.values():
+            cues.setdefault(spec.features, set()).update(spec.cues)
+        return {name: tuple(sorted(cues[name])) for name in sorted(cues)}
+
+    @property
+    def sets(self) -> dict[str, FeatureSet]:
+        """The main feature set, and any others that are used."""
+        return {MAIN: self.features} | {
+            k: it for k, it in self.feature_sets.items() if k in self.cues
+        }
+
+    @property
+    def patch_weights(self) -> list[dict[str, PatchWeights]]:
+        return self.weighting.candidates(self.sets)
 
     @property
     def compression(self) -> Ditc | None:
@@ -96,29 +159,22 @@ class Recipe(Settings):
         forest = any(spec.uses_labels for spec in self.used_codebooks.values())
         return forest or self.encoding.uses_labels or self.compression is not None
 
-    @property
-    def takes_residuals(self) -> bool:
-        return any(spec.residuals for spec in self.used_codebooks.values())
-
-    @property
-    def encoded_blocks(self) -> list[tuple[str, int | None]]:
-        """The name of each block that the encoder gives, and its width if it is of residuals."""
-        blocks: list[tuple[str, int | None]] = []
-        for name, encoding in sources_of(self.encoding):
-            label = name if encoding is self.encoding else f"plain {name}"
-            if length := self.codebooks[name].residual_length:
-                blocks += [
-                    (label if n == 1 else f"{label} in {n} cells", n * length)
-                    for n in encoding.layers
-                ]
-            else:
-                blocks.append((label, None))
-        return blocks
+    def blocks(self, classes: int, *, compressed: bool = True) -> list[BlockShape]:
+        """Describe the blocks that the encoder gives. DITC's may turn out narrower."""
+        blocks = []
+        for name, source in sources_of(self.encoding):
+            label = name if source is self.encoding else f"plain {name}"
+            own = source.shapes(label, self.codebooks[name], source.shape(self.words, classes)[1])
+            if compressed and self.compression and source is self.encoding:
+                own = [BlockShape(it.name, min(it.width, self.compression.size)) for it in own]
+            blocks += own
+        sets = ((name, self.sets[name]) for name in self.encoding.vectors)
+        return blocks + [BlockShape(name, it.vector_width, it.dtype == "int8") for name, it in sets]
 
     @property
     def block_names(self) -> list[str]:
-        """Of the blocks that the classifier weighs."""
+        """The names of the blocks that the classifier weighs."""
         if self.classifier.fusion == "lrff":
             return ["all"]
-        names = [name for name, _ in self.encoded_blocks]
+        names = [it.name for it in self.blocks(classes=2)]
         return [*names, "patterns"] if self.mining else names

@@ -16,7 +16,8 @@ from pydantic import Field
 from bowdist.arrays import Floats, Integers
 from bowdist.errors import warn_unconverged
 from bowdist.information import log_shares, spread
-from bowdist.settings import Count, NonNegative, Settings
+from bowdist.reduction.base import Reduction
+from bowdist.settings import Count, NonNegative
 from bowdist.simd.aligned import FLOATS_PER_LINE, aligned_zeros
 from bowdist.simd.jit import kernel
 from bowdist.simd.vectors import greatest, least, load, prefetch, splat, where
@@ -38,7 +39,7 @@ class Clustering:
     losses: list[float]
 
 
-class Ditc(Settings):
+class Ditc(Reduction):
     kind: Literal["ditc"] = "ditc"
     size: Annotated[Count, Field(ge=2, le=16_000)] = 2000
     smoothing: NonNegative = 1.0

@@ -2,16 +2,13 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, SerializeAsAny
 
-from bowdist.reduction.ditc import Ditc
-from bowdist.reduction.pca import Pca
-from bowdist.settings import Settings
+from bowdist.reduction.base import Reduction
 
 
-class NoReduction(Settings):
+class NoReduction(Reduction):
     kind: Literal["none"] = "none"
 
 
-# A `type` statement would hide the discriminator from the recipe loader.
-AnyReduction = Annotated[NoReduction | Ditc | Pca, Field(discriminator="kind")]
+AnyReduction = Annotated[SerializeAsAny[Reduction], BeforeValidator(Reduction.of_kind)]

@@ -16,11 +16,13 @@ from pydantic import Field, model_validator
 
 from bowdist.arrays import Array, Floats, Integers
 from bowdist.blocks import Block, side_by_side
+from bowdist.registry import stored
 from bowdist.settings import Count, Settings
 
 _NO_CLASS = -1
 
 
+@stored("mining")
 class Mining(Settings):
     subsets: Annotated[Count, Field(le=10_000)] = 1000
     subset_size: Annotated[Count, Field(le=31)] = 24
@@ -73,6 +75,7 @@ class Mining(Settings):
         return mined, [*blocks, _as_block(counts)]
 
 
+@stored("patterns", "settings classes mean scales subsets starts patterns owners")
 @dataclass(frozen=True)
 class Patterns:
     """Subset s has the rising bit masks `patterns[starts[s]:starts[s + 1]]`, and their owners."""

@@ -10,11 +10,14 @@ from pydantic import Field
 from bowdist.arrays import Array, Floats
 from bowdist.blocks import Block
 from bowdist.pairwise import centre, dot_products
-from bowdist.settings import Count, Settings
+from bowdist.reduction.base import Reduction
+from bowdist.registry import stored
+from bowdist.settings import Count
 
 _LEAST_VARIANCE = 1e-5  # of the first component's; less is rounding
 
 
+@stored("projection", "training combinations mean")
 @dataclass(frozen=True)
 class Projection:
     """A component is a combination of the training vectors."""
@@ -30,6 +33,7 @@ class Projection:
         return (products @ self.combinations - self.mean).astype(np.float32)
 
 
+@stored("projections", "projections")
 @dataclass(frozen=True)
 class Projections:
     """One for each of the leading blocks. The others pass as they are."""
@@ -41,7 +45,7 @@ class Projections:
         return [*(project(block) for project, block in pairs), *blocks[len(self.projections) :]]
 
 
-class Pca(Settings):
+class Pca(Reduction):
     kind: Literal["pca"] = "pca"
     size: Annotated[Count, Field(le=16_000)] = 1000
 

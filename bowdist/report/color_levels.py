@@ -13,6 +13,7 @@ from bowdist.encoding.kinds.color_level import ColorLevel
 from bowdist.features.patches import SCALE, X, Y
 from bowdist.features.scaling import resize
 from bowdist.model.model import Model
+from bowdist.registry import stored
 from bowdist.report.pictures import blend, data_url, spread, strip
 
 _SIDE = 88
@@ -50,6 +51,7 @@ class Levels:
         return cls(label, np.column_stack(colors), data_url(strip([small, *kept])))
 
 
+@stored("class colors")
 @dataclass(frozen=True)
 class ClassColors:
     label: str

@@ -13,6 +13,7 @@ from bowdist.features.cues import CUES
 from bowdist.features.patches import SCALE, X, Y
 from bowdist.features.scaling import resize, to_gray
 from bowdist.model.model import Model
+from bowdist.registry import stored
 from bowdist.report.color_levels import ClassColors, Levels, class_colors
 from bowdist.report.pictures import data_url, square, strip
 
@@ -38,6 +39,7 @@ class Specimen:
         return cls(patches, Levels.of(model, label, bag, rgb))
 
 
+@stored("gallery")
 @dataclass(frozen=True)
 class Gallery:
     """Pictures are data URLs."""

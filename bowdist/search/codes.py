@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from bowdist.arrays import Array, Floats, Integers
+from bowdist.registry import stored
 from bowdist.simd.jit import kernel
 from bowdist.simd.vectors import count_ones, load, total
 
@@ -19,6 +20,7 @@ _WORDS = BITS // 64
 _ROUNDS = 5
 
 
+@stored("coder", "origin projection")
 @dataclass(frozen=True)
 class Coder:
     """`projection` is (width, BITS), with orthonormal columns as far as the width allows."""

@@ -1,22 +1,11 @@
 """The encodings that a recipe can name: each class in a module here that has a `kind`."""
 
-from functools import reduce
-from operator import or_
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, SerializeAsAny
 
-from bowdist.discovery import modules_in
 from bowdist.encoding.base import Encoding
 
-_KINDS = [
-    it
-    for module in modules_in(__name__)
-    for it in vars(module).values()
-    if isinstance(it, type) and issubclass(it, Encoding) and it.__module__ == module.__name__
-]
+Encoding.kinds.discover(__name__)
 
-if TYPE_CHECKING:
-    type AnyEncoding = Encoding
-else:
-    AnyEncoding = Annotated[reduce(or_, _KINDS), Field(discriminator="kind")]
+AnyEncoding = Annotated[SerializeAsAny[Encoding], BeforeValidator(Encoding.of_kind)]
