@@ -29,12 +29,12 @@ from bowdist.codebook.spec import CodebookSpec
 from bowdist.corpus.source import read_corpus
 from bowdist.features.cues.sift import dense_sift
 from bowdist.features.scaling import to_gray
-from bowdist.pipeline.shards.batches import read_image
-from bowdist.pipeline.stages.refining import refine_rules
-from bowdist.pipeline.stages.sampling import Sample
-from bowdist.pipeline.workers.dask_cluster import DaskCluster
-from bowdist.pipeline.workers.local_cluster import local_cluster
-from bowdist.pipeline.workers.progress import Reporter
+from bowdist.corpus.reading import read_image
+from bowdist.pipeline.solvers.refining import refine_rules
+from bowdist.pipeline.solvers.sampling import Sample
+from bowdist.runtime.dask_cluster import DaskCluster
+from bowdist.runtime.local_cluster import local_cluster
+from bowdist.runtime.progress import Reporter
 from bowdist.simd.jit import THREADS
 
 WORDS, SAMPLE, HELD_OUT, IMAGES = 1000, 250_000, 50_000, 600

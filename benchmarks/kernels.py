@@ -37,7 +37,7 @@ from bowdist.features.cues.sift import dense_sift
 from bowdist.features.lattice import LENGTH
 from bowdist.features.scaling import to_gray
 from bowdist.pairwise import intersections
-from bowdist.pipeline.shards.batches import read_image
+from bowdist.corpus.reading import read_image
 from bowdist.reduction.ditc import cluster_bins
 from bowdist.simd.jit import THREADS
 

@@ -13,7 +13,7 @@ from benchmarks.peers.tuned_faiss import faiss
 from benchmarks.shapes import crop
 from bowdist.arrays import Floats
 from bowdist.corpus.source import find_images, read_corpus
-from bowdist.pipeline.queries import answer_queries
+from bowdist.search.queries import answer_queries
 from bowdist.search.codes import BITS, Coder, inverse_lengths, nearest_codes
 from bowdist.search.index import VECTORS, Index
 from bowdist.search.ranking import Ranker, shortlist_length

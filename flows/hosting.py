@@ -16,18 +16,20 @@ from prefect.cache_policies import NO_CACHE
 from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 
 from bowdist.errors import KilledWorkerError, PassingStorageError
-from bowdist.pipeline.staging import Host
-from bowdist.pipeline.workers.progress import Stage
+from bowdist.runtime.progress import Reporter, Stage
 
 RETRY_SECONDS = [10.0, 60.0]
 
 
-class PrefectHost(Host):
+class PrefectReporter(Reporter):
+    """Makes a task of each stage, and an artifact of its progress."""
+
     def __init__(self) -> None:
+        super().__init__()
         self._bars: dict[str, Any] = {}
         self._quiet_until = 0.0
 
-    def run[Result](self, name: str, work: Callable[[], Result]) -> Result:
+    def call[Result](self, name: str, work: Callable[[], Result]) -> Result:
         # The job's own completion records do the caching, shard by shard.
         @task(
             name=name,
@@ -43,7 +45,7 @@ class PrefectHost(Host):
 
         return stage()
 
-    def report(self, stage: Stage) -> None:
+    def publish(self, stage: Stage) -> None:
         if not stage.total or (started := time.monotonic()) < self._quiet_until:
             return
         percent, text = 100 * stage.done / stage.total, f"{stage.name}: {stage.describe()}"
@@ -60,8 +62,8 @@ class PrefectHost(Host):
 
 
 @contextmanager
-def hosted() -> Iterator[PrefectHost]:
-    """The host of a flow's job. Its warnings go to the flow run's log as well."""
+def hosted() -> Iterator[PrefectReporter]:
+    """Give the reporter of a flow's job, whose warnings go to the flow run's log as well."""
     show, logger = warnings.showwarning, get_run_logger()
 
     def log_and_show(message: Warning | str, *details: Any, **more: Any) -> None:
@@ -70,7 +72,7 @@ def hosted() -> Iterator[PrefectHost]:
 
     warnings.showwarning = log_and_show
     try:
-        yield PrefectHost()
+        yield PrefectReporter()
     finally:
         warnings.showwarning = show
 

@@ -6,14 +6,14 @@ from bowdist_flows.hosting import hosted, publish
 from prefect import flow
 
 from bowdist.pipeline.job import LabelJob
-from bowdist.pipeline.labelling import label_corpus
+from bowdist.pipeline.label import label_corpus
 
 
 @flow(name="bowdist-label")
 def label_flow(job: LabelJob) -> dict[str, Any]:
     """Label a corpus with a saved model, and return the numbers of images."""
-    with hosted() as host:
-        counts = label_corpus(job, host)
+    with hosted() as reporter:
+        counts = label_corpus(job, reporter)
     publish("result", [{key: it for key, it in counts.items() if key != "by_label"}])
     publish("by label", [{"label": key, "images": it} for key, it in counts["by_label"].items()])
     return counts

@@ -11,7 +11,7 @@ from prefect.types.entrypoint import EntrypointType
 from bowdist.errors import InputError
 from bowdist.pipeline.job import TrainJob
 from bowdist.storage.addresses import address_of
-from bowdist.store.fingerprints import digest
+from bowdist.store.keys import digest
 
 
 def parse_schedule(cron: str, timezone: str) -> Schedule:

@@ -7,7 +7,7 @@ from prefect import flow
 from prefect.states import Completed
 
 from bowdist.pipeline.job import TrainJob
-from bowdist.pipeline.training import train
+from bowdist.pipeline.train import train
 
 
 @flow(name="bowdist-train")
@@ -16,8 +16,8 @@ def train_flow(job: TrainJob) -> dict[str, Any]:
 
     If the model is not put in use, the flow run ends in the state `NotPromoted`.
     """
-    with hosted() as host:
-        metrics = train(job, host)
+    with hosted() as reporter:
+        metrics = train(job, reporter)
     accuracies = {key: metrics[key] for key in ("accuracy", "mean_class_accuracy")}
     publish("result", [{**accuracies, **metrics["images"], **metrics["model"]}])
     publish("by class", [{"class": label, **it} for label, it in metrics["by_class"].items()])

@@ -15,7 +15,7 @@ from dask_jobqueue import SLURMCluster
 from distributed import Security
 
 from bowdist.pipeline.job import TrainJob
-from bowdist.pipeline.training import train
+from bowdist.pipeline.train import train
 
 
 def replace_ended_jobs(cluster: SLURMCluster, jobs: int, done: threading.Event) -> None:

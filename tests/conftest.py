@@ -13,7 +13,7 @@ from hypothesis import settings
 
 from bowdist.corpus.synthetic import draw_corpus
 from bowdist.pipeline.job import TrainJob
-from bowdist.pipeline.training import train
+from bowdist.pipeline.train import train
 from bowdist.recipes.loading import load_recipe
 
 # Prefect reads its settings when it is first imported, which may be before any fixture runs.

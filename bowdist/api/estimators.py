@@ -17,16 +17,17 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from bowdist.api.fitting import all_or_nothing
-from bowdist.api.images import Images, Source, as_corpus, encode_sources, in_batches, list_sources
+from bowdist.api.images import Images, Source, as_table, encode_sources, in_batches, list_sources
 from bowdist.api.trained import TrainedModel
 from bowdist.arrays import Array, Floats
 from bowdist.blocks import side_by_side
-from bowdist.corpus.images import Corpus
 from bowdist.corpus.split import MIN_TRAINING_IMAGES
+from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
-from bowdist.pipeline.in_process import describer_of, model_of
+from bowdist.model.model import Model
+from bowdist.pipeline.in_process import learn
 from bowdist.pipeline.job import DEFAULT_RECIPE, TrainJob
-from bowdist.pipeline.planning import recipe_of
+from bowdist.pipeline.stages.corpus import recipe_of
 from bowdist.storage.folder import Folder
 
 
@@ -85,7 +86,8 @@ class BagOfWordsClassifier(ClassifierMixin, _BagOfWords):  # type: ignore[misc]
     @all_or_nothing
     def fit(self, X: Images, y: Any) -> Self:
         job, self.classes_ = self._job(DEFAULT_RECIPE), np.unique(y := column_or_1d(y))
-        model = model_of(job, _lister(job, _sources(X), y))
+        model = learn(job, _lister(job, _sources(X), y), classifies=True)
+        assert isinstance(model, Model)
         self.model_ = TrainedModel(model, threads=self._threads)
         return self
 
@@ -113,7 +115,7 @@ class BagOfWordsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _
         may_choose = len(recipe.patch_weights) > 1 and _can_be_validated(y)
         if y is not None and (recipe.encoder_uses_labels or may_choose):
             labels = column_or_1d(y)
-        self.describer_ = describer_of(job, _lister(job, sources, labels))
+        self.describer_ = learn(job, _lister(job, sources, labels), classifies=False)
         self._n_features_out = self._encode(sources[:1]).shape[1]
         return self
 
@@ -146,8 +148,8 @@ def _sources(images: Any) -> list[Source]:
 
 def _lister(
     job: TrainJob, sources: Sequence[Source], labels: Array | None
-) -> Callable[[Folder], Corpus]:
-    features, names = recipe_of(job).features, list[str | None]([None]) * len(sources)
+) -> Callable[[Folder], ImageTable]:
+    features, names = recipe_of(job).features, [""] * len(sources)
     if features.masks is not None:
         raise InputError("the estimators take no masks, since they could not predict with them")
     if not sources:
@@ -156,5 +158,6 @@ def _lister(
         if len(labels) != len(sources):
             raise InputError(f"there are {len(sources):,} images, but {len(labels):,} labels")
         check_classification_targets(labels)
-        names = list(map(str, labels))
-    return partial(as_corpus, sources, names, longest_side=features.longest_side)
+        if "" in (names := list(map(str, labels))):
+            raise InputError("a label is empty")
+    return partial(as_table, sources, names, longest_side=features.longest_side)

@@ -2,27 +2,27 @@
 
 import io
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import xxhash
 from PIL import Image
 
-from bowdist.arrays import Array, Bytes
+from bowdist.arrays import Array
 from bowdist.blocks import Block
 from bowdist.corpus.decode import pixels_of
-from bowdist.corpus.images import Corpus, ImageFile, Skipped
+from bowdist.corpus.images import ImageFile, Skipped
 from bowdist.corpus.listing import look_up_images
 from bowdist.corpus.masks import attach_masks
+from bowdist.corpus.reading import read_or_skip
+from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError, UnreadableImageError
+from bowdist.features.feature_set import Picture
 from bowdist.model.model import Describer
-from bowdist.pipeline.shards.batches import read_or_skip
 from bowdist.storage.folder import Folder
 from bowdist.store.cache import ARRAYS
-from bowdist.store.fingerprints import mark_of
 
 type AnyImage = str | os.PathLike[str] | Array | Image.Image
 type Images = AnyImage | Iterable[AnyImage | ImageFile]
@@ -36,14 +36,17 @@ def list_sources(images: Images, masks: str | None = None) -> list[Source]:
     """One image counts as a list of one."""
     listed = _as_list(images)
     paths = {os.fspath(it) for it in listed if isinstance(it, str | os.PathLike)}
-    found = list(look_up_images({path: path for path in sorted(paths)}).values())
-    files = {it.path: it for it in (attach_masks(found, masks) if masks and found else found)}
+    found = look_up_images(sorted(paths))
+    files = {
+        it.path: it
+        for it in (attach_masks(ImageTable.of(found), masks) if masks and found else found)
+    }
     sources: list[Source] = []
     for image in listed:
         if isinstance(image, str | os.PathLike):
             image = files[os.fspath(image)]
-        if isinstance(image, Skipped):
-            raise image.error()
+        if isinstance(image, ImageFile) and image.fault:
+            raise Skipped(image.path, image.fault).error()
         if not isinstance(image, ImageFile | np.ndarray | Image.Image):
             raise InputError(
                 f"an image is a path, an array or a PIL image, not {type(image).__name__}"
@@ -53,20 +56,18 @@ def list_sources(images: Images, masks: str | None = None) -> list[Source]:
 
 
 def encode_sources(describer: Describer, sources: Sequence[Source]) -> list[Block]:
-    bags = (describer.bag(*read_source(it, describer.longest_side)) for it in sources)
-    return describer.encoder.encode(bags)
+    return describer.encode(read_source(it, describer.longest_side) for it in sources)
 
 
-def read_source(source: Source, longest_side: int) -> tuple[Bytes, Bytes | None]:
-    """Its pixels and its mask."""
+def read_source(source: Source, longest_side: int) -> Picture:
     if not isinstance(source, ImageFile):
         try:
-            return pixels_of(_as_picture(source), longest_side), None
+            return Picture(pixels_of(_as_picture(source), longest_side))
         except OSError as error:  # Pillow reads a file only when its pixels are needed.
             raise UnreadableImageError(f"a PIL image cannot be read: {error}") from error
     if isinstance(decoded := read_or_skip(source, longest_side), Skipped):
         raise decoded.error()
-    return decoded.pixels, decoded.mask
+    return decoded
 
 
 def in_batches[Result](
@@ -80,26 +81,23 @@ def in_batches[Result](
         return list(pool.map(work, batches))
 
 
-def as_corpus(
-    sources: Sequence[Source], labels: Sequence[str | None], folder: Folder, longest_side: int
-) -> Corpus:
+def as_table(
+    sources: Sequence[Source], labels: Sequence[str], folder: Folder, longest_side: int
+) -> ImageTable:
     """Training reads files, so images in memory are saved in the folder, by their content."""
-    images, seen = [], Counter[str]()
-    for number, (source, label) in enumerate(zip(sources, labels, strict=True)):
-        file = (
-            source
-            if isinstance(source, ImageFile)
-            else _save(source, folder / ARRAYS, longest_side)
-        )
-        # An image may be given twice, as in a bootstrap, and must then count twice.
-        seen[file.address] += 1
-        stamp = f"{file.stamp}:{seen[file.address]}"
-        images.append(replace(file, key=f"{number:09}", stamp=stamp, label=label))
-    return Corpus(tuple(images))
+    files = (
+        it if isinstance(it, ImageFile) else _save(it, folder / ARRAYS, longest_side)
+        for it in sources
+    )
+    return ImageTable.of(
+        it._replace(label=label) for it, label in zip(files, labels, strict=True)
+    ).by_key()
 
 
 def _as_list(images: Any) -> list[Any]:
-    if isinstance(images, str | os.PathLike | Image.Image) or not isinstance(images, Iterable):
+    if isinstance(images, str | os.PathLike | Image.Image | ImageFile) or not isinstance(
+        images, Iterable
+    ):
         return [images]
     if not hasattr(images, "__array__"):
         return list(images)
@@ -135,6 +133,7 @@ def _as_picture(image: Array | Image.Image) -> Image.Image:
 
 def _save(image: Array | Image.Image, folder: Folder, longest_side: int) -> ImageFile:
     Image.fromarray(read_source(image, longest_side)[0]).save(file := io.BytesIO(), "PPM")
-    name = f"{mark_of(data := file.getvalue()):016x}.ppm"
-    folder.write(name, data)
-    return ImageFile(name, (folder / name).address, name, "", len(data))
+    stamp = xxhash.xxh3_64_intdigest(data := file.getvalue())
+    name = f"{stamp:016x}.ppm"
+    folder.unsynced().write(name, data)
+    return ImageFile(name, (folder / name).address, name, stamp, len(data))

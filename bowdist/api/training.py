@@ -8,9 +8,9 @@ from typing import Any
 from bowdist.api.trained import TrainedModel
 from bowdist.errors import BowdistWarning
 from bowdist.model.files import read_version
-from bowdist.pipeline import training
 from bowdist.pipeline.job import TrainJob
-from bowdist.store.run_folder import RunFolder
+from bowdist.pipeline.train import train as run_job
+from bowdist.store.work_folder import WorkFolder
 
 AnyPath = str | os.PathLike[str]
 
@@ -33,10 +33,10 @@ def train(
             `scheduler`.
     """
     job = TrainJob.of(source=source, out=out, recipe=recipe, settings=settings, **options)
-    metrics = training.train(job)
+    metrics = run_job(job)
     if objection := metrics["model"]["objection"]:
         warnings.warn(
             f"this model is not the one that `load` opens: {objection}", BowdistWarning, 2
         )
-    version = RunFolder(job.out).models / metrics["model"]["version"]
+    version = WorkFolder(job.out).models / metrics["model"]["version"]
     return TrainedModel(read_version(version), metrics)

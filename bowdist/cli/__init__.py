@@ -10,6 +10,7 @@ import typer
 from bowdist.cli import (
     compare,
     download,
+    encode,
     evaluate,
     explain,
     label,
@@ -40,6 +41,7 @@ for command in (
     evaluate.evaluate,
     compare.compare,
     label.label,
+    encode.encode,
     search.index,
     search.search,
     recipes.recipes,

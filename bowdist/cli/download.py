@@ -18,6 +18,6 @@ def download(
     from bowdist.corpus.download import PUBLISHED, download_corpus
 
     corpus = download_corpus(PUBLISHED[name], folder, mirror)
-    say(f"images       {len(corpus.images):,}; {len(corpus.classes):,} classes")
+    say(f"images       {len(corpus):,}; {len(corpus.classes):,} classes")
     say(f"credit       {PUBLISHED[name].credit}")
     say(f"corpus       {folder}")

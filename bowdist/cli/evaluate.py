@@ -17,10 +17,10 @@ def evaluate(
 ) -> None:
     """Measure a model on the test images of SOURCE, or on all of them if it has no split."""
     from bowdist.corpus.source import read_corpus
-    from bowdist.pipeline.labeller import Labeller
+    from bowdist.pipeline.label import SavedModel
 
-    labeller = Labeller(model, workers, scheduler, masks)
-    metrics, skipped = labeller.evaluate(read_corpus(source, split=split))
+    saved = SavedModel(model, masks, workers, scheduler)
+    metrics, skipped = saved.evaluate(read_corpus(source, split=split))
     for file in skipped:
         say(f"skipped {file.path}: {file.reason}", err=True)
     if left_out := metrics["training_images"]["left_out"]:

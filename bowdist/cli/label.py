@@ -27,7 +27,7 @@ def label(
 ) -> None:
     """Label a large corpus. The same command resumes, and reads only new and changed images."""
     job = prepare(LabelJob, context)
-    from bowdist.pipeline.labelling import LABELS, label_corpus
+    from bowdist.pipeline.label import LABELS, label_corpus
 
     flow = "bowdist_flows.labelling:label_flow"
     say_counts(launch(job, prefect, direct=label_corpus, flow=flow))

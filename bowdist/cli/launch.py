@@ -12,7 +12,7 @@ from typer import Context
 from bowdist.cli.options import job_of
 from bowdist.errors import BowdistError, InputError, warn
 from bowdist.pipeline.job import ClusterJob
-from bowdist.pipeline.workers.processes import start_importing
+from bowdist.runtime.processes import start_importing
 
 _NO_TELEMETRY = {"PREFECT_SERVER_ANALYTICS_ENABLED": "false", "DO_NOT_TRACK": "1"}
 

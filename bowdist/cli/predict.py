@@ -21,15 +21,17 @@ def predict(
 ) -> None:
     """Name the class of each image, with its probability."""
     from bowdist.corpus.images import Skipped
-    from bowdist.corpus.source import find_images
-    from bowdist.model.answer_table import check_table_path, write_answers
-    from bowdist.pipeline.labeller import Labeller
+    from bowdist.corpus.listing import find_images
+    from bowdist.corpus.table import ImageTable
+    from bowdist.model.prediction_table import check_table_path, table_bytes
+    from bowdist.pipeline.label import SavedModel
+    from bowdist.store.outputs import write_output
 
     if out is not None:
         check_table_path(out)
-    labeller, files = Labeller(model, workers, scheduler, masks), find_images(paths)
+    saved, files = SavedModel(model, masks, workers, scheduler), ImageTable.of(find_images(paths))
     answers = []
-    for answer in labeller.label(files, top):
+    for answer in saved.predict(files, top):
         answers.append(answer)
         if isinstance(answer, Skipped):
             say_unreadable("path", answer, as_json=as_json)
@@ -39,6 +41,6 @@ def predict(
         else:
             say(answer.path, *(it for label, score in answer.top for it in (label, f"{score:.3f}")))
     if out is not None:
-        write_answers(out, answers)
+        write_output(out, table_bytes(answers, min(top, len(saved.model.classes))))
     if any(isinstance(answer, Skipped) for answer in answers):
         raise Exit(2)

@@ -32,7 +32,7 @@ def schedule(
 ) -> None:
     """Train on a schedule, for as long as this command runs."""
     from bowdist.cli.launch import configured_api, prefect_api
-    from bowdist.pipeline.planning import plan_run
+    from bowdist.pipeline.stages.corpus import plan_run
 
     job = options.job_of(TrainJob, context)
     plan_run(job)  # A fault shows now, and not in the night.

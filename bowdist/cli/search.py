@@ -25,7 +25,7 @@ def index(
 ) -> None:
     """Make a search index of a corpus, or bring one up to date with it."""
     job = prepare(IndexJob, context)
-    from bowdist.pipeline.indexing import update_index
+    from bowdist.pipeline.index import update_index
 
     flow = "bowdist_flows.indexing:index_flow"
     counts = launch(job, prefect, direct=update_index, flow=flow)
@@ -51,11 +51,11 @@ def search(
 ) -> None:
     """Find the images of an index that are most like each query."""
     from bowdist.corpus.images import Skipped
-    from bowdist.corpus.source import find_images
-    from bowdist.pipeline.queries import answer_queries, draw_matches
+    from bowdist.corpus.listing import find_images
     from bowdist.report.saving import check_picture_path, save_picture
     from bowdist.report.sheet import check_sheet_size
     from bowdist.search.index import Index
+    from bowdist.search.queries import answer_queries, draw_matches
 
     opened, files = Index.open(index), find_images(images)
     if sheet is not None:

@@ -11,9 +11,9 @@ from bowdist.errors import InputError
 def status(run: Annotated[str, Argument(metavar="RUN", help="A run folder.")]) -> None:
     """Show how far a run has come, its result, and its model's versions."""
     from bowdist.model.history import DamagedHistoryError, History
-    from bowdist.store.run_folder import METRICS, RunFolder, find_work_folder
+    from bowdist.store.work_folder import METRICS, WorkFolder
 
-    if (out := find_work_folder(run)) is None:
+    if (out := WorkFolder.find(run)) is None:
         raise InputError(f"{run} is no bowdist run")
     latest = out.read_status()
     say(f"state        {latest['state']}")
@@ -23,7 +23,7 @@ def status(run: Annotated[str, Argument(metavar="RUN", help="A run folder.")]) -
         say(f"{name:<12} {'done' if stage['finished'] else 'unfinished'}: {stage['progress']}")
     if latest["state"] == "interrupted":
         say("The same command resumes it.")
-    if not isinstance(out, RunFolder):
+    if out.kind != "run":
         return
     try:
         history = History.read(out.models)

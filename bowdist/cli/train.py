@@ -30,8 +30,9 @@ def train(
 ) -> None:
     """Train a model and test it. The same command resumes, and redoes only what has changed."""
     job = prepare(TrainJob, context)
-    from bowdist.pipeline import planning, training
+    from bowdist.pipeline.stages.corpus import plan_run
+    from bowdist.pipeline.train import train as run_job
 
     flow = "bowdist_flows.training:train_flow"
-    metrics = launch(job, prefect, direct=training.train, flow=flow, check=planning.plan_run)
+    metrics = launch(job, prefect, direct=run_job, flow=flow, check=plan_run)
     say_summary(metrics, out)

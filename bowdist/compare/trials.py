@@ -1,6 +1,7 @@
 """Running each variant of a comparison over its seeds and splits."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -10,19 +11,14 @@ from typing import Any
 
 from bowdist.errors import InputError
 from bowdist.pipeline.job import TrainJob
-from bowdist.pipeline.planning import plan_run
-from bowdist.pipeline.staging import staged
-from bowdist.pipeline.training import train_in
-from bowdist.store.cache import INSIDE
-from bowdist.store.fingerprints import digest, fingerprint
-from bowdist.store.owned import OwnedFolder
+from bowdist.pipeline.resuming import cluster_for
+from bowdist.pipeline.stages.corpus import plan_run
+from bowdist.pipeline.train import train_on
+from bowdist.store.keys import digest, key_of
+from bowdist.store.work_folder import CACHE, WorkFolder
 
 # Whichever variant comes first pays for these, so they are counted apart.
-SHARED_STAGES = ("cluster", "descriptors", "codebooks", "words", "weighting")
-
-
-class ComparisonFolder(OwnedFolder):
-    kind, witness = "comparison", "runs"
+SHARED_STAGES = ("cluster", "descriptors", "split", "codebooks", "words", "weighting")
 
 
 @dataclass(frozen=True)
@@ -65,7 +61,7 @@ class Variant:
         name = re.sub(r"[^\w.]+", "-", "-".join(words), flags=re.ASCII)[:100]
         mark = digest([self.recipe, changes, common.words, common.kernel])[:8]
         out = f"{common.out.rstrip('/')}/runs/{name}-{mark}"
-        cache = common.cache or f"{common.out.rstrip('/')}/{INSIDE}"
+        cache = common.cache or f"{common.out.rstrip('/')}/{CACHE}"
         return common.model_copy(update={**varied, "out": out, "cache": cache})
 
 
@@ -115,28 +111,41 @@ def run_trials(
     """`common.out` is the comparison's folder, and `common.seed` the first seed."""
     repeats = list(product(splits, range(common.seed, common.seed + seeds)))
     # Every fault that can be known is found before anything is computed.
-    out = ComparisonFolder(common.out)
+    out = WorkFolder(common.out, "comparison")
     out.check_usable()
     plans = {
         (variant, split): plan_run(variant.job(common, split, common.seed))
         for variant in variants
         for split in splits
     }
-    cues: dict[str, set[str]] = {}
-    for plan in plans.values():
-        if all(image.side != "test" for image in plan.corpus.images):
-            raise InputError(f"a comparison needs test images, and {common.source} has none")
-        cues.setdefault(fingerprint(plan.extractor.inputs), set()).update(plan.extractor.cues)
+    # Runs whose patches lie alike share a store, in which the first puts the cues of all.
+    cues, stores = defaultdict[tuple[str, str], set[str]](set), {}
+    for (variant, _), plan in plans.items():
+        given, extractor = plan.images.counts("split"), plan.extractor
+        if "test" not in given and not (common.test_share and "" in given):
+            raise _untested(common)
+        stores[variant] = key_of({name: extractor.geometry(name) for name in extractor.cues})
+        for name, own in extractor.cues.items():
+            cues[stores[variant], name].update(own)
+    del plans
 
     results = []
-    with staged(common) as stage:
+    with cluster_for(common, None) as cluster:
         out.mark()
         for variant in variants:
-            wanted = cues[fingerprint(plans[variant, splits[0]].extractor.inputs)]
+            wanted = {
+                name: tuple(it) for (store, name), it in cues.items() if store == stores[variant]
+            }
             runs = []
             for split, seed in repeats:
                 job = variant.job(common, split, seed)
-                stage.cluster.reporter.note(f"\n{job.out}")
-                runs.append(train_in(stage, job, more_cues=wanted))
+                cluster.reporter.note(f"\n{job.out}")
+                runs.append(train_on(cluster, job, wanted))
+                if not runs[-1]["images"]["test"]:  # Its classes are too small to spare any.
+                    raise _untested(common)
             results.append(Result(variant, runs))
     return results
+
+
+def _untested(job: TrainJob) -> InputError:
+    return InputError(f"a comparison needs test images, and {job.source} has none")

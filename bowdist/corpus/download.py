@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 
 import pooch
 
-from bowdist.corpus.images import Corpus
 from bowdist.corpus.source import read_corpus
+from bowdist.corpus.table import ImageTable
 from bowdist.errors import BowdistError, InputError, refuse_credentials
 from bowdist.storage.addresses import address_of, is_url
 
@@ -49,7 +49,9 @@ PUBLISHED = {
 }
 
 
-def download_corpus(published: Published, destination: str, mirror: str | None = None) -> Corpus:
+def download_corpus(
+    published: Published, destination: str, mirror: str | None = None
+) -> ImageTable:
     """Fetch whatever the folder lacks. Nothing in it is replaced."""
     refuse_credentials(url := (mirror or published.url).rstrip("/"))
     folder = Path(address_of(destination))
@@ -67,7 +69,7 @@ def download_corpus(published: Published, destination: str, mirror: str | None =
             _unpack(_fetch(url, published.archive, None, Path(work)), Path(work))
             Path(work, _IMAGES).rename(folder / _IMAGES)
     corpus = read_corpus(destination)
-    if file := next(iter(corpus.skipped), None):
+    if file := next(corpus.skipped(), None):
         raise BowdistError(f"{file.path}: {file.reason}; remove {folder / _IMAGES} and try again")
     return corpus
 

@@ -1,16 +1,13 @@
-"""The table of images that every kind of SOURCE becomes."""
+"""An image file as it is listed, and a file that is skipped."""
 
-import re
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from bowdist.errors import InputError, UnreadableImageError
+from bowdist.errors import UnreadableImageError
 
-Side = Literal["train", "test"]
+type Split = Literal["train", "test"]
 
 # Validation images join the training images for the final fit, as in the papers.
-SIDE_OF_SPLIT: dict[str, Side] = {
+SPLIT_OF_NAME: dict[str, Split] = {
     "train": "train",
     "training": "train",
     "val": "train",
@@ -21,33 +18,32 @@ SIDE_OF_SPLIT: dict[str, Side] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class ImageFile:
-    """An image that has been listed, but not yet read.
+class ImageFile(NamedTuple):
+    """One row of the image table. Text that is not known is empty.
 
     Attributes:
         path: As given or found, usable from where the command ran.
         address: The absolute path or URL that a worker opens.
         key: The POSIX path below SOURCE, which stays the same when the corpus is moved.
-        stamp: Changes when the file does: its size with its ETag or modification time.
+        stamp: A hash that changes when the file or its mask does; 0 until it has been inspected.
         size: In bytes.
-        mask: The user's picture of the image's foreground.
-        fault: Why it must not be read, if that has been found out.
+        fault: Why the file cannot be used.
+        mask: The address of the user's picture of the image's foreground.
     """
 
     path: str
     address: str
     key: str
-    stamp: str
-    size: int
-    label: str | None = None
-    side: Side | None = None
-    mask: ImageFile | None = None
-    fault: str | None = None
+    stamp: int = 0
+    size: int = 0
+    label: str = ""
+    split: str = ""
+    fault: str = ""
+    mask: str = ""
+    mask_size: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Skipped:
+class Skipped(NamedTuple):
     """A file that cannot be used, and why."""
 
     path: str
@@ -55,56 +51,3 @@ class Skipped:
 
     def error(self) -> UnreadableImageError:
         return UnreadableImageError(f"{self.path}: {self.reason}")
-
-
-type Listed = ImageFile | Skipped
-
-
-class Example(NamedTuple):
-    """A listed file with the label and the side that the layout of its corpus gives it."""
-
-    file: Listed
-    label: str
-    side: Side | None
-
-
-@dataclass(frozen=True)
-class Corpus:
-    """The images of a SOURCE, and the files that listing already found unusable."""
-
-    images: tuple[ImageFile, ...]
-    skipped: tuple[Skipped, ...] = ()
-
-    @property
-    def classes(self) -> tuple[str, ...]:
-        """The labels in natural order, so that "2" precedes "10"."""
-        labels = {image.label for image in self.images if image.label is not None}
-        return tuple(sorted(labels, key=_natural_order))
-
-
-def gather_corpus(examples: Iterable[Example], strays: Iterable[Skipped] = ()) -> Corpus:
-    """Label the usable images and sort them by key. Refuse to lose a whole class silently.
-
-    `strays` are unusable files that belong to no class.
-    """
-    images, losses = [], []
-    for file, label, side in examples:
-        if isinstance(file, Skipped):
-            losses.append((label, file))
-        else:
-            images.append(replace(file, label=label, side=side))
-
-    labels = {image.label for image in images}
-    for label, file in losses:
-        if label not in labels:
-            lack = f"class {label!r} has no usable image" if label else "no image is usable"
-            raise InputError(f"{lack} ({file.path}: {file.reason})")
-    return Corpus(
-        images=tuple(sorted(images, key=lambda image: image.key)),
-        skipped=(*strays, *(file for _, file in losses)),
-    )
-
-
-def _natural_order(label: str) -> tuple[list[str | int], str]:
-    pieces = re.split(r"(\d+)", label)
-    return [int(piece) if piece.isdecimal() else piece for piece in pieces], label

@@ -1,22 +1,25 @@
-"""Finding image files and their stamps, on a disk or in an object store."""
+"""Finding image files, and inspecting them for their size and stamp.
+
+Names are found one after another. Inspecting asks the storage about each file, so it takes a batch
+at a time, which may be on a worker.
+"""
 
 import os
 import posixpath
 import re
-from collections import Counter, deque
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from pathlib import Path
+from contextlib import suppress
+from functools import lru_cache
+from itertools import islice
 
 import xxhash
 
-from bowdist.corpus.images import ImageFile, Listed, Skipped
+from bowdist.corpus.images import ImageFile
 from bowdist.storage.addresses import address_of, below, is_url, is_web, reason_for
-from bowdist.storage.files import Details, inspect, list_below, list_folder, locate, read_bytes
-
-# What fsspec says of a file, or the reason why it could not say.
-type _Details = Details | str
+from bowdist.storage.files import Details, inspect, locate, read_bytes
+from bowdist.storage.walking import PAGE, is_hidden, stat_all, walk, walk_disk
 
 _IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"),
@@ -30,10 +33,10 @@ _IMAGE_SIGNATURE = re.compile(
     re.DOTALL,
 )
 _SIGNATURE_LENGTH = 12
-_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
+_NOT_A_FILE = "not a file"
 # The names under which file systems tell a file's version, the most telling first.
 _VERSION_FIELDS = ("ETag", "etag", "mtime", "LastModified", "Last-Modified", "created")
-_WEB_REQUESTS_AT_ONCE = 16
+_REQUESTS_AT_ONCE = 16
 
 
 def is_folder(path: str) -> bool:
@@ -41,141 +44,135 @@ def is_folder(path: str) -> bool:
     return bool(inspect(locate(path))["type"] == "directory")
 
 
-def list_images(folder: str) -> dict[str, Listed]:
-    """Every image at any depth below a folder, by key and in the order of the keys."""
+def files_below(folder: str) -> Iterator[ImageFile]:
+    """Yield every file at any depth that may be an image, in no order."""
     root = locate(folder)
-    found = dict(_walk_store(root) if is_url(root) else _walk_disk(root))
-    listed = {}
-    for key, details in sorted(found.items()):
-        address = below(root, key)
-        if _may_be_image(address, details):
-            listed[key] = _describe(below(folder, key), address, key, details)
-    return listed
+    for key, details in walk(root) if is_url(root) else walk_disk(root):
+        if not key.lower().endswith(_NOTE_SUFFIXES) and not any(map(is_hidden, key.split("/"))):
+            file = ImageFile(below(folder, key), below(root, key), key)
+            yield file if details is None else _with_details(file, details)
 
 
-def look_up_images(paths: Mapping[str, str]) -> dict[str, Listed]:
-    """Describe the named files, whatever their suffix. Both mappings are by key."""
-    # Work is done once a folder: a request for each file would be slow in an object store.
-    folder_address, folder_contents = cache(address_of), cache(_list_store_folder)
-    wanted, listed = Counter(map(posixpath.dirname, paths.values())), {}
-    with ThreadPoolExecutor(_WEB_REQUESTS_AT_ONCE) as pool:
-        # A web server lists nothing, and the folders of a key with `//` are in doubt.
-        lone = [it for it in paths.values() if is_web(it) or (is_url(it) and it.count("//") > 1)]
-        asked = dict(zip(lone, pool.map(_ask_alone, lone), strict=True))
-    for key, path in paths.items():
-        if path in asked:
-            address, details = asked[path]
-            listed[key] = _describe(path, address, key, details)
-            continue
+def namer() -> Callable[[str, str], ImageFile]:
+    """Make a function from a path and a key to a file, which resolves each folder only once."""
+    resolve = lru_cache(4096)(address_of)
+
+    def name_file(path: str, key: str) -> ImageFile:
         folder, name = posixpath.split(path)
-        root = folder_address(folder)
-        address = posixpath.join(root, name)
-        if is_url(root):
-            found = folder_contents(root) if wanted[folder] > 1 else _ask_store(address)
-            details = found.get(name, reason_for(FileNotFoundError()))
+        # What `//` means in a URL is for inspection to find out.
+        is_doubtful = is_web(path) or (is_url(path) and path.count("//") > 1)
+        return ImageFile(path, path if is_doubtful else below(resolve(folder), name), key)
+
+    return name_file
+
+
+def inspect_named(files: Iterable[ImageFile]) -> list[ImageFile]:
+    """Give each file its size and stamp, or its fault, whatever its suffix."""
+    inspected = list(files)
+    on_disk, by_folder, alone = [], defaultdict(list), []
+    for row, file in enumerate(inspected):
+        if file.stamp:
+            continue
+        if not is_url(file.address):
+            on_disk.append(row)
+        elif is_web(file.address) or file.address.count("//") > 1:
+            alone.append(row)
         else:
-            details = _inspect(address)
-        listed[key] = _describe(path, address, key, details)
-    return listed
-
-
-def _walk_store(root: str) -> Iterator[tuple[str, _Details]]:
-    for key, details in list_below(root).items():
-        if not any(map(_is_hidden, key.split("/"))):
-            yield key, details
-
-
-def _walk_disk(root: str) -> Iterator[tuple[str, _Details]]:
-    """Follow links, but enter no folder twice and none that holds a folder already entered."""
-    entered: set[Path] = set()
-    waiting = deque([""])
-    while waiting:
-        prefix = waiting.popleft()
-        folder = Path(root, prefix).resolve()
-        if folder in entered:
-            continue
-        entered.update([folder, *folder.parents])
-        try:
-            entries = list_folder(str(folder))
-        except OSError as error:
-            yield prefix, reason_for(error)
-            continue
-        for entry in sorted(entries, key=lambda entry: entry["name"]):
-            name = posixpath.basename(entry["name"])
-            if _is_hidden(name):
-                continue
-            details = _inspect(entry["name"]) if entry["islink"] else entry
-            if isinstance(details, str) or details["type"] != "directory":
-                yield prefix + name, details
-            elif entry["islink"]:
-                # Links wait until last, so that a folder is found under its own name.
-                waiting.append(f"{prefix}{name}/")
+            by_folder[posixpath.dirname(file.address)].append(row)
+    for row, details in zip(
+        on_disk, stat_all([inspected[it].address for it in on_disk]), strict=True
+    ):
+        inspected[row] = _with_details(inspected[row], details)
+    for folder, rows in by_folder.items():
+        listed = _list_some(folder, {posixpath.basename(inspected[it].address) for it in rows})
+        for row in rows:
+            if found := listed.get(posixpath.basename(inspected[row].address)):
+                inspected[row] = _with_details(inspected[row], found)
             else:
-                waiting.appendleft(f"{prefix}{name}/")
+                alone.append(row)
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        for row, file in zip(
+            alone, pool.map(_ask_alone, [inspected[it] for it in alone]), strict=True
+        ):
+            inspected[row] = file
+    return inspected
 
 
-def _list_store_folder(root: str) -> dict[str, _Details]:
+def inspect_found(files: Iterable[ImageFile]) -> list[ImageFile]:
+    """Inspect what `files_below` found, and keep only the images."""
+    return list(filter(_may_be_image, inspect_named(files)))
+
+
+def look_up_images(paths: Iterable[str]) -> list[ImageFile]:
+    name_file = namer()
+    return inspect_named(name_file(it, it) for it in paths)
+
+
+def find_images(paths: Sequence[str]) -> list[ImageFile]:
+    """List files, and the images below folders, once each and in the order given."""
+    return list({file.path: file for path in paths for file in _find_at(path)}.values())
+
+
+def _find_at(path: str) -> list[ImageFile]:
     try:
-        entries = list_folder(root)
-    except FileNotFoundError:
-        return {}
-    return {posixpath.basename(entry["name"]): entry for entry in entries}
+        if not is_folder(path):
+            return look_up_images([path])
+        files = sorted(inspect_found(files_below(path)), key=lambda it: it.key)
+    except OSError as error:
+        return [ImageFile(path, path, path, fault=reason_for(error))]
+    return files or [ImageFile(path, path, path, fault="no images in this folder")]
 
 
-def _ask_store(address: str) -> dict[str, _Details]:
-    """As a listing of that one file, whose folder may hold millions."""
+def _list_some(folder: str, names: set[str]) -> dict[str, Details]:
+    """Find names in a store's listing, unless asking for each would take fewer requests."""
+    found = {}
+    with suppress(FileNotFoundError):
+        for name, details in islice(walk(folder, min(names)[:-1]), PAGE * (len(names) - 1)):
+            if name in names:
+                found[name] = details
+            if len(found) == len(names):
+                break
+    return found
+
+
+def _ask_alone(file: ImageFile) -> ImageFile:
+    file = file._replace(address=locate(file.address))
     try:
-        return {posixpath.basename(address): inspect(address)}
-    except FileNotFoundError:
-        return {}
-
-
-def _ask_alone(url: str) -> tuple[str, _Details]:
-    """Return the address of a file, and its details."""
-    address = locate(url)
-    try:
-        details = inspect(address)
-        if is_web(url) and (details["size"] is None or details.keys().isdisjoint(_VERSION_FIELDS)):
-            data = read_bytes(address)  # The server does not say when the file changes.
+        details = inspect(file.address)
+        is_dated = details["size"] is not None and not details.keys().isdisjoint(_VERSION_FIELDS)
+        if is_web(file.address) and not is_dated:  # The server does not say when it changes.
+            data = read_bytes(file.address)
             details |= {"size": len(data), "ETag": xxhash.xxh3_64_hexdigest(data)}
     except OSError as error:
-        return address, reason_for(error)
-    return address, details
+        return _with_details(file, error)
+    return _with_details(file, details)
 
 
-def _inspect(address: str) -> _Details:
-    """The details of a local file, or of its target if it is a link."""
-    try:
-        return inspect(address)
-    except OSError as error:
-        return "broken link" if os.path.lexists(address) else reason_for(error)
+def _with_details(file: ImageFile, details: Details | OSError) -> ImageFile:
+    address, size, version, fault = file.address, 0, "", ""
+    if isinstance(details, OSError):
+        is_link = not is_url(address) and os.path.islink(address)  # noqa: PTH114
+        fault = "broken link" if is_link else reason_for(details)
+    elif details["type"] != "file":
+        fault = _NOT_A_FILE
+    elif not is_url(address) and not os.access(address, os.R_OK):
+        fault = reason_for(PermissionError())
+    else:
+        size = details["size"]
+        version = next((details[it] for it in _VERSION_FIELDS if it in details), "")
+    return file._replace(stamp=hash_text(f"{address}\0{size}\0{version}"), size=size, fault=fault)
 
 
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name in _SYSTEM_FOLDERS
+def hash_text(text: str) -> int:
+    return xxhash.xxh3_64_intdigest(text.encode(errors="surrogateescape"))
 
 
-def _may_be_image(address: str, details: _Details) -> bool:
+def _may_be_image(file: ImageFile) -> bool:
     """Judge by the suffix where it is a known one, and otherwise by the first bytes."""
-    if address.lower().endswith(_NOTE_SUFFIXES):
-        return False
-    if address.lower().endswith(_IMAGE_SUFFIXES) or isinstance(details, str):
+    if file.key.lower().endswith(_IMAGE_SUFFIXES) or file.fault not in ("", _NOT_A_FILE):
         return True
-    if details["type"] != "file" or details["size"] < _SIGNATURE_LENGTH:
-        return False
     try:
-        start = read_bytes(address, 0, _SIGNATURE_LENGTH)
+        start = read_bytes(file.address, 0, _SIGNATURE_LENGTH) if file.size else b""
     except OSError:
         return False
     return _IMAGE_SIGNATURE.match(start) is not None
-
-
-def _describe(path: str, address: str, key: str, details: _Details) -> Listed:
-    if isinstance(details, str):
-        return Skipped(path, details)
-    if details["type"] != "file":
-        return Skipped(path, "not a file")
-    if not is_url(address) and not os.access(address, os.R_OK):
-        return Skipped(path, reason_for(PermissionError()))
-    version = next((details[field] for field in _VERSION_FIELDS if field in details), "")
-    return ImageFile(path, address, key, f"{details['size']}:{version}", details["size"])

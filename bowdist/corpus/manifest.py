@@ -3,13 +3,19 @@
 import csv
 import io
 import posixpath
+from array import array
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import urljoin
 
-from bowdist.corpus.images import SIDE_OF_SPLIT, Corpus, Example, ImageFile, Side, gather_corpus
-from bowdist.corpus.listing import look_up_images
+import numpy as np
+
+from bowdist.corpus.columns import find
+from bowdist.corpus.images import SPLIT_OF_NAME, ImageFile
+from bowdist.corpus.inspection import Mapper, as_corpus, table_of_named
+from bowdist.corpus.listing import namer
+from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
 from bowdist.storage.addresses import is_url, is_web
 from bowdist.storage.files import locate, read_bytes
@@ -35,7 +41,7 @@ class _Row(NamedTuple):
     key: str
     path: str
     label: str
-    side: Side | None
+    split: str
 
 
 class _LineError(Exception):
@@ -45,19 +51,19 @@ class _LineError(Exception):
         super().__init__(f"line {line}: {cause}")
 
 
-def read_manifest(source: str, *, is_labelled: bool = True) -> Corpus:
-    """Unless it `is_labelled`, only its paths count."""
+def read_manifest(source: str, mapper: Mapper, *, is_labelled: bool = True) -> ImageTable:
+    """Read a manifest's rows as a corpus. Unless it `is_labelled`, only its paths count."""
     try:
         lines = _read_lines(source)
         if (header := _find_header(lines, is_labelled)) is None:
             columns = "columns 'path' and 'label'" if is_labelled else "column 'path'"
             raise InputError(f"{source} has no header row that names the {columns}")
-        return _look_up(list(_parse_rows(lines, header)), source)
+        return _look_up(_parse_rows(lines, header), source, mapper)
     except _LineError as error:
         raise InputError(f"{source}, {error}") from error
 
 
-def _read_lines(source: str) -> list[str]:
+def _read_lines(source: str) -> Iterator[str]:
     data = read_bytes(locate(source))
     # Searching backwards from each limit skips most lines, and copies nothing.
     start = 0
@@ -67,10 +73,13 @@ def _read_lines(source: str) -> list[str]:
         start = end + 1
     # The limit is the whole process's, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_BYTES))
-    return io.StringIO(decode_text(data, source), newline=None).readlines()
+    try:
+        yield from io.TextIOWrapper(io.BytesIO(data), "utf-8-sig")
+    except UnicodeDecodeError:
+        decode_text(data, source)  # names the line
 
 
-def _find_header(lines: list[str], is_labelled: bool) -> _Header | None:
+def _find_header(lines: Iterator[str], is_labelled: bool) -> _Header | None:
     """The first line that names the required columns. It also settles the delimiter."""
     for number, line in enumerate(lines, start=1):
         for delimiter in _DELIMITERS:
@@ -82,7 +91,7 @@ def _find_header(lines: list[str], is_labelled: bool) -> _Header | None:
     return None
 
 
-def _parse_rows(lines: list[str], header: _Header) -> Iterator[_Row]:
+def _parse_rows(lines: Iterator[str], header: _Header) -> Iterator[_Row]:
     for column in _COLUMNS:
         if header.names.count(column) > 1:
             raise _LineError(header.line, f"two columns are named {column!r}")
@@ -92,11 +101,9 @@ def _parse_rows(lines: list[str], header: _Header) -> Iterator[_Row]:
             yield _parse_row(line, cells, header)
 
 
-def _split_cells(lines: list[str], header: _Header) -> Iterator[tuple[int, list[str]]]:
+def _split_cells(lines: Iterator[str], header: _Header) -> Iterator[tuple[int, list[str]]]:
     """The records below the header, each with the number of the line on which it starts."""
-    records = csv.reader(
-        lines[header.line :], delimiter=header.delimiter, skipinitialspace=True, strict=True
-    )
+    records = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
     line = header.line + 1
     try:
         for cells in records:
@@ -129,12 +136,12 @@ def _parse_row(line: int, cells: list[str], header: _Header) -> _Row:
         raise _LineError(line, f"{path!r} has no label" if path else "the path is empty")
     if "\0" in path:
         raise _LineError(line, f"{path!r} is not a path")
-    if split and split.lower() not in SIDE_OF_SPLIT:
+    if split and split.lower() not in SPLIT_OF_NAME:
         raise _LineError(line, f"unknown split {split!r}; use train, val or test")
 
     path = path.replace("\\", "/")
     key = path if _is_absolute(path) else posixpath.normpath(path)
-    return _Row(line, key, path, label, SIDE_OF_SPLIT.get(split.lower()))
+    return _Row(line, key, path, label, SPLIT_OF_NAME.get(split.lower(), ""))
 
 
 def _is_absolute(path: str) -> bool:
@@ -152,18 +159,23 @@ def _path_of(row: _Row, source: str) -> str:
     )
 
 
-def _look_up(rows: list[_Row], source: str) -> Corpus:
+def _look_up(rows: Iterator[_Row], source: str, mapper: Mapper) -> ImageTable:
     """Take each file once, however often and in whatever spelling the rows name it."""
-    files = look_up_images({row.key: _path_of(row, source) for row in rows})
-    first_rows: dict[str, _Row] = {}
-    for row in rows:
-        file = files[row.key]
-        first = first_rows.setdefault(file.address if isinstance(file, ImageFile) else row.key, row)
-        if (row.label, row.side) != (first.label, first.side):
-            column = "label" if row.label != first.label else "split"
-            raise _LineError(
-                row.line, f"{row.key!r} is also on line {first.line}, with another {column}"
-            )
-    return gather_corpus(
-        Example(files[row.key], row.label, row.side) for row in first_rows.values()
-    )
+    lines, name_file = array("L"), namer()
+
+    def named(row: _Row) -> ImageFile:
+        lines.append(row.line)
+        return name_file(_path_of(row, source), row.key)._replace(label=row.label, split=row.split)
+
+    files = table_of_named(map(named, rows), mapper)
+    firsts = find(files.column("stamp"), files.column("stamp"))
+    labels, splits = files.categories("label").codes, files.categories("split").codes
+    for row in np.flatnonzero((labels != labels[firsts]) | (splits != splits[firsts])):
+        (file,), column = (
+            files[row : row + 1],
+            "split" if labels[row] == labels[firsts[row]] else "label",
+        )
+        raise _LineError(
+            lines[row], f"{file.key!r} is also on line {lines[firsts[row]]}, with another {column}"
+        )
+    return as_corpus(files[firsts == np.arange(len(files))])

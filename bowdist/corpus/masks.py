@@ -1,47 +1,68 @@
 """Pairing images with the user's masks of their foreground."""
 
 import posixpath
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 
-from bowdist.corpus.images import ImageFile, Listed
-from bowdist.corpus.listing import is_folder, list_images
+import numpy as np
+
+from bowdist.arrays import Integers
+from bowdist.corpus.columns import find
+from bowdist.corpus.images import ImageFile
+from bowdist.corpus.inspection import table_below
+from bowdist.corpus.listing import hash_text, is_folder
+from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
 from bowdist.storage.addresses import reason_for
 
 
-def attach_masks[File: (ImageFile, Listed)](files: Sequence[File], folder: str) -> list[File]:
+def attach_masks(images: ImageTable, folder: str) -> ImageTable:
     """An image's mask is the one whose path below `folder` ends the image's path, bar suffixes."""
-    masks = _list_masks(folder)
-    owners: dict[str, ImageFile] = {}
-    paired = list(files)
-    for index, image in enumerate(files):
-        if not isinstance(image, ImageFile):
-            continue
-        parts = posixpath.splitext(image.address)[0].split("/")
-        endings = ("/".join(parts[first:]) for first in range(len(parts)))
-        if (name := next(filter(masks.__contains__, endings), None)) is None:
-            continue
-        if (owner := owners.setdefault(name, image)).address != image.address:
-            raise InputError(
-                f"the mask {masks[name].path} fits both {owner.path} and {image.path}: "
-                "keep the masks in the same folders as their images"
-            )
-        paired[index] = replace(image, mask=masks[name])
-    if not owners:
+    masks, stems = _list_masks(folder)
+    places = np.fromiter(_find_masks(images, stems), int, len(images))
+    if not (has_mask := places >= 0).any():
         raise InputError(f"no mask in {folder} has the name of an image")
-    return paired
+    firsts, stamps = find(places, places), images.column("stamp")
+    for row in np.flatnonzero(has_mask & (stamps != stamps[firsts])):
+        (mask,), (owner, image) = masks[places[[row]]], images[np.array([firsts[row], row])]
+        raise InputError(
+            f"the mask {mask.path} fits both {owner.path} and {image.path}: "
+            "keep the masks in the same folders as their images"
+        )
+    rows = zip(images, masks[places.clip(0)], has_mask, strict=True)
+    paired = ImageTable.of(_with_mask(image, mask) if has else image for image, mask, has in rows)
+    return ImageTable(paired.columns, images.classes)
 
 
-def _list_masks(folder: str) -> dict[str, ImageFile]:
+def _with_mask(image: ImageFile, mask: ImageFile) -> ImageFile:
+    stamp = hash_text(f"{image.stamp} {mask.stamp}")
+    return image._replace(mask=mask.address, mask_size=mask.size, stamp=stamp)
+
+
+def _find_masks(images: ImageTable, stems: Integers) -> Iterator[int]:
+    """Yield for each image the place of the longest stem that ends its path, or -1."""
+    order = np.argsort(stems)
+    for image in images:
+        parts = posixpath.splitext(image.address)[0].split("/")
+        endings = np.array([hash_text("/".join(parts[at:])) for at in range(len(parts))], np.uint64)
+        near = order[np.searchsorted(stems, endings, sorter=order).clip(max=len(stems) - 1)]
+        yield -1 if image.fault else next(iter(near[stems[near] == endings]), -1)
+
+
+def _list_masks(folder: str) -> tuple[ImageTable, Integers]:
+    """Return the masks, and a hash of each one's path below the folder without its suffix."""
     try:
-        listed = list_images(folder) if is_folder(folder) else {}
+        masks = (table_below(folder) if is_folder(folder) else ImageTable.of(())).by_key()
     except OSError as error:
         raise InputError(f"cannot read the masks in {folder}: {reason_for(error)}") from error
-    masks: dict[str, ImageFile] = {}
-    for key, mask in listed.items():
-        if not isinstance(mask, ImageFile):
-            raise InputError(f"cannot read the mask {mask.path}: {mask.reason}")
-        if (twin := masks.setdefault(posixpath.splitext(key)[0], mask)) is not mask:
-            raise InputError(f"{twin.path} and {mask.path} are masks of the same image")
-    return masks
+    if not masks:
+        raise InputError(f"no mask in {folder} has the name of an image")
+    for mask in masks.skipped():
+        raise InputError(f"cannot read the mask {mask.path}: {mask.reason}")
+    stems = np.fromiter(
+        (hash_text(posixpath.splitext(it)[0]) for it in masks.texts("key")), np.uint64
+    )
+    firsts = find(stems, stems)
+    for row in np.flatnonzero(firsts != np.arange(len(stems))):
+        twin, other = masks[np.array([firsts[row], row])]
+        raise InputError(f"{twin.path} and {other.path} are masks of the same image")
+    return masks, stems

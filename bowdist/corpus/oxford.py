@@ -9,8 +9,10 @@ import json
 import posixpath
 from collections.abc import Iterable, Mapping
 
-from bowdist.corpus.images import Corpus, Example, Side, gather_corpus
-from bowdist.corpus.listing import look_up_images
+from bowdist.corpus.images import Split
+from bowdist.corpus.inspection import as_corpus, table_of_named
+from bowdist.corpus.listing import namer
+from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
 from bowdist.storage.addresses import address_of
 from bowdist.storage.files import exists, read_bytes
@@ -28,25 +30,25 @@ def is_flowers102(source: str) -> bool:
     return any(_exists(posixpath.join(source, name)) for name in ("setid.mat", "imagelabels.mat"))
 
 
-def read_flowers17(source: str, split: int) -> Corpus:
+def read_flowers17(source: str, split: int) -> ImageTable:
     if split not in _FLOWERS17_SPLITS:
         raise InputError(f"Flowers 17 has splits 1, 2 and 3, but no split {split}")
     splits_path = posixpath.join(source, "datasplits.mat")
-    sides = _read_sides(splits_path, f"trn{split}", f"val{split}", f"tst{split}")
-    classes = {number: (number - 1) // _FLOWERS17_CLASS_SIZE + 1 for number in sides}
+    splits = _read_splits(splits_path, f"trn{split}", f"val{split}", f"tst{split}")
+    classes = {number: (number - 1) // _FLOWERS17_CLASS_SIZE + 1 for number in splits}
     labels = _name_classes(classes, posixpath.join(source, "classes.txt"))
-    return _look_up(source, "jpg/image_{:04}.jpg", labels, sides)
+    return _look_up(source, "jpg/image_{:04}.jpg", labels, splits)
 
 
-def read_flowers102(source: str) -> Corpus:
-    sides = _read_sides(posixpath.join(source, "setid.mat"), "trnid", "valid", "tstid")
+def read_flowers102(source: str) -> ImageTable:
+    splits = _read_splits(posixpath.join(source, "setid.mat"), "trnid", "valid", "tstid")
     labels_path = posixpath.join(source, "imagelabels.mat")
     (class_numbers,) = _read_vectors(labels_path, ["labels"])
     classes = dict(enumerate(class_numbers, start=1))
-    if unlabelled := sides.keys() - classes.keys():
+    if unlabelled := splits.keys() - classes.keys():
         raise InputError(f"{labels_path} has no label for image {min(unlabelled)}")
     labels = _name_classes(classes, posixpath.join(source, "cat_to_name.json"))
-    return _look_up(source, "jpg/image_{:05}.jpg", labels, sides)
+    return _look_up(source, "jpg/image_{:05}.jpg", labels, splits)
 
 
 def _exists(path: str) -> bool:
@@ -58,12 +60,12 @@ def _require(path: str) -> None:
         raise InputError(f"{path} is missing: it is part of the published data set")
 
 
-def _read_sides(path: str, *variables: str) -> dict[int, Side]:
-    """The side of each image, from the variables that list training, validation and test."""
+def _read_splits(path: str, *variables: str) -> dict[int, Split]:
+    """Return the split of each image, from the variables that list training, validation and test."""
     training, validation, test = _read_vectors(path, variables)
-    sides: dict[int, Side] = dict.fromkeys(training + validation, "train")
-    sides.update(dict.fromkeys(test, "test"))
-    return sides
+    splits: dict[int, Split] = dict.fromkeys(training + validation, "train")
+    splits.update(dict.fromkeys(test, "test"))
+    return splits
 
 
 def _read_vectors(path: str, variables: Iterable[str]) -> list[list[int]]:
@@ -100,11 +102,12 @@ def _read_names(path: str) -> dict[int, str]:
 
 
 def _look_up(
-    source: str, key_format: str, labels: Mapping[int, str], sides: Mapping[int, Side]
-) -> Corpus:
+    source: str, key_format: str, labels: Mapping[int, str], splits: Mapping[int, Split]
+) -> ImageTable:
     _require(posixpath.join(source, "jpg"))
-    keys = {number: key_format.format(number) for number in sorted(sides)}
-    files = look_up_images({key: posixpath.join(source, key) for key in keys.values()})
-    return gather_corpus(
-        Example(files[key], labels[number], sides[number]) for number, key in keys.items()
+    keys, name_file = {number: key_format.format(number) for number in splits}, namer()
+    files = (
+        name_file(posixpath.join(source, key), key)._replace(label=labels[it], split=splits[it])
+        for it, key in keys.items()
     )
+    return as_corpus(table_of_named(files))

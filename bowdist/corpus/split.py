@@ -1,107 +1,96 @@
 """Dividing a corpus into training and test images."""
 
 import hashlib
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from functools import partial
-from itertools import chain
+from collections import Counter
+from collections.abc import Iterator
 
-from bowdist.corpus.images import Corpus, ImageFile, Side
+import numpy as np
+
+from bowdist.arrays import Array, Integers
+from bowdist.corpus.columns import Categories
+from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
-from bowdist.storage.files import read_bytes
 
 MIN_TRAINING_IMAGES = 2
+SPLITS = "", "train", "test"
+NONE, TRAIN, TEST = range(len(SPLITS))
 
-_FIRST_BYTES = 4096
+
+def split_codes(images: ImageTable) -> Integers:
+    """Return each row's split as NONE, TRAIN or TEST."""
+    codes, values = images.categories("split")
+    splits: Integers = np.array([SPLITS.index(it) for it in values], np.int8)[codes]
+    return splits
 
 
-def assign_sides(
-    corpus: Corpus, *, test_share: float, seed: int, earlier: Mapping[str, Side]
-) -> Corpus:
-    """Give a side to each image that has none, bringing each class near its test share.
+def assign_splits(
+    images: ImageTable, earlier: Integers, *, test_share: float, seed: int
+) -> ImageTable:
+    """Give a split to each image that has none, bringing each class near its test share.
 
-    Keys in `earlier` keep their side, so that a growing corpus is never tested on what it once
-    trained on; a share of 0, which trains on all, ignores them. A new image joins any
-    byte-identical one.
+    An image keeps its `earlier` split, so that a growing corpus is never tested on what it once
+    trained on; a share of 0, which trains on all, ignores that. A new image joins its `group`.
+    The rows must be in the order of their keys.
     """
-    if not 0 <= test_share < 1:
-        raise InputError(f"the test share must be at least 0 and below 1, not {test_share}")
-    sides = {
-        image.key: image.side or (earlier.get(image.key) if test_share else "train")
-        for image in corpus.images
-    }
-    new_sizes = {image.size for image in corpus.images if sides[image.key] is None}
-    new_groups = []
-    for copies in _group_copies([image for image in corpus.images if image.size in new_sizes]):
-        if side := next(filter(None, (sides[image.key] for image in copies)), None):
-            sides.update({image.key: sides[image.key] or side for image in copies})
-        else:
-            new_groups.append(copies)
+    check_test_share(test_share)
+    given, labels = split_codes(images), images.labels
+    splits = np.where(given, given, earlier if test_share else TRAIN).astype(np.int8)
+    _, groups = np.unique(images.column("group"), return_inverse=True)
+    of_group, placed = np.zeros(len(images), np.int8), np.flatnonzero(splits)[::-1]
+    of_group[groups[placed]] = splits[placed]  # The first member's is written last.
+    splits = np.where(splits, splits, of_group[groups])
 
-    totals = Counter(image.label for image in corpus.images)
-    tested = Counter(image.label for image in corpus.images if sides[image.key] == "test")
-    for copies in sorted(new_groups, key=lambda copies: _lot(seed, copies[0].key)):
-        counts = Counter(image.label for image in copies)
-        side = "train"
-        if all(_test_has_room(n, tested[c], totals[c], test_share) for c, n in counts.items()):
-            side = "test"
-            tested.update(counts)
-        sides.update({image.key: side for image in copies})
-    images = tuple(replace(image, side=sides[image.key]) for image in corpus.images)
-    return replace(corpus, images=images)
+    totals = np.bincount(labels).tolist()
+    tested = np.bincount(labels[splits == TEST], minlength=len(totals)).tolist()
+    for members in _in_random_order(images, groups, splits == NONE, seed):
+        counts = Counter(labels[members].tolist())
+        is_test = all(_has_room(n, tested[c], totals[c], test_share) for c, n in counts.items())
+        splits[members] = TEST if is_test else TRAIN
+        for label, count in counts.items() if is_test else ():
+            tested[label] += count
+    return images.with_columns({"split": Categories(splits, SPLITS)})
 
 
-def check_trainable(corpus: Corpus) -> None:
-    """Raise InputError unless there are two classes, each with enough training images."""
-    classes = corpus.classes
-    if len(classes) < 2:
+def check_test_share(share: float) -> None:
+    if not 0 <= share < 1:
+        raise InputError(f"the test share must be at least 0 and below 1, not {share}")
+
+
+def check_trainable(images: ImageTable) -> None:
+    """Raise InputError unless there are two classes, each with enough images outside the test."""
+    if len(classes := images.classes) < 2:
         found = f"only {classes[0]!r}" if classes else "none"
         raise InputError(f"training needs at least two classes, but found {found}")
-    counts = Counter(image.label for image in corpus.images if image.side != "test")
-    for label in classes:
-        if counts[label] == 0:
+    may_train = images.has("fault", "") & ~images.has("split", "test")
+    counts = np.bincount(images.labels[may_train], minlength=len(classes))
+    for label, count in zip(classes, counts.tolist(), strict=True):
+        if count == 0:
             raise InputError(f"class {label!r} is only in the test split: it has no training image")
-        if counts[label] < MIN_TRAINING_IMAGES:
+        if count < MIN_TRAINING_IMAGES:
             raise InputError(
-                f"class {label!r} has {counts[label]} training image, "
+                f"class {label!r} has {count} training image, "
                 f"but needs at least {MIN_TRAINING_IMAGES}"
             )
 
 
-def _test_has_room(count: int, tested: int, total: int, test_share: float) -> bool:
+def _has_room(count: int, tested: int, total: int, test_share: float) -> bool:
     """Whether testing on `count` more images of a class leaves it no further from its share."""
     leaves_enough = total - tested - count >= MIN_TRAINING_IMAGES
     return leaves_enough and tested + count / 2 <= test_share * total
 
 
-def _lot(seed: int, key: str) -> bytes:
-    """An image's place in a shuffle, which does not depend on what other images there are."""
-    return hashlib.sha256(f"{seed}:{key}".encode(errors="surrogateescape")).digest()
-
-
-def _group_copies(images: Sequence[ImageFile]) -> list[list[ImageFile]]:
-    """Group images by content, reading no more of them than it takes to tell them apart."""
-    groups = _divide(images, [image.size for image in images])
-    with ThreadPoolExecutor() as pool:  # Hides the latency of an object store.
-        for start, stop in ((0, _FIRST_BYTES), (_FIRST_BYTES, None)):
-            doubtful = [it for it in groups if len(it) > 1 and it[0].size > start]
-            groups = [it for it in groups if len(it) == 1 or it[0].size <= start]
-            digests = [pool.map(partial(_digest, start, stop), it) for it in doubtful]
-            groups += chain.from_iterable(map(_divide, doubtful, digests, strict=True))
-    return groups
-
-
-def _divide(images: Sequence[ImageFile], marks: Iterable[object]) -> list[list[ImageFile]]:
-    groups = defaultdict(list)
-    for image, mark in zip(images, marks, strict=True):
-        groups[mark].append(image)
-    return list(groups.values())
-
-
-def _digest(start: int, stop: int | None, image: ImageFile) -> bytes | str:
-    try:
-        return hashlib.sha256(read_bytes(image.address, start, stop)).digest()
-    except OSError:
-        return image.key  # The fault is reported when the file comes to be decoded.
+def _in_random_order(
+    images: ImageTable, groups: Integers, chosen: Array, seed: int
+) -> Iterator[Integers]:
+    """Yield the rows of each chosen group, shuffled by its first key whatever others there are."""
+    rows = np.flatnonzero(chosen)
+    rows = rows[np.argsort(groups[rows], kind="stable")]
+    starts = np.flatnonzero(np.diff(groups[rows], prepend=-1))
+    texts = (
+        f"{seed}:{it}".encode(errors="surrogateescape") for it in images[rows[starts]].texts("key")
+    )
+    ranks = np.fromiter(
+        (int.from_bytes(hashlib.sha256(it).digest()[:8]) for it in texts), np.uint64
+    )
+    stops = np.append(starts[1:], len(rows))
+    return (rows[starts[it] : stops[it]] for it in np.argsort(ranks))

@@ -1,7 +1,5 @@
 """The promotion gate: why a new model should not replace the one in use."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from bowdist.arrays import Array, Integers
@@ -13,7 +11,6 @@ from bowdist.classify.significance import (
 )
 from bowdist.classify.validation import FOLDS, fold_count
 from bowdist.model.model import Model
-from bowdist.store.fingerprints import digest_of
 
 _FEWEST_TELLING = 5  # test images of a class; with fewer, even losing all of them may be chance
 
@@ -42,13 +39,10 @@ def object_to(
 
 
 def is_same(first: Model, second: Model) -> bool:
-    """Whether they give the same answers for the same reasons, whichever release stored them."""
-
-    def digest(model: Model) -> str:
-        choice = replace(model.classifier.choice, tally=None)
-        return digest_of(replace(model, classifier=replace(model.classifier, choice=choice)))
-
-    return digest(first) == digest(second)
+    """Whether they were trained alike on the same images, by whichever release."""
+    keys = {first.training_key, second.training_key} - {None}
+    is_alike = (first.recipe, first.classes) == (second.recipe, second.classes) and len(keys) <= 1
+    return is_alike and np.array_equal(*(np.sort(it.training_hashes) for it in (first, second)))
 
 
 def _object_out_of_fold(new: Model, old: Model, old_name: str) -> str | None:
@@ -71,7 +65,7 @@ def _object_out_of_fold(new: Model, old: Model, old_name: str) -> str | None:
 
 def _in_one_class(model: Model) -> Tally:
     """The plain out-of-fold accuracy, which is all that the first release stored."""
-    images = len(model.training_marks)
+    images = len(model.training_hashes)
     held_out = int(np.ceil(images * fold_count(images) / FOLDS))
     return Tally((round(model.classifier.choice.accuracy * held_out),), (held_out,))
 

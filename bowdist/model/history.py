@@ -17,7 +17,7 @@ POINTER = "current.json"
 SHORT = 8  # characters of a version's name, which are enough to tell it by
 
 _NAME = "^[0-9a-f]{32}$"
-_RECORD = "model.json"
+RECORD = "model.json"
 
 
 class DamagedHistoryError(InputError):
@@ -66,7 +66,7 @@ class History(BaseModel):
         versions = []
         for name in filter(re.compile(_NAME).match, models.names()):
             with suppress(FileNotFoundError, NotADirectoryError):
-                written = modified(inspect((models / name / _RECORD).address)) or 0
+                written = modified(inspect((models / name / RECORD).address)) or 0
                 versions.append(Version(name=name, trained=datetime.fromtimestamp(written, UTC)))
         return cls(versions=sorted(versions, key=lambda it: it.trained))
 

@@ -1,21 +1,23 @@
 """Everything that training learned, applied by the same parts that training used."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from bowdist.arrays import Bytes, Floats, Integers
+from bowdist.arrays import Floats, Integers
 from bowdist.blocks import Block
 from bowdist.classify.classifier import Classifier
-from bowdist.codebook.learned import Bag, Codebook
+from bowdist.codebook.learned import Bags, Codebook, make_bags
 from bowdist.encoding.encoder import Encoder
 from bowdist.errors import InputError
 from bowdist.features.extractor import Extractor
+from bowdist.features.feature_set import Picture
 from bowdist.recipes.recipe import Recipe
 from bowdist.reduction.mining import Patterns
 from bowdist.reduction.pca import Projections
+from bowdist.registry import stored
 
 # What is fitted on the gathered vectors, between the encoder and the classifier.
-Step = Projections | Patterns
+type Transform = Projections | Patterns
 
 
 @dataclass(frozen=True)
@@ -23,40 +25,56 @@ class Describer:
     """The parts that lead from pixels to vectors."""
 
     extractor: Extractor
-    codebooks: dict[str, Codebook]
+    codebooks: Mapping[str, Codebook]
     encoder: Encoder
 
     @property
     def longest_side(self) -> int:
-        return self.extractor.settings.longest_side
+        return self.extractor.main.longest_side
 
     def check_masks(self, masks: str | None) -> None:
-        if masks is not None and not self.extractor.settings.finds_foreground:
+        if masks is not None and not any(
+            it.finds_foreground for it in self.extractor.sets.values()
+        ):
             raise InputError(
                 "--masks is of no use to a model trained without masks or segmentation"
             )
 
-    def bag(self, rgb: Bytes, mask: Bytes | None = None) -> Bag:
-        """The words of an image that is within `longest_side`."""
-        patches = self.extractor.describe(rgb, mask)
-        words = {name: it.words(patches) for name, it in self.codebooks.items()}
-        return Bag(patches.positions, words)
+    def bags(self, pictures: Iterable[Picture]) -> Iterator[Bags]:
+        """Yield what the encoder takes of each picture, which must be within `longest_side`."""
+        counted = {name: self.codebooks[name] for name in self.encoder.takes_words}
+        for patches in self.extractor.describe(pictures):
+            words = {name: it.words(patches[it.spec.features]) for name, it in counted.items()}
+            yield make_bags(patches, self.codebooks, words, self.encoder.takes_descriptors)
 
-    def encode(self, rgb: Bytes, mask: Bytes | None = None) -> list[Block]:
-        return self.encoder.encode([self.bag(rgb, mask)])
+    def encode(self, pictures: Iterable[Picture]) -> list[Block]:
+        return self.encoder.encode(self.bags(pictures))
 
 
+@stored(
+    "model",
+    "extractor codebooks encoder recipe classes transforms classifier vector_length"
+    " training_hashes training_key",
+)
 @dataclass(frozen=True)
 class Model(Describer):
+    """A trained classifier of images.
+
+    Attributes:
+        training_hashes: A hash of each training file.
+        training_key: Names the training images with their labels and the seed. Format 1 has none.
+    """
+
     recipe: Recipe
     classes: tuple[str, ...]
-    steps: tuple[Step, ...]
+    transforms: tuple[Transform, ...]
     classifier: Classifier
     vector_length: int
-    training_marks: Integers  # a hash of each training file
+    training_hashes: Integers
+    training_key: str | None = None
 
     def score(self, blocks: Sequence[Block]) -> Floats:
-        """The (images, classes) probabilities of the encoder's vectors."""
-        for step in self.steps:
-            blocks = step(blocks)
+        """Return the (images, classes) probabilities of the encoder's vectors."""
+        for transform in self.transforms:
+            blocks = transform(blocks)
         return self.classifier.score(blocks)

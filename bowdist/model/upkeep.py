@@ -10,9 +10,9 @@ from bowdist.model.files import find_models, read_version
 from bowdist.model.history import POINTER, History, Version
 from bowdist.storage.folder import Folder
 from bowdist.storage.lease import hold_lease, is_held
-from bowdist.store.run_folder import RunFolder
+from bowdist.store.work_folder import WorkFolder
 
-_OF_A_VERSION = re.compile(r"(?P<name>[0-9a-f]{32})(/|\.json$)")
+_OF_A_VERSION = re.compile(r"(?P<name>[0-9a-f]{32})/")
 
 
 def switch_version(path: str, name: str | None) -> Version:
@@ -41,7 +41,7 @@ def _readers(models: Folder, name: str) -> Folder:
     return models / "leases" / name
 
 
-def prune_versions(run: RunFolder, keep: int | None, *, dry_run: bool = False) -> int:
+def prune_versions(run: WorkFolder, keep: int | None, *, dry_run: bool = False) -> int:
     """Remove unfinished versions, and return the bytes removed.
 
     With `keep`, also remove all but so many of the latest, the current one, the one before it and
@@ -55,14 +55,11 @@ def prune_versions(run: RunFolder, keep: int | None, *, dry_run: bool = False) -
             kept = {*filter(None, (history.current, history.previous)), *latest, *in_use}
             if not dry_run:
                 history.versions = [it for it in history.versions if it.name in kept]
-    size = 0
-    for folder in (run.models, run.answers):
-        unused = {
-            path: it
-            for path, it in folder.sizes().items()
-            if (match := _OF_A_VERSION.match(path)) and match["name"] not in kept
-        }
-        size += sum(unused.values())
-        if not dry_run:
-            folder.remove_all(unused)
-    return size
+    unused = {
+        path: size
+        for path, size in run.models.sizes().items()
+        if (match := _OF_A_VERSION.match(path)) and match["name"] not in kept
+    }
+    if not dry_run:
+        run.models.remove_all(unused)
+    return sum(unused.values())

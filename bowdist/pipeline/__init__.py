@@ -1,1 +1,1 @@
-"""The stages, on a Dask client."""
+"""The jobs, and the stages that they are made of."""

@@ -14,6 +14,8 @@ DEFAULT_TEST_SHARE = 0.25
 
 
 class ClusterJob(BaseModel):
+    """The arguments that all jobs take."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     source: str
@@ -42,7 +44,7 @@ class ClusterJob(BaseModel):
 
 
 class TrainJob(ClusterJob):
-    """Of `bowdist train`."""
+    """The arguments of `bowdist train`."""
 
     recipe: str = DEFAULT_RECIPE
     words: int | None = None
@@ -58,7 +60,7 @@ class TrainJob(ClusterJob):
 
 
 class LabelJob(ClusterJob):
-    """Of `bowdist label`."""
+    """The arguments of `bowdist label`."""
 
     model: str
     top: int = Field(1, ge=1)
@@ -67,13 +69,20 @@ class LabelJob(ClusterJob):
 
 
 class IndexJob(ClusterJob):
-    """Of `bowdist index`."""
+    """The arguments of `bowdist index`."""
 
     model: str | None = None
 
 
+class EncodeJob(ClusterJob):
+    """The arguments of `bowdist encode`."""
+
+    model: str
+    masks: str | None = None
+
+
 def _plain(value: Any) -> Any:
-    """For paths, and NumPy's numbers and arrays."""
+    """Turn a path, or NumPy's number or array, into Python's own type."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     return value.tolist() if hasattr(value, "tolist") else value

@@ -1,16 +1,16 @@
 """Pictures of what Color Level keeps of each class."""
 
 import colorsys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from bowdist.arrays import Bytes, Floats, Integers
-from bowdist.codebook.learned import Bag
 from bowdist.encoding.kinds.color_level import ColorLevel
-from bowdist.features.patches import SCALE, X, Y
+from bowdist.encoding.pooling import FactoredPooling, HistogramPooling
+from bowdist.features.patches import SCALE, Patches, X, Y
 from bowdist.features.scaling import resize
 from bowdist.model.model import Model
 from bowdist.registry import stored
@@ -35,15 +35,18 @@ class Levels:
     picture: str
 
     @classmethod
-    def of(cls, model: Model, label: str, bag: Bag, rgb: Bytes) -> Self | None:
+    def of(
+        cls, model: Model, label: str, patches: Mapping[str, Patches], rgb: Bytes
+    ) -> Self | None:
         if not isinstance(encoding := model.encoder.encoding, ColorLevel):
             return None
-        words, depths = encoding.contexts(bag), _depths(model, encoding, label)
+        own = patches[(codebook := model.codebooks[encoding.colors]).spec.features]
+        words, depths = codebook.words(own)[:, 0], _depths(model, encoding, label)
         small = resize(rgb, _SIDE, _SIDE)
-        x, y = bag.positions.T[[X, Y]].astype(int) * _SIDE // 256
+        x, y = own.positions.T[[X, Y]].astype(int) * _SIDE // 256
         colors = [np.bincount(words, it, len(depths)) for it in (*small[y, x].T, None)]
-        finest = bag.positions[:, SCALE] == 0
-        depth = spread(bag.positions[finest], depths[words[finest]], small)
+        finest = own.positions[:, SCALE] == 0
+        depth = spread(own.positions[finest], depths[words[finest]], small)
         kept = (
             blend(small, _FADED, _FADING * (it + 1 - depth).clip(0, 1))
             for it in range(encoding.levels)
@@ -75,7 +78,9 @@ def class_colors(model: Model, specimens: Sequence[Levels]) -> list[ClassColors]
 
 
 def _depths(model: Model, encoding: ColorLevel, label: str) -> Integers:
-    return encoding.depths_in(model.encoder.poolings[0].membership, model.classes.index(label))
+    pooling = model.encoder.poolings[0]
+    assert isinstance(pooling, HistogramPooling | FactoredPooling)
+    return encoding.depths_in(pooling.membership, model.classes.index(label))
 
 
 def _css(colors: Floats) -> list[str]:

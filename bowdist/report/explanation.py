@@ -1,13 +1,15 @@
 """Which regions of an image speak for a class: those without which the model is less sure of it."""
 
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 from typing import Self
 
 import numpy as np
 from PIL import Image
 
 from bowdist.arrays import Bytes, Floats
+from bowdist.codebook.learned import Bag
+from bowdist.features.feature_set import Picture
 from bowdist.features.patches import X, Y
 from bowdist.model.model import Model
 from bowdist.report.pictures import blend, stretch, strip
@@ -28,20 +30,18 @@ class Explanation:
     rgb: Bytes
 
     @classmethod
-    def of(cls, model: Model, rgb: Bytes, mask: Bytes | None, label: str | None) -> Self:
-        """Of the likeliest label, unless one is given."""
-        whole = model.bag(rgb, mask)
-        x, y = (whole.positions.T[[X, Y]] + 0.5) / 256
-        centres = (np.arange(_CELLS) + 0.5) / _CELLS
-        outside = (np.hypot(x - cx, y - cy) > _RADIUS for cy, cx in product(centres, repeat=2))
-        bags = (whole[it] if it.any() else whole for it in (np.ones(len(x), bool), *outside))
-        scores = model.score(model.encoder.encode(bags))
+    def of(cls, model: Model, picture: Picture, label: str | None) -> Self:
+        """Explain the likeliest label, unless one is given."""
+        (whole,), centres = model.bags([picture]), (np.arange(_CELLS) + 0.5) / _CELLS
+        discs = product(centres, repeat=2)
+        holed = ({name: _without(bag, x, y) for name, bag in whole.items()} for y, x in discs)
+        scores = model.score(model.encoder.encode(chain([whole], holed)))
         chosen = int(scores[0].argmax()) if label is None else model.classes.index(label)
         # The rest are summed, since 1 - p is 0 for a model that is very sure.
         own, rest = scores[:, chosen], np.delete(scores, chosen, axis=1).sum(axis=1)
         odds = np.log(own + 1e-300) - np.log(rest + 1e-300)
         evidence = (odds[0] - odds[1:]).reshape(_CELLS, _CELLS)
-        return cls(model.classes[chosen], float(own[0]), evidence, rgb)
+        return cls(model.classes[chosen], float(own[0]), evidence, picture.rgb)
 
     def draw(self) -> Image.Image:
         """The image, and beside it in gray with orange for the label and blue against it."""
@@ -50,3 +50,10 @@ class Explanation:
         for color, opacity in ((_FOR, heat), (_AGAINST, -heat)):
             picture = blend(picture, color, _MOST_OPACITY * opacity)
         return Image.fromarray(strip([self.rgb, picture], gap=8))
+
+
+def _without(bag: Bag, x: float, y: float) -> Bag:
+    """Leave out the patches of a disc, unless they are all that there are."""
+    own_x, own_y = (bag.positions.T[[X, Y]] + 0.5) / 256
+    is_outside = np.hypot(own_x - x, own_y - y) > _RADIUS
+    return bag[is_outside] if is_outside.any() else bag

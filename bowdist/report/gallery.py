@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 
 from bowdist.arrays import Bytes
-from bowdist.codebook.learned import Bag
-from bowdist.codebook.mixture import Gaussians
 from bowdist.features.cues import CUES
-from bowdist.features.patches import SCALE, X, Y
+from bowdist.features.feature_set import Picture
+from bowdist.features.patches import SCALE, Patches, X, Y
 from bowdist.features.scaling import resize, to_gray
+from bowdist.features.sets.local import Features
 from bowdist.model.model import Model
 from bowdist.registry import stored
 from bowdist.report.color_levels import ClassColors, Levels, class_colors
@@ -32,11 +32,14 @@ class Specimen:
     levels: Levels | None
 
     @classmethod
-    def of(cls, model: Model, label: str, rgb: Bytes, mask: Bytes | None) -> Self:
-        bag, encoding = model.bag(rgb, mask), model.encoder.encoding
-        shown = list(dict.fromkeys((*encoding.codebooks, *encoding.plain, *model.codebooks)))
-        patches = {name: _patches(model, name, bag, rgb) for name in shown[:_CODEBOOKS]}
-        return cls(patches, Levels.of(model, label, bag, rgb))
+    def of(cls, model: Model, label: str, picture: Picture) -> Self:
+        (patches,), encoding = model.extractor.describe([picture]), model.encoder.encoding
+        names = list(dict.fromkeys((*encoding.codebooks, *encoding.plain, *model.codebooks)))
+        shown = {
+            name: _patches(model, name, patches[model.codebooks[name].spec.features], picture.rgb)
+            for name in names[:_CODEBOOKS]
+        }
+        return cls(shown, Levels.of(model, label, patches, picture.rgb))
 
 
 @stored("gallery")
@@ -46,10 +49,10 @@ class Gallery:
 
     words: dict[str, list[tuple[int, str]]]  # by codebook
     colors: list[ClassColors]
-    thumbnails: dict[str, str]  # by the image's key
+    thumbnails: dict[int, str]  # by the image's content hash
 
     @classmethod
-    def of(cls, model: Model, specimens: Sequence[Specimen], thumbnails: Mapping[str, str]) -> Self:
+    def of(cls, model: Model, specimens: Sequence[Specimen], thumbnails: Mapping[int, str]) -> Self:
         names = specimens[0].patches if specimens else {}
         words = {name: _words([it.patches[name] for it in specimens]) for name in names}
         colors = class_colors(model, [it.levels for it in specimens if it.levels])
@@ -60,21 +63,21 @@ def thumbnail(rgb: Bytes) -> str:
     return data_url(square(rgb, THUMBNAIL_SIDE))
 
 
-def _patches(model: Model, name: str, bag: Bag, rgb: Bytes) -> dict[int, Bytes]:
-    """Of each word, the patch that counts most."""
-    codebook, words = model.codebooks[name], bag.words[name]
-    ranked = np.argsort(-model.encoder.weights(bag.positions), kind="stable")
-    if isinstance(rule := codebook.rule, Gaussians):
-        words = rule.mixture.likeliest(rule.basis(words.view(np.uint8)))[:, None]
-    words = words[:, 0]
+def _patches(model: Model, name: str, described: Patches, rgb: Bytes) -> dict[int, Bytes]:
+    """Cut out, for each candidate word, the patch that counts most."""
+    codebook, positions = model.codebooks[name], described.positions
+    if not isinstance(features := model.extractor.sets[codebook.spec.features], Features):
+        return {}
+    ranked = np.argsort(-model.encoder.weights[codebook.spec.features](positions), kind="stable")
+    words = codebook.words(described)[:, 0]
     candidates = np.linspace(0, codebook.spec.words - 1, _CANDIDATES).astype(int)
     ranked = ranked[np.isin(words[ranked], candidates)]
     found, firsts = np.unique(words[ranked], return_index=True)
     if not any(CUES[cue].needs_color for cue in codebook.spec.cues):
         rgb = np.dstack([to_gray(rgb)] * 3)
     shape = np.array(rgb.shape[1::-1])
-    sizes, patches = model.extractor.patch_shares(*shape), {}
-    for word, position in zip(found.tolist(), bag.positions[ranked[firsts]], strict=True):
+    sizes, patches = features.patch_shares(*shape), {}
+    for word, position in zip(found.tolist(), positions[ranked[firsts]], strict=True):
         centre, half = (position[[X, Y]] + 0.5) / 256, sizes[position[SCALE]] / 2
         left, top = np.floor((centre - half).clip(0, 1) * shape).astype(int)
         right, bottom = np.ceil((centre + half).clip(0, 1) * shape).astype(int)

@@ -1,14 +1,15 @@
 """A run's report: one page that needs no other file, and runs no script."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from heapq import nlargest
-from typing import Any, NamedTuple
+from typing import Any
 
 import jinja2
+import numpy as np
 
 from bowdist import __version__
-from bowdist.corpus.images import ImageFile, Skipped
+from bowdist.corpus.table import ImageTable
 from bowdist.report.confusion import Confusion
 from bowdist.report.gallery import Gallery
 
@@ -16,33 +17,26 @@ _MISTAKES = 24
 _SKIPPED = 100
 
 
-class Outcome(NamedTuple):
-    """Of a test image."""
-
-    image: ImageFile
-    predicted: str
-    score: float
-
-
 @dataclass(frozen=True)
 class Convergence:
     """Each pass's value, by codebook."""
 
-    distortions: dict[str, list[float]]
-    losses: dict[str, list[float]]
+    distortions: Mapping[str, Sequence[float]]
+    losses: Mapping[str, Sequence[float]]
 
 
-def worst_mistakes(outcomes: Iterable[Outcome]) -> list[Outcome]:
-    """Those of which the model was surest."""
-    wrong = (it for it in outcomes if it.predicted != it.image.label)
-    return nlargest(_MISTAKES, wrong, key=lambda it: it.score)
+def worst_mistakes(test: ImageTable) -> ImageTable:
+    """Return the test images that the model got wrong and was surest of."""
+    wrong = np.flatnonzero(test.categories("predicted").codes != test.labels)
+    ranked = np.lexsort((test.column("content")[wrong], -test.column("score")[wrong]))
+    return test[wrong[ranked[:_MISTAKES]]]
 
 
 def render_report(
     title: str,
     metrics: Mapping[str, Any],
-    outcomes: Sequence[Outcome],
-    skipped: Sequence[Skipped],
+    test: ImageTable,
+    skipped: ImageTable,
     gallery: Gallery,
     convergence: Convergence,
 ) -> bytes:
@@ -57,15 +51,33 @@ def render_report(
         percent=lambda share: "\N{EN DASH}" if share is None else f"{share:.1%}",
         thousands="{:,}".format,
     )
-    pairs = [(str(it.image.label), it.predicted) for it in outcomes]
+    pairs, worst = (
+        Counter(zip(test.texts("label"), test.texts("predicted"), strict=True)),
+        worst_mistakes(test),
+    )
+    said = zip(
+        worst,
+        worst.texts("predicted"),
+        worst.column("score"),
+        worst.column("content").tolist(),
+        strict=True,
+    )
     page = templates.get_template("report.html").render(
         title=title,
         version=__version__,
         metrics=metrics,
         confusion=Confusion.of(pairs, metrics["classes"]),
-        mistakes=worst_mistakes(outcomes),
+        mistakes=[
+            {
+                "image": image,
+                "predicted": label,
+                "score": score,
+                "picture": gallery.thumbnails.get(content),
+            }
+            for image, label, score, content in said
+        ],
         gallery=gallery,
         convergence=convergence,
-        skipped=skipped[:_SKIPPED],
+        skipped=list(skipped[:_SKIPPED].skipped()),
     )
     return page.encode(errors="replace")  # A file name need not be UTF-8.

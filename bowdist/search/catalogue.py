@@ -2,81 +2,151 @@
 
 import os
 import posixpath
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from array import array
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from bowdist.arrays import Bytes, Floats, Integers
-from bowdist.search.codes import Coder
+from bowdist.corpus.listing import hash_text
+from bowdist.corpus.table import ImageTable
+from bowdist.registry import stored
+from bowdist.search.codes import Coder, inverse_lengths
 from bowdist.storage.addresses import is_url
+from bowdist.store.shards import Shard, Store, find_in
+
+VECTORS = "vectors"
 
 
+@stored("paths", "home folders folder_numbers names stops")
 @dataclass(frozen=True)
 class Paths:
-    """`home` is the folder from which relative ones start."""
+    """Paths as their folders and their names' bytes. Relative ones start from `home`."""
 
     home: str
-    text: Bytes
+    folders: Sequence[str]
+    folder_numbers: Integers
+    names: Bytes
     stops: Integers
 
     @classmethod
-    def of(cls, paths: Sequence[str]) -> Self:
-        encoded = [path.encode(errors="surrogateescape") for path in paths]
-        text = np.frombuffer(b"".join(encoded), np.uint8)
-        return cls(os.path.realpath(os.curdir), text, np.cumsum([0, *map(len, encoded)]))
+    def of(cls, paths: Iterable[str], home: str) -> Self:
+        folders, numbers, names, stops = dict[str, int](), array("i"), bytearray(), array("q", [0])
+        for path in paths:
+            folder, slash, name = path.rpartition("/")
+            numbers.append(folders.setdefault(folder + slash, len(folders)))
+            names += name.encode(errors="surrogateescape")
+            stops.append(len(names))
+        return cls(home, tuple(folders), np.asarray(numbers), np.asarray(names), np.asarray(stops))
 
-    def spellings(self) -> Iterator[str]:
-        return map(self._spelling, range(len(self.stops) - 1))
-
-    def places(self) -> set[str]:
-        """Where they lead, however they were spelt."""
-        paths = self.spellings()
-        return {
-            it if is_url(it) else posixpath.normpath(posixpath.join(self.home, it)) for it in paths
-        }
+    def __iter__(self) -> Iterator[str]:
+        return map(self._spelling, range(len(self.folder_numbers)))
 
     def __getitem__(self, image: int) -> str:
-        """As it was given, unless it would then not lead to the file from the current folder."""
+        """Return a path as it was given, unless it would not lead to the file from here."""
         path = self._spelling(image)
         if is_url(path) or self.home == os.path.realpath(os.curdir):
             return path
         return whole if os.path.lexists(whole := posixpath.join(self.home, path)) else path
 
+    def hashes(self) -> Integers:
+        """Hash where each path leads, however it was spelt."""
+        places = (
+            it if is_url(it) else posixpath.normpath(posixpath.join(self.home, it)) for it in self
+        )
+        return np.fromiter(map(hash_text, places), np.uint64, len(self.folder_numbers))
+
     def _spelling(self, image: int) -> str:
-        start, stop = self.stops[image : image + 2]
-        return self.text[start:stop].tobytes().decode(errors="surrogateescape")
+        name = self.names[self.stops[image] : self.stops[image + 1]].tobytes()
+        return self.folders[self.folder_numbers[image]] + name.decode(errors="surrogateescape")
 
 
+@stored("codes", "coder learned_at bits")
 @dataclass(frozen=True)
 class Codes:
-    """Each image's binary code, and a hash by which its vector can be read on its own."""
+    """Each image's binary code. `learned_at` is the size that the index had when the coder was."""
 
     coder: Coder
-    learned_at: int  # the number of images that the index had then
+    learned_at: int
     bits: Integers
-    inverses: Floats
-    marks: Integers
+
+    @cached_property
+    def inverses(self) -> Floats:
+        return inverse_lengths(self.bits)
 
 
+@stored("catalogue", "shards shard_numbers rows checksums contents paths codes")
 @dataclass(frozen=True)
 class Catalogue:
-    """Images are in the order of their shards, whose first images are at `starts`."""
+    """All that a search needs to find and check each image's vector, with no record of the cache.
 
-    shards: list[str]  # below the index's folder
-    starts: Integers
-    rows: Integers  # of each image in its shard
+    A shard's vectors are the float16 rows of its file `vectors/c/0/0`.
+
+    Attributes:
+        shards: Their folders, below the index's.
+        checksums: Of each vector's bytes, by 64-bit XXH3.
+        contents: Each image's content hash, by which it is found again after pruning.
+    """
+
+    shards: Sequence[str]
+    shard_numbers: Integers
+    rows: Integers
+    checksums: Integers
+    contents: Integers
     paths: Paths
     codes: Codes | None = None
+
+    @classmethod
+    def of(cls, images: ImageTable, vectors: Store, codes: Codes | None) -> Self:
+        (numbers, names), rows = vectors.places(images)
+        used, numbers = np.unique(numbers, return_inverse=True)
+        shards = tuple(f"{vectors.name}/{names[it]}" for it in used)
+        paths = Paths.of((it.path for it in images), os.path.realpath(os.curdir))
+        checksums = np.zeros(len(images), np.uint64)
+        catalogue = cls(
+            shards,
+            numbers.astype(np.int32),
+            rows,
+            checksums,
+            images.column("content"),
+            paths,
+            codes,
+        )
+        records = vectors.folder.ask_each(
+            lambda it: np.array(
+                vectors.record(names[it])["arrays"][VECTORS]["checksums"], np.uint64
+            ),
+            used,
+        )
+        for own, (_, members) in zip(records, catalogue.pages(), strict=True):
+            checksums[members] = own[rows[members]]
+        return catalogue
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def pages(self) -> Iterator[tuple[str, slice]]:
-        """Each shard, and its images."""
-        stops = [*self.starts[1:], len(self)]
-        return zip(self.shards, map(slice, self.starts, stops, strict=True), strict=True)
+    def pages(self) -> Iterator[tuple[str, Integers]]:
+        """Yield each shard, and its images."""
+        order = np.argsort(self.shard_numbers, kind="stable")
+        stops = np.bincount(self.shard_numbers, minlength=len(self.shards)).cumsum()
+        return zip(self.shards, np.split(order, stops[:-1]), strict=True)
 
-    def shard_of(self, image: int) -> str:
-        return self.shards[np.searchsorted(self.starts, image, side="right") - 1]
+    def relocated(self, stores: Mapping[str, Sequence[Shard]]) -> Self:
+        """Point at the shards that pruning has left. An image that they lack keeps its place."""
+        own = stores.get(store := posixpath.dirname(self.shards[0]), ())
+        numbers, rows, _ = find_in(own, self.contents)
+        names = [*self.shards, *(f"{store}/{it.name}" for it in own)]
+        used, places = np.unique(
+            np.where(numbers < 0, self.shard_numbers, len(self.shards) + numbers),
+            return_inverse=True,
+        )
+        rows = np.where(numbers < 0, self.rows, rows).astype(np.int32)
+        return replace(
+            self,
+            shards=tuple(names[it] for it in used),
+            shard_numbers=places.astype(np.int32),
+            rows=rows,
+        )

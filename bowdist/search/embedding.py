@@ -1,44 +1,54 @@
 """Images as vectors of length 1, whose dot products say how alike they are."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Self
 
 import numpy as np
 
-from bowdist.arrays import Bytes, Floats, Integers
+from bowdist.arrays import Floats, Integers
 from bowdist.blocks import Block, side_by_side
+from bowdist.codebook.learned import Bags
+from bowdist.features.feature_set import Picture
 from bowdist.model.model import Describer, Model
+from bowdist.registry import stored
 
 WIDEST = 8192
 
 
+@stored("embedder", "extractor codebooks encoder factors shares sample_size")
 @dataclass(frozen=True)
 class Embedder(Describer):
     """Each block is multiplied by its `factors`, and then has its share of the squared length."""
 
     factors: tuple[Floats, ...]
     shares: tuple[float, ...]
-    teachers: int = 0  # the number of images that it was learned from, unless it is a model's
+    sample_size: int = 0  # the images that it was learned from, unless it is a model's
 
     @classmethod
     def of_model(cls, model: Model) -> Self:
-        """The model's own vector, with the blocks weighed as its classifier weighs them."""
-        count, weights = len(model.recipe.encoded_blocks), model.classifier.choice.weights
+        """Take the model's own vector, with the blocks weighed as its classifier weighs them."""
+        count, weights = (
+            len(model.recipe.blocks(len(model.classes))),
+            model.classifier.choice.weights,
+        )
         shares = weights[:count] if len(weights) >= count and any(weights[:count]) else (1,) * count
         return cls(model.extractor, model.codebooks, model.encoder, (np.ones(1),) * count, shares)
 
     @classmethod
-    def with_idf(cls, describer: Describer, blocks: Sequence[Block], teachers: int) -> Self:
+    def with_idf(cls, describer: Describer, blocks: Sequence[Block], sample_size: int) -> Self:
         """Words count by their inverse document frequency in some images' `blocks`."""
         documents = (np.count_nonzero(side_by_side([block]), axis=0) for block in blocks)
         factors = tuple(1 + np.log((1 + len(blocks[0])) / (1 + it)) for it in documents)
         parts = describer.extractor, describer.codebooks, describer.encoder
-        return cls(*parts, factors, (1,) * len(blocks), teachers)
+        return cls(*parts, factors, (1,) * len(blocks), sample_size)
 
-    def __call__(self, rgb: Bytes, mask: Bytes | None = None) -> Floats:
-        terms = zip(self.encode(rgb, mask), self.factors, self.shares, strict=True)
+    def embed(self, pictures: Iterable[Picture]) -> Iterator[Floats]:
+        return map(self._embed, self.bags(pictures))
+
+    def _embed(self, bags: Bags) -> Floats:
+        terms = zip(self.encoder.blocks_of(bags), self.factors, self.shares, strict=True)
         vector = np.concatenate(
             [_unit(side_by_side([it])[0] * by) * np.sqrt(share) for it, by, share in terms if share]
         )

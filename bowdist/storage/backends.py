@@ -77,6 +77,10 @@ def request[**Arguments, Result](
     return patiently
 
 
+def is_fault_of_the_file(error: OSError) -> bool:
+    return isinstance(error, _FAULTS_OF_THE_FILE) or error.errno in _CODES_OF_THE_FILE
+
+
 def _send[Result](ask: Callable[[Backend], Result], address: str) -> Result:
     if not is_url(address):
         try:
@@ -147,6 +151,6 @@ def _classify(error: BaseException, address: str) -> Exception:
             return DiskFullError(
                 f"the disk is full at {address}: make room, and the same command resumes"
             )
-        if isinstance(error, _FAULTS_OF_THE_FILE) or error.errno in _CODES_OF_THE_FILE:
+        if is_fault_of_the_file(error):
             return type(error)(error.errno, error.strerror or str(error), address)
     return PassingStorageError(f"the storage failed at {address}: {str(error) or repr(error)}")

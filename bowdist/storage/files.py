@@ -3,11 +3,12 @@
 import errno
 import io
 import os
+import shutil
 import uuid
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from bowdist.storage.addresses import address_of, is_url, is_web
 from bowdist.storage.backends import Backend, request
@@ -20,6 +21,10 @@ PARTIAL = ".bowdist-partial"
 @request
 def read_bytes(backend: Backend, address: str, start: int = 0, stop: int | None = None) -> bytes:
     """Read a file, or the slice of it from `start` to `stop`."""
+    return _read(backend, address, start, stop)
+
+
+def _read(backend: Backend, address: str, start: int, stop: int | None) -> bytes:
     data: bytes
     if is_web(address) or (start, stop) == (0, None):  # A web server may ignore a range.
         data = backend.cat_file(address)
@@ -35,23 +40,38 @@ def read_bytes(backend: Backend, address: str, start: int = 0, stop: int | None 
 
 
 @request
-def read_into(backend: Backend, address: str, buffer: memoryview) -> int:
-    """Fill a buffer from the start of a file, and return the number of bytes read."""
+def read_into(backend: Backend, address: str, buffer: memoryview, start: int = 0) -> int:
+    """Fill a buffer from a place in a file, and return the number of bytes read."""
     if is_url(address):
-        return io.BytesIO(backend.cat_file(address)).readinto(buffer)
+        return io.BytesIO(_read(backend, address, start, start + len(buffer))).readinto(buffer)
     with Path(address).open("rb") as file:
+        file.seek(start)
         return file.readinto(buffer)
 
 
 @request
+def open_file(backend: Backend, address: str) -> BinaryIO:
+    """Open a file for a reader that seeks in it."""
+    file: BinaryIO = backend.open(address)
+    return file
+
+
+@request
 def write_bytes(
-    backend: Backend, address: str, *pieces: bytes | memoryview, sync: bool = True
+    backend: Backend, address: str, *pieces: bytes | memoryview | Path, sync: bool = True
 ) -> None:
-    """Replace a file in one step. With `sync`, a power cut too leaves the old one or the new."""
+    """Replace a file in one step. With `sync`, a power cut too leaves the old one or the new.
+
+    A single piece may be a local file to copy, for content that is too large to hold.
+    """
+    source = next((it for it in pieces if isinstance(it, Path)), None)
+    data = [it for it in pieces if not isinstance(it, Path)]
     if is_web(address):
         raise PermissionError(errno.EROFS, "a web server takes no files")
     if is_url(address):
-        backend.pipe_file(address, b"".join(pieces))
+        backend.put_file(str(source), address) if source else backend.pipe_file(
+            address, b"".join(data)
+        )
         return
     path = Path(address)
     changed = [path.parent, *(it.parent for it in path.parents if not it.exists())] if sync else []
@@ -59,7 +79,10 @@ def write_bytes(
     partial = path.with_name(uuid.uuid4().hex + PARTIAL)
     try:
         with partial.open("wb") as file:
-            file.writelines(pieces)
+            file.writelines(data)
+            if source:
+                with source.open("rb") as original:
+                    shutil.copyfileobj(original, file)
             if sync:
                 file.flush()
                 os.fsync(file.fileno())
@@ -87,14 +110,6 @@ def inspect(backend: Backend, address: str) -> Details:
 @request
 def list_folder(backend: Backend, address: str) -> list[Details]:
     return [] if is_web(address) else list(backend.ls(address, detail=True))
-
-
-@request
-def list_below(backend: Backend, address: str) -> dict[str, Details]:
-    """List the files at any depth, by their paths below the folder."""
-    prefix = backend.info(address)["name"].rstrip("/") + "/"
-    found = backend.find(address, detail=True).items()
-    return {name.removeprefix(prefix): it for name, it in found if not name.endswith("/")}
 
 
 @request

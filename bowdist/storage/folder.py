@@ -3,16 +3,18 @@
 import json
 import os
 import posixpath
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from tempfile import TemporaryDirectory
+from typing import Any, BinaryIO, Self
 
 from bowdist.errors import DiskFullError, InputError
 from bowdist.storage import files
 from bowdist.storage.addresses import address_of, is_url, is_web
+from bowdist.storage.walking import walk
 
 _REQUESTS_AT_ONCE = 16
 
@@ -65,7 +67,7 @@ class Folder:
     def sizes(self) -> dict[str, int]:
         """Of the files at any depth, by their paths."""
         try:
-            return {path: it["size"] for path, it in files.list_below(self.address).items()}
+            return {path: it["size"] for path, it in walk(self.address)}
         except FileNotFoundError:
             return {}
 
@@ -90,15 +92,23 @@ class Folder:
         except FileNotFoundError, NotADirectoryError:
             return None
 
-    def fill(self, name: str, buffer: memoryview) -> bool:
-        """Whether the file was there, with enough bytes."""
+    def fill(self, name: str, buffer: memoryview, start: int = 0) -> bool:
+        """Fill a buffer from a place in a file. False if the file is missing or too short."""
         try:
-            return files.read_into(self._path(name), buffer) == len(buffer)
+            return files.read_into(self._path(name), buffer, start) == len(buffer)
         except FileNotFoundError, NotADirectoryError:
             return False
 
     def write(self, name: str, *pieces: bytes | memoryview) -> None:
         files.write_bytes(self._path(name), *pieces, sync=self.syncs)
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[BinaryIO]:
+        """Give a file to write bit by bit, which replaces `name` in one step at the end."""
+        with TemporaryDirectory(prefix="bowdist-") as scratch:
+            with (spool := Path(scratch, "spool")).open("wb") as file:
+                yield file
+            files.write_bytes(self._path(name), spool, sync=self.syncs)
 
     def remove(self, name: str) -> None:
         with suppress(FileNotFoundError):

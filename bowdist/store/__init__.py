@@ -1,1 +1,1 @@
-"""The run folder: fingerprints, completion records and Zarr arrays, on any fsspec store."""
+"""What bowdist keeps: the cache, its keys and Zarr shards, and the folders of jobs. Alone imports Zarr."""

@@ -1,59 +1,77 @@
-"""A value as `NOUN.json` and NumPy arrays, which load without Zarr and without pickle."""
+"""A model or a part of an index as `NOUN.json` and NumPy arrays, in a folder that never changes."""
 
 import io
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
 
 from bowdist.arrays import Array
-from bowdist.errors import DamagedDataError, InputError
+from bowdist.errors import DamagedDataError, InputError, UnknownPartError
 from bowdist.storage.folder import Folder
+from bowdist.store.keys import checksum
 from bowdist.store.packing import pack, unpack
-from bowdist.store.records import read_checked, read_record, write_record
+from bowdist.store.records import read_record, write_record
+
+FORMAT = 2
 
 
-@dataclass(frozen=True)
-class Bundle[Value]:
-    """How values of one kind are kept, each in a folder that never changes."""
+def write_bundle(folder: Folder, noun: str, value: Any) -> None:
+    content, arrays = pack(value)
+    for name, array in arrays.items():
+        header, array = io.BytesIO(), np.ascontiguousarray(array)
+        np.lib.format.write_array_header_1_0(
+            header, np.lib.format.header_data_from_array_1_0(array)
+        )
+        folder.write(f"{name}.npy", header.getvalue(), array.ravel().view(np.uint8).data)
+    checksums = {name: checksum(it) for name, it in arrays.items()}
+    write_record(folder, f"{noun}.json", {"format": FORMAT, "value": content, "arrays": checksums})
 
-    kind: type[Value]
-    noun: str
-    format: int
 
-    def write(self, folder: Folder, value: Value) -> None:
-        content, arrays = pack(value)
-        for name, array in arrays.items():
-            file = io.BytesIO()
-            np.save(file, np.ascontiguousarray(array), allow_pickle=False)
-            folder.write(f"{name}.npy", file.getbuffer())
-        write_record(folder, self._record, arrays, format=self.format, value=content)
+def read_bundle(
+    folder: Folder, noun: str, migrate: Callable[[Any], Any], *, without: str | None = None
+) -> Any:
+    """Read a value, or raise InputError that says why not.
 
-    def read(self, folder: Folder) -> Value:
-        def read_array(name: str) -> Array:
-            file = io.BytesIO(folder.read(f"{name}.npy") or b"")
-            array: Array = np.load(file, allow_pickle=False)
-            return array
+    `migrate` turns the content of format 1 into that of format 2. The arrays whose key is
+    `without` are not read, and become None.
+    """
+    subject = f"the {noun} in {folder.address}"
+    if (record := read_record(folder, f"{noun}.json")) is None:
+        stated = (folder.read_json(f"{noun}.json") or {}).get("format")
+        if not isinstance(stated, int) or stated <= FORMAT:
+            raise InputError(f"{subject} is damaged: {noun}.json is missing or altered")
+        record = {"format": stated}
+    if record["format"] > FORMAT:
+        raise InputError(f"{subject} has format {record['format']}: upgrade bowdist")
 
-        subject = f"the {self.noun} in {folder.address}"
-        stated = (folder.read_json(self._record) or {}).get("format")
-        if isinstance(stated, int) and stated > self.format:
-            raise InputError(f"{subject} has format {stated}: upgrade bowdist")
-        try:
-            if (record := read_record(folder, self._record)) is None:
-                raise DamagedDataError(f"{self._record} is missing or altered")
-            return unpack(
-                self.kind, record["value"], lambda it: read_checked(record, it, read_array)
+    def read_array(name: str) -> Array | None:
+        if name.partition("-")[2] == without:
+            return None
+        with suppress(EOFError, ValueError):
+            array: Array = np.load(
+                io.BytesIO(folder.read(f"{name}.npy") or b""), allow_pickle=False
             )
-        except DamagedDataError as error:
-            raise InputError(f"{subject} is damaged: {error}") from error
-        except ValidationError as error:
-            raise InputError(f"{subject} is of another build of bowdist: make it again") from error
+            if checksum(array) == record["arrays"][name]:
+                return array
+        raise DamagedDataError(f"the array {name} is missing, or does not match its checksum")
 
-    def is_in(self, folder: Folder) -> bool:
-        """Whether its writing was finished."""
-        return folder.read(self._record) is not None
-
-    @property
-    def _record(self) -> str:
-        return f"{self.noun}.json"
+    try:
+        return unpack(
+            migrate(record["value"]) if record["format"] == 1 else record["value"], read_array
+        )
+    except DamagedDataError as error:
+        raise InputError(f"{subject} is damaged: {error}") from error
+    except (ValueError, TypeError) as error:
+        faults = error.errors() if isinstance(error, ValidationError) else []
+        for cause in (error, *(it.get("ctx", {}).get("error") for it in faults)):
+            if isinstance(cause, UnknownPartError):
+                _, kind, name = cause.args
+                raise InputError(
+                    f"{subject} needs the {kind} {name!r}: install the package that provides it"
+                ) from error
+        raise InputError(
+            f"{subject} has parts or settings of a newer bowdist: upgrade it"
+        ) from error

@@ -1,94 +1,115 @@
-"""A folder of entries that runs may share, and the record of which each of them uses."""
+"""A folder of results that runs may share, and the record of which each of them uses."""
 
-import re
+import io
+import json
 import socket
-from collections.abc import Iterable, Iterator
+import zipfile
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from pathlib import PurePosixPath
-from typing import Literal, get_args
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
-from bowdist.storage.files import PARTIAL
+import numpy as np
+
+from bowdist.arrays import Integers
 from bowdist.storage.folder import Folder
 from bowdist.storage.lease import hold_lease
-from bowdist.store.fingerprints import digest
+from bowdist.store.keys import digest, key_of
+from bowdist.store.packing import pack, unpack
+from bowdist.store.shards import Store
+from bowdist.store.work_folder import CACHE
 
 type Kind = Literal[
+    "files",
     "descriptors",
     "codebooks",
     "words",
     "weights",
     "encoders",
     "histograms",
-    "predictions",
     "illustrations",
     "scores",
     "vectors",
+    "codes",
 ]
 
-INSIDE = "cache"  # the name of a run's own cache
 ARRAYS = "arrays"  # the folder of images that a program held in memory
-
-# `--cache` may name a folder that holds other things too.
-_OURS = re.compile(
-    rf"({'|'.join(get_args(Kind.__value__))})/[0-9a-f]{{32}}/|{ARRAYS}/[0-9a-f]{{16}}\.ppm"
-)
 
 
 @dataclass(frozen=True)
 class Cache:
+    """Results by their keys: stores of shards, and single values such as a codebook.
+
+    It remembers what was asked of it, which is what pruning must leave.
+    """
+
     folder: Folder
+    _stores: dict[str, Mapping[str, int]] = field(default_factory=dict, compare=False)
+    _values: set[str] = field(default_factory=set, compare=False)
+    _images: list[tuple[Integers, Integers]] = field(default_factory=list, compare=False)
 
-    def share(self) -> AbstractContextManager[str]:
-        """Keep pruning away. Gives the address of a file that is there meanwhile."""
-        return hold_lease(self._leases, self.folder.address, shared=True)
+    def store(
+        self, kind: Kind, inputs: Any, arrays: Mapping[str, int], dimensions: Mapping[str, str] = {}
+    ) -> Store:
+        """Return the store of what `inputs` give. They must be all that it depends on."""
+        store = Store(self.folder / kind / key_of(inputs), arrays, dimensions)
+        self._stores[store.name] = arrays
+        return store
 
-    def record_use(self, user: Folder, entries: Iterable[Folder]) -> None:
+    def load(self, kind: Kind, key: str) -> Any:
+        """Return a saved value, or None if it is missing or damaged."""
+        self._values.add(name := f"{kind}/{key}.npz")
+        return read_value(self.folder, name)
+
+    def save(self, kind: Kind, key: str, value: Any) -> None:
+        write_value(self.folder, f"{kind}/{key}.npz", value)
+
+    def note_images(self, stamps: Integers, contents: Integers) -> None:
+        self._images.append((stamps, contents))
+
+    def lease(self, *, shared: bool = True) -> AbstractContextManager[str]:
+        """Keep pruning away, or else keep runs away. Gives a file that is there meanwhile."""
+        leases = self.folder / "cache-leases"  # `--cache` may be the run folder, which has its own.
+        return hold_lease(leases, self.folder.address, shared=shared, even_if_full=not shared)
+
+    def record_use(self, user: Folder) -> None:
         """Replace the list of what a finished run needs to find that it has nothing to do."""
         # A run's own cache moves with it.
-        address = None if self.folder in (user, user / INSIDE) else user.address
-        paths = sorted(it.address.removeprefix(f"{self.folder.address}/") for it in entries)
-        use = {"user": address, "host": socket.gethostname(), "entries": paths}
-        self._users.write_json(f"{digest(address)}.json", use)
+        address = None if self.folder in (user, user / CACHE) else user.address
+        stamps, contents = (np.unique(np.concatenate(it)) for it in zip(*self._images, strict=True))
+        use = {
+            "user": address,
+            "host": socket.gethostname(),
+            "stamps": stamps,
+            "contents": contents,
+        }
+        use |= {"stores": self._stores, "values": sorted(self._values)}
+        write_value(self.users, f"{digest(address)}.npz", use)
+        self.users.remove(f"{digest(address)}.json")  # as format 1 named it
 
-    def prune(self, spared: Iterable[str] = (), *, dry_run: bool = False) -> int:
-        """Remove what no finished run uses, and return its size in bytes."""
-        with hold_lease(self._leases, self.folder.address, even_if_full=True):
-            used = {*self._used(), *spared}
-            unused = {
-                path: size
-                for path, size in self.folder.sizes().items()
-                if _OURS.match(path)
-                if path.endswith(PARTIAL) or used.isdisjoint(map(str, PurePosixPath(path).parents))
-            }
-            if not dry_run:
-                self.folder.remove_all(unused)
-        return sum(unused.values())
+    def has_uses(self) -> bool:
+        return any(it.endswith(".npz") for it in self.users.names())
 
     def is_shared(self) -> bool:
         """Whether it has served a run besides the one that it is in."""
-        return bool(set(self._users.names()) - {f"{digest(None)}.json"})
-
-    def exists(self) -> bool:
-        return bool(self._users.names())
-
-    def _used(self) -> Iterator[str]:
-        for name in self._users.names():
-            use = self._users.read_json(name)
-            if use and not _is_gone(use["user"], use["host"]):
-                yield from use["entries"]
+        return any(not it.startswith(digest(None)) for it in self.users.names())
 
     @property
-    def _leases(self) -> Folder:
-        return self.folder / "cache-leases"  # `--cache` may be the run folder, which has its own.
-
-    @property
-    def _users(self) -> Folder:
-        return Folder(self.folder.address) / "cache-users"  # synced, unlike the entries
+    def users(self) -> Folder:
+        return Folder(self.folder.address) / "cache-users"  # synced, unlike the results
 
 
-def _is_gone(user: str | None, host: str) -> bool:
-    """A folder on another machine's disk cannot be looked for."""
-    if user is None or not (Folder(user).is_remote or host == socket.gethostname()):
-        return False
-    return not Folder(user).names()
+def write_value(folder: Folder, name: str, value: Any) -> None:
+    content, arrays = pack(value)
+    np.savez(file := io.BytesIO(), np.frombuffer(json.dumps(content).encode(), np.uint8), **arrays)  # type: ignore[arg-type]
+    folder.write(name, file.getbuffer())
+
+
+def read_value(folder: Folder, name: str) -> Any:
+    """Return None for a file that is missing, or fails the checksums of its archive."""
+    data = folder.read(name)
+    try:
+        arrays = np.load(io.BytesIO(data or b""), allow_pickle=False)
+        return unpack(json.loads(arrays["arr_0"].tobytes()), arrays.__getitem__)
+    except EOFError, KeyError, OSError, TypeError, ValueError, zipfile.BadZipFile:
+        return None

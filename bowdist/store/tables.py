@@ -4,16 +4,30 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
+from itertools import batched
+
+from bowdist.storage.folder import Folder
 
 _FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?\Z)[=+\-@\t\r]")
+_ROWS_AT_ONCE = 4096
+
+type Cells = Iterable[Sequence[str | float]]
 
 
-def csv_bytes(columns: Sequence[str], rows: Iterable[Sequence[str | float]]) -> bytes:
+def csv_bytes(columns: Sequence[str], rows: Cells, *, header: bool = True) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(columns)
+    writer.writerows([columns] if header else [])
     writer.writerows([_cell(*pair) for pair in zip(columns, row, strict=True)] for row in rows)
     return text.getvalue().encode(errors="surrogateescape")
+
+
+def write_csv(folder: Folder, name: str, columns: Sequence[str], rows: Cells) -> None:
+    """Write a table of any length in little memory."""
+    with folder.writing(name) as file:
+        file.write(csv_bytes(columns, ()))
+        for some in batched(rows, _ROWS_AT_ONCE, strict=False):
+            file.write(csv_bytes(columns, some, header=False))
 
 
 def _cell(column: str, value: str | float) -> str | float:

@@ -1,25 +1,75 @@
-"""The folder of a job that can be resumed: its lock, its progress and its cache."""
+"""The folder that a job fills: its mark, its lock, its progress and its cache."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
-from bowdist.corpus.images import Skipped
-from bowdist.errors import DiskFullError
+from bowdist.errors import DiskFullError, InputError, warn
 from bowdist.storage.folder import Folder
 from bowdist.storage.lease import hold_lease, is_held
-from bowdist.store.cache import INSIDE, Cache
-from bowdist.store.owned import OwnedFolder
-from bowdist.store.tables import csv_bytes
 
-_STATUS, _SKIPPED = "status.json", "skipped.csv"
+type Job = Literal["run", "labelling", "index", "encoding", "comparison"]
+
+FORMAT = 2
+CACHE, MODELS = "cache", "model"
+IMAGES, METRICS, PREDICTIONS = "images.parquet", "metrics.json", "predictions.csv"
+REPORT, SKIPPED = "report.html", "skipped.csv"
+
+_STATUS = "status.json"
+_LITTER = {".DS_Store", "lost+found"}
 
 
-class WorkFolder(OwnedFolder):
-    witness = _STATUS
+@dataclass(frozen=True)
+class WorkFolder:
+    """A folder that is told from a user's own by its mark, `KIND.json`. `path` is as given."""
 
-    def cache(self, elsewhere: str | None = None) -> Cache:
-        return Cache((Folder.at(elsewhere) if elsewhere else self.folder / INSIDE).unsynced())
+    path: str
+    kind: Job = "run"
+
+    @classmethod
+    def find(cls, path: str) -> WorkFolder | None:
+        """Return the folder of whichever resumable job is at this path."""
+        kinds: list[Job] = ["run", "labelling", "index", "encoding"]
+        return next((it for kind in kinds if (it := cls(path, kind)).exists()), None)
+
+    @property
+    def folder(self) -> Folder:
+        return Folder.at(self.path)
+
+    @property
+    def models(self) -> Folder:
+        return self.folder / MODELS
+
+    def cache_folder(self, elsewhere: str | None = None) -> Folder:
+        if self.kind == "index":  # Its vectors are the index, so they must not look disposable.
+            return self.folder
+        return (Folder.at(elsewhere) if elsewhere else self.folder / CACHE).unsynced()
+
+    def exists(self) -> bool:
+        with self._blaming_the_path():
+            if (mark := self.folder.read_json(self._mark)) is None:
+                return self._has_damaged_mark()
+        is_ours = mark.get("kind") == f"bowdist {self.kind}"
+        if is_ours and mark["format"] > FORMAT:
+            raise InputError(f"{self.path} was written by a newer bowdist")
+        return is_ours
+
+    def check_usable(self) -> None:
+        """Refuse a place that holds anything else."""
+        self.folder.check_writable(self.path)
+        if not self.exists() and (names := set(self.folder.names()) - _LITTER):
+            raise InputError(
+                f"{self.path} is no bowdist {self.kind}, and holds other files ({min(names)}): "
+                "choose a new or empty folder"
+            )
+
+    def mark(self) -> None:
+        self.check_usable()
+        mark = {"kind": f"bowdist {self.kind}", "format": FORMAT}
+        with self._blaming_the_path():
+            if self.folder.read_json(self._mark) != mark:
+                self.folder.write_json(self._mark, mark)
 
     @contextmanager
     def claim(self, *, even_if_full: bool = False) -> Iterator[str]:
@@ -28,10 +78,6 @@ class WorkFolder(OwnedFolder):
             self.mark()
         with hold_lease(self.folder / "leases", self.path, even_if_full=even_if_full) as lease:
             yield lease
-
-    def write_skipped(self, files: Iterable[Skipped]) -> None:
-        rows = [(file.path, file.reason) for file in files]
-        self.folder.write(_SKIPPED, csv_bytes(("path", "reason"), rows))
 
     def write_status(self, status: dict[str, Any]) -> None:
         folder = self.folder.unsynced() if status["state"] == "running" else self.folder
@@ -44,14 +90,23 @@ class WorkFolder(OwnedFolder):
             status["state"] = "interrupted"
         return status
 
+    @property
+    def _mark(self) -> str:
+        return f"{self.kind}.json"
 
-class LabellingFolder(WorkFolder):
-    kind = "labelling"
+    def _has_damaged_mark(self) -> bool:
+        if (data := self.folder.read(self._mark)) is None:
+            return False
+        others = set(self.folder.names()) - {self._mark, *_LITTER}
+        witness = "runs" if self.kind == "comparison" else _STATUS
+        if is_ours := witness in others or not (others or data.strip(b"\0")):
+            warn(f"{self._mark} in {self.path} is damaged; the next run writes it again")
+        return is_ours
 
-
-class IndexFolder(WorkFolder):
-    kind = "index"
-
-    def cache(self, elsewhere: str | None = None) -> Cache:
-        """The vectors are the index itself, so they are in no folder that looks disposable."""
-        return Cache(self.folder)
+    @contextmanager
+    def _blaming_the_path(self) -> Iterator[None]:
+        """An object store shows a wrong bucket or key only when it is asked."""
+        try:
+            yield
+        except OSError as error:
+            raise InputError(f"cannot use {self.path}: {error.strerror}") from error

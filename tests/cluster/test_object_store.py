@@ -6,12 +6,12 @@ import pytest
 from PIL import Image
 
 from bowdist.corpus.source import read_corpus
-from bowdist.pipeline.indexing import update_index
+from bowdist.pipeline.index import update_index
 from bowdist.pipeline.job import IndexJob, LabelJob, TrainJob
-from bowdist.pipeline.labelling import label_corpus
+from bowdist.pipeline.label import label_corpus
 from bowdist.pipeline.pruning import prune_folder
 from bowdist.pipeline.staging import Host
-from bowdist.pipeline.training import train
+from bowdist.pipeline.train import train
 from bowdist.storage.folder import Folder
 from tests.cluster.keys import ACCESS_KEY, SECRET_KEY
 from tests.runs import learned
@@ -103,7 +103,7 @@ def test_a_wrong_key_is_named_but_not_shown(bowdist, bucket, synthetic):
 
 
 def test_workers_may_be_killed_and_join_in_any_stage(servers, bucket, run, tmp_path, monkeypatch):
-    monkeypatch.setattr("bowdist.pipeline.workers.progress._SECONDS_BETWEEN_REPORTS", 0)
+    monkeypatch.setattr("bowdist.runtime.progress._SECONDS_BETWEEN_REPORTS", 0)
     scheduler = servers.scheduler()
     workers, stages = [servers.worker(scheduler)], ["descriptors", "codebooks", "histograms"]
 

@@ -7,10 +7,10 @@ import pytest
 from distributed import Client, LocalCluster, Security
 
 from bowdist.errors import BowdistError, InputError
-from bowdist.pipeline.workers.dask_cluster import DaskCluster
-from bowdist.pipeline.workers.progress import Reporter
+from bowdist.runtime.dask_cluster import DaskCluster
+from bowdist.runtime.progress import Reporter
 
-OTHER_BUILD = "from bowdist.pipeline.workers import needs\nneeds.code_digest = lambda: 0\n"
+OTHER_BUILD = "from bowdist.runtime import needs\nneeds.code_digest = lambda: 0\n"
 
 
 @pytest.fixture(scope="module")

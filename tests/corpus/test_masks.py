@@ -5,7 +5,7 @@ from PIL import Image
 from bowdist.corpus.masks import attach_masks
 from bowdist.corpus.source import read_corpus
 from bowdist.errors import InputError
-from bowdist.pipeline.shards.batches import read_image
+from bowdist.corpus.reading import read_image
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import dask.config
 import pytest
 
 from bowdist.errors import BowdistError, InputError
-from bowdist.pipeline.workers.dask_cluster import DaskCluster
-from bowdist.pipeline.workers.progress import Reporter
+from bowdist.runtime.dask_cluster import DaskCluster
+from bowdist.runtime.progress import Reporter
 
 
 def test_local_workers_get_the_settings_shipped_for_clusters_and_the_driver_does_not(monkeypatch):

@@ -47,7 +47,7 @@ batches.decode_image = capped
 DYING_DRIVER = """
 import os, signal, sys
 from bowdist.pipeline import staging, training
-from bowdist.pipeline.workers import progress
+from bowdist.runtime import progress
 from bowdist.storage.folder import Folder
 
 class Dying(staging.Host):

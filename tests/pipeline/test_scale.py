@@ -7,7 +7,7 @@ from bowdist.errors import InputError
 from bowdist.pipeline import planning
 from bowdist.pipeline.shards import shard_set
 from bowdist.pipeline.stages import linear, sizes
-from bowdist.pipeline.stages.sizes import Sizes
+from bowdist.pipeline.sizes import Sizes
 from bowdist.recipes.loading import load_recipe
 from tests.runs import assert_model_repeats_run, learned, read_rows
 

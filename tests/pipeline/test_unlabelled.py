@@ -10,13 +10,13 @@ from bowdist.corpus.decode import decode_image
 from bowdist.corpus.source import find_images
 from bowdist.errors import InputError
 from bowdist.model.files import find_current, read_version
-from bowdist.pipeline.indexing import update_index
+from bowdist.pipeline.index import update_index
 from bowdist.pipeline.job import IndexJob, LabelJob
 from bowdist.pipeline.labeller import Labeller
-from bowdist.pipeline.labelling import label_corpus
+from bowdist.pipeline.label import label_corpus
 from bowdist.pipeline.pruning import prune_folder
-from bowdist.pipeline.queries import answer_queries
-from bowdist.pipeline.shards.batches import MOST_IMAGES
+from bowdist.search.queries import answer_queries
+from bowdist.corpus.reading import MOST_IMAGES
 from bowdist.pipeline.stages import cataloguing
 from bowdist.search import embedding, ranking
 from bowdist.search.index import Index

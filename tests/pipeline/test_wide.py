@@ -4,8 +4,8 @@ from bowdist.corpus.images import ImageFile
 from bowdist.pipeline.shards.shard import Shard, Stored
 from bowdist.pipeline.shards.shard_set import ShardSet
 from bowdist.pipeline.stages import wide
-from bowdist.pipeline.workers.dask_cluster import DaskCluster
-from bowdist.pipeline.workers.progress import Reporter
+from bowdist.runtime.dask_cluster import DaskCluster
+from bowdist.runtime.progress import Reporter
 from bowdist.storage.folder import Folder
 from bowdist.store.entry import Entry
 

@@ -1,1 +1,1 @@
-"""The steps of the jobs, each with the tasks that it sends to the workers."""
+"""A file for each stage of the jobs."""

@@ -1,4 +1,4 @@
-"""Stage: all that is fitted on the gathered training vectors, and so a version of the model."""
+"""Stage: all that is fitted on the training images' vectors, and so a version of the model."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -8,83 +8,93 @@ import numpy as np
 from bowdist.arrays import Array, Integers
 from bowdist.blocks import gathered
 from bowdist.classify.classifier import Blocks, Classifier
+from bowdist.corpus.table import ImageTable
+from bowdist.encoding.encoder import Encoder
 from bowdist.errors import InputError
-from bowdist.model.files import VERSION, read_version
-from bowdist.model.history import History
-from bowdist.model.model import Model, Step
-from bowdist.pipeline.shards.shard_set import ShardSet
-from bowdist.pipeline.stages.encoders import StoredEncoder
-from bowdist.pipeline.stages.histograms import encode_training, store_histograms
-from bowdist.pipeline.stages.learned import Learned
-from bowdist.pipeline.stages.linear import fit_linear
-from bowdist.pipeline.stages.run import Run
-from bowdist.pipeline.stages.sizes import Sizes
-from bowdist.pipeline.stages.wide import gather_blocks
+from bowdist.model.files import read_version, write_version
+from bowdist.model.model import Model, Transform
+from bowdist.pipeline.run import Run, Vectors, Words
+from bowdist.pipeline.samples import fold_masks, images_key, validation_rows
+from bowdist.pipeline.sizes import Sizes
+from bowdist.pipeline.solvers.gram import classifier_blocks
+from bowdist.pipeline.solvers.linear import fit_linear
+from bowdist.pipeline.stages.histograms import gather_vectors, store_vectors
 from bowdist.reduction.pca import Pca
 from bowdist.storage.folder import Folder
-from bowdist.store.fingerprints import fingerprint
+from bowdist.store.keys import key_of
+
+type Encoders = Sequence[tuple[Words, Encoder]]
 
 
 def fit_model(
-    run: Run, training: ShardSet, learned: Learned, histograms: Folder, models: Folder
+    run: Run, training: ImageTable, encoders: Encoders, vectors: Vectors, models: Folder
 ) -> tuple[Folder, Model]:
-    """Returns the model and its version's folder, which is not yet the current one."""
-    recipe, inputs = run.recipe, [it.inputs for it in learned.encoders]
-    version = models / fingerprint(training.labelled_fingerprint, recipe, inputs, run.seed)
+    """Return the folder of the version, which is not yet in use, and the model.
+
+    `encoders` has the final one, which gave the `vectors`, and then any for each fold.
+    """
+    (words, encoder), *by_fold = encoders
+    key = key_of(images_key(training), training.column("fold"), run.seed)
+    learned = [key_of(own.codebooks, it) for own, it in encoders]
+    version = models / key_of(key, run.recipe, run.descriptors.store.name, learned)
     with suppress(InputError):  # A version that is unfinished or damaged is written again.
         return version, read_version(version)
 
-    by_fold = learned.encoders[1:]
-    steps: tuple[Step, ...] = ()
-    if Sizes(recipe, len(training.classes), len(training.images)).is_linear:
-        blind = [store_histograms(run, training.shards, it) for it in by_fold]
-        blind = blind or [histograms] * len(training.held_out(run.seed))
-        classifier, length = fit_linear(run, training, histograms, blind)
+    by_fold = [] if learned[1:] == learned[:1] else by_fold  # One encoder may be both.
+    transforms: tuple[Transform, ...] = ()
+    if Sizes(run.recipe, len(training.classes), len(training)).is_linear:
+        out_of_fold = []
+        for own in by_fold:
+            training, stored = store_vectors(run, training, *own)
+            out_of_fold.append(stored)
+        classifier, length = fit_linear(
+            run, training, vectors, out_of_fold or [vectors] * len(fold_masks(training))
+        )
     else:
-        # An encoder that is blind to a fold may also be the final one.
-        others = by_fold if inputs[1:] != inputs[:1] else []
-        steps, classifier, length = _fit_exactly(run, training, histograms, others)
+        transforms, classifier, length = _fit_exactly(run, training, vectors, by_fold)
+    describer = run.descriptors.extractor, words.codebooks, encoder
     model = Model(
-        **vars(learned.describer(run.extractor)),
-        recipe=recipe,
-        classes=training.classes,
-        steps=steps,
-        classifier=classifier,
-        vector_length=length,
-        training_marks=training.marks,
+        *describer,
+        run.recipe,
+        training.classes,
+        transforms,
+        classifier,
+        length,
+        training.column("hash"),
+        key,
     )
-    History.begin(models)
-    VERSION.write(version, model)
+    write_version(models, version.name, model)
     return version, model
 
 
 def _fit_exactly(
-    run: Run, training: ShardSet, histograms: Folder, by_fold: Sequence[StoredEncoder]
-) -> tuple[tuple[Step, ...], Classifier, int]:
-    labels, encoded = training.labels, gather_blocks(run, training, histograms)
-    steps, blocks = _fit_steps(run, encoded, labels, np.ones(len(labels), bool))
+    run: Run, training: ImageTable, vectors: Vectors, by_fold: Encoders
+) -> tuple[tuple[Transform, ...], Classifier, int]:
+    labels, encoded = training.labels, classifier_blocks(run, training, vectors)
+    transforms, blocks = _fit_transforms(run, encoded, labels, np.ones(len(labels), bool))
 
     def held_out() -> Iterator[tuple[Array, Blocks]]:
-        for fold, mask in enumerate(training.held_out(run.seed)):
-            blind = encode_training(run, training, by_fold[fold]) if by_fold else encoded
-            yield mask, _fit_steps(run, blind, labels, ~mask)[1]
+        for fold, mask in enumerate(fold_masks(training)):
+            own = gather_vectors(run, training, *by_fold[fold]) if by_fold else encoded
+            yield mask, _fit_transforms(run, own, labels, ~mask)[1]
 
-    judges, _ = training.judges(run.seed)
-    rows = None if judges is training else training.rows_of(judges.images)
-    classifier = run.recipe.classifier.fit(blocks, labels, held_out(), rows)
-    return steps, classifier, sum(block.shape[1] for block in blocks)
+    rows = validation_rows(training)
+    classifier = run.recipe.classifier.fit(
+        blocks, labels, held_out(), rows if len(rows) < len(labels) else None
+    )
+    return transforms, classifier, sum(block.shape[1] for block in blocks)
 
 
-def _fit_steps(
+def _fit_transforms(
     run: Run, blocks: Blocks, labels: Integers, fitted: Array
-) -> tuple[tuple[Step, ...], Blocks]:
-    recipe, steps = run.recipe, list[Step]()
+) -> tuple[tuple[Transform, ...], Blocks]:
+    recipe, transforms = run.recipe, list[Transform]()
     if isinstance(recipe.reduction, Pca):
         projections, blocks = recipe.reduction.fit(
             gathered(blocks), len(recipe.encoding.codebooks), fitted
         )
-        steps.append(projections)
+        transforms.append(projections)
     if recipe.mining:
         patterns, blocks = recipe.mining.fit(gathered(blocks), labels, fitted, run.seed)
-        steps.append(patterns)
-    return tuple(steps), blocks
+        transforms.append(patterns)
+    return tuple(transforms), blocks

@@ -1,82 +1,82 @@
 """Stage: codebooks, from a sample of the training descriptors that stays on the workers."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
-from bowdist.codebook.forest import Forest
 from bowdist.codebook.learned import Codebook
-from bowdist.codebook.spec import CodebookSpec
+from bowdist.codebook.spec import CodebookSpec, Quantiser
+from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
 from bowdist.model.model import Model
-from bowdist.pipeline.shards.shard_set import ShardSet, deal
-from bowdist.pipeline.stages.refining import refine_rules
-from bowdist.pipeline.stages.run import Run
-from bowdist.pipeline.stages.sampling import Sample, draw_samples, take
-from bowdist.store.entry import Entry
+from bowdist.pipeline.run import Run, deal
+from bowdist.pipeline.samples import codebook_samples, images_key
+from bowdist.pipeline.solvers.refining import refine
+from bowdist.pipeline.solvers.sampling import Sample, draw_samples, take
+from bowdist.store.keys import key_of
 
+_VERSION = 1  # of how the sample is drawn and refined
 _MOST_PARTS = 32  # of a sample; every step brings each one's sums to the driver
+
+type Codebooks = dict[str, Codebook]
+type Distortions = dict[str, Sequence[float]]
 
 
 def learn_codebooks(
-    run: Run, fits: Sequence[ShardSet], kept: Model | None = None
-) -> list[dict[str, Entry]]:
-    """The codebooks for each of `fits`. One that uses no labels is the first's, and serves all."""
-    training, specs = fits[0], run.recipe.used_codebooks
+    run: Run, training: ImageTable, kept: Model | None = None
+) -> tuple[list[Codebooks], Distortions]:
+    """Return the final codebooks and then any for each fold, and the final ones' distortions by pass.
+
+    Only a codebook that learns from labels is learned again for a fold.
+    """
+    (sample, *by_fold), specs = (
+        codebook_samples(training, run.recipe.encoder_uses_labels),
+        run.recipe.used_codebooks,
+    )
     for name, spec in specs.items():
-        if spec.words > training.descriptor_count:
+        if spec.words > (count := run.descriptors.count(sample, spec.features)):
             raise InputError(
-                f"the training images have {training.descriptor_count:,} descriptors, "
+                f"the training images have {count:,} descriptors, "
                 f"fewer than the {spec.words:,} words of a codebook: lower codebooks.{name}.words"
             )
-    forests = {name: it for name, it in specs.items() if it.uses_labels}
-    if kept:
-        final = {name: _store(run, it) for name, it in kept.codebooks.items()}
-    else:
-        final = _learn(run, training, {k: it for k, it in specs.items() if k not in forests})
-        final |= _learn(run, training, forests)
-    return [final, *(final | _learn(run, images, forests) for images in fits[1:])]
+    final, distortions = (dict(kept.codebooks), {}) if kept else _learn(run, sample, specs)
+    labelled = {name: it for name, it in specs.items() if it.uses_labels}
+    return [final, *(final | _learn(run, it, labelled)[0] for it in by_fold)], distortions
 
 
-def load_codebooks(codebooks: Mapping[str, Entry]) -> dict[str, Codebook]:
-    return {name: entry.load(Codebook) for name, entry in codebooks.items()}
+def _learn(
+    run: Run, images: ImageTable, specs: Mapping[str, CodebookSpec]
+) -> tuple[Codebooks, Distortions]:
+    cluster, weights, source = run.cluster, run.recipe.patch_weights, run.descriptors.store.name
+    keys = {
+        name: key_of(
+            _VERSION, it, images_key(images, labelled=it.uses_labels), source, weights, run.seed
+        )
+        for name, it in specs.items()
+    }
+    learned = {name: run.cache.load("codebooks", key) for name, key in keys.items()}
+    if wanted := {name: specs[name] for name, it in learned.items() if it is None}:
+        counts = {name: run.descriptors.count(images, it.features) for name, it in wanted.items()}
+        hands = deal(images, run.descriptors.store, min(cluster.slots(), _MOST_PARTS))
+        parts = cluster.submit_each(
+            draw_samples, [images[it] for it in hands], run.descriptors, wanted, weights, counts
+        )
+        whole = {
+            name: cluster.submit(
+                _fit_whole, cluster.submit_each(take, parts, name, 1), it, run.seed
+            )
+            for name, it in wanted.items()
+            if not it.is_incremental
+        }
+        incremental = {name: it for name, it in wanted.items() if name not in whole}
+        fitted = ((name, cluster.gather(future), []) for name, future in whole.items())
+        for name, quantiser, history in chain(
+            refine(cluster, parts, incremental, counts, run.seed), fitted
+        ):
+            learned[name] = Codebook(wanted[name], quantiser), history
+            run.cache.save("codebooks", keys[name], learned[name])
+    return {k: it[0] for k, it in learned.items()}, {k: it[1] for k, it in learned.items() if it[1]}
 
 
-def _store(run: Run, codebook: Codebook) -> Entry:
-    entry = run.entry("codebooks", codebook)
-    if run.pending({None: entry}):
-        entry.save(codebook)
-    return entry
-
-
-def _learn(run: Run, images: ShardSet, specs: Mapping[str, CodebookSpec]) -> dict[str, Entry]:
-    """They are either all forests, or none."""
-    cluster, weights = run.cluster, run.recipe.patch_weights
-    entries = {}
-    for name, spec in specs.items():
-        source = images.labelled_fingerprint if spec.uses_labels else images.fingerprint
-        inputs = source, run.extractor.inputs, weights, run.seed
-        entries[name] = run.entry("codebooks", spec, inputs)
-    wanted = {name: specs[name] for name in run.pending(entries)}
-    if not wanted:
-        return entries
-
-    arguments = images.classes, wanted, weights, images.descriptor_count, run.seed
-    groups = deal(images.shards, min(cluster.slots(), _MOST_PARTS))
-    parts = cluster.submit_each(draw_samples, groups, *arguments)
-    if any(spec.uses_labels for spec in wanted.values()):
-        forests = []
-        for name, it in wanted.items():
-            sample = cluster.submit_each(take, parts, name, 1)
-            forests.append(cluster.submit(grow_forest, sample, it, run.seed, entries[name]))
-        cluster.wait(forests, [1] * len(forests), "forests")
-        return entries
-    for name, rule, distortions in refine_rules(
-        cluster, parts, wanted, images.descriptor_count, run.seed
-    ):
-        entries[name].save(Codebook(wanted[name], rule), distortions=distortions)
-    return entries
-
-
-def grow_forest(parts: Sequence[Sample], spec: CodebookSpec, seed: int, entry: Entry) -> None:
-    sample, trees = Sample.merge(parts), spec.trees or 1
-    forest = Forest.grow(sample.descriptors, sample.labels, trees, spec.words, seed)
-    entry.save(Codebook(spec, forest))
+def _fit_whole(parts: Sequence[Sample], spec: CodebookSpec, seed: int) -> Quantiser:
+    sample = Sample.merge(parts)
+    return spec.fit(sample.descriptors, sample.labels, seed)

@@ -1,154 +1,137 @@
-"""Stage: discriminative colors and DITC, from sums reduced across the workers."""
+"""Stage: discriminative colors and DITC, from sums that are reduced across the workers."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from operator import add
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bowdist.arrays import Floats, Integers
 from bowdist.codebook.learned import Codebook
-from bowdist.codebook.mixture import Gaussians
-from bowdist.encoding.base import Evidence
+from bowdist.corpus.table import ImageTable
+from bowdist.encoding.base import Encoding, Evidence
 from bowdist.encoding.class_sums import ClassSums
-from bowdist.encoding.encoder import Encoder
-from bowdist.encoding.kinds import AnyEncoding
-from bowdist.encoding.kinds.plain import Plain
-from bowdist.encoding.pooling import AnyPooling, Pooling, uncompressed
-from bowdist.encoding.residuals import ResidualPooling
+from bowdist.encoding.encoder import Encoder, sources_of
+from bowdist.encoding.pooling import HistogramPooling, Pooling
 from bowdist.encoding.weighting import PatchWeights
-from bowdist.pipeline.shards.shard import Unquantised, Words
-from bowdist.pipeline.shards.shard_set import Group, ShardSet, deal
-from bowdist.pipeline.stages.run import Run
+from bowdist.pipeline.run import Run, Words, deal
+from bowdist.pipeline.samples import images_key
 from bowdist.recipes.recipe import Recipe
 from bowdist.reduction.ditc import check_convergence
-from bowdist.store.entry import Entry
+from bowdist.store.keys import key_of
 
+_VERSION = 1  # of how the sums are made
 _IMAGES_PER_TASK = 300
 
 
-@dataclass(frozen=True)
-class StoredEncoder:
-    """An encoder that a worker can load, and the words that it reads."""
+class _Sums(NamedTuple):
+    """What some images show: each one's random rank, class and mass by context; and DITC's sums."""
 
-    encoding: AnyEncoding
-    weights: PatchWeights
-    words: Words
-    poolings: tuple[Entry | AnyPooling | ResidualPooling, ...]
-
-    @property
-    def inputs(self) -> list[Any]:
-        """All that its vectors depend on."""
-        entries = [it.fingerprint for it in self.poolings if isinstance(it, Entry)]
-        return [self.encoding, self.weights, _sources(self.words), entries]
-
-    def load(self) -> Encoder:
-        poolings = (it.load(AnyPooling) if isinstance(it, Entry) else it for it in self.poolings)
-        return Encoder(self.encoding, self.weights, tuple(poolings))
-
-
-@dataclass(frozen=True)
-class Summary:
-    """What some images teach: their mass by context, by their keys, and sums for DITC."""
-
-    masses: dict[str, Floats]
-    sums: ClassSums | None
+    ranks: Integers
+    labels: Integers
+    masses: Floats
+    by_class: ClassSums | None
 
 
 def fit_encoders(
-    run: Run, fits: Sequence[ShardSet], words: Sequence[Words], weights: PatchWeights
-) -> list[StoredEncoder]:
-    """An encoder for each of `fits`, which learns from those images alone."""
+    run: Run,
+    samples: Sequence[ImageTable],
+    words: Sequence[Words],
+    weights: Mapping[str, PatchWeights],
+) -> tuple[list[Encoder], dict[str, Sequence[float]]]:
+    """Return an encoder for each sample, and the first one's DITC losses by codebook and step."""
     recipe, encoding = run.recipe, run.recipe.encoding
-    plain = tuple(_fixed_pooling(recipe, Plain(), words[0], name) for name in encoding.plain)
-    if not encoding.uses_labels and recipe.compression is None:
-        fixed = tuple(
-            _fixed_pooling(recipe, encoding, words[0], name) for name in encoding.codebooks
-        )
-        return [StoredEncoder(encoding, weights, it, fixed + plain) for it in words]
+    learned = encoding.codebooks if encoding.uses_labels or recipe.compression else ()
+    settings = encoding.model_copy(update={"codebooks": (), "plain": (), "vectors": (), "power": 1})
+    keys: list[dict[str, str]] = []
+    fitted, futures = {}, dict[str, Any]()
+    for images, own in zip(samples, words, strict=True):
+        keys.append({})
+        for name in learned:
+            read = [own.codebooks[it] for it in (name, *encoding.context_codebooks)]
+            inputs = (
+                images_key(images),
+                run.descriptors.store.name,
+                read,
+                settings,
+                recipe.compression,
+            )
+            key = keys[-1][name] = key_of(_VERSION, inputs, weights)
+            if key not in fitted:
+                fitted[key] = run.cache.load("encoders", key)
+                if fitted[key] is None:
+                    futures[key] = _start_fit(run, images, own, weights, name)
+    run.cluster.reporter.expect(len(futures), "fits")
+    for key, future in futures.items():
+        _, losses = fitted[key] = run.cluster.gather(future)
+        run.cache.save("encoders", key, fitted[key])
+        run.cluster.reporter.advance(1)
+        if losses:
+            check_convergence(losses)
 
-    settings = encoding.model_dump(exclude={"codebooks", "plain", "power"}), recipe.compression
-    encoders, futures = [], dict[Entry, Any]()
-    for images, own_words in zip(fits, words, strict=True):
-        entries = {}
-        for name in encoding.codebooks:
-            read = {it: own_words[it] for it in (name, *encoding.context_codebooks)}
-            inputs = images.labelled_fingerprint, name, _sources(read), settings, weights
-            entries[name] = run.entry("encoders", *inputs)
-            if entries[name] not in futures and run.pending({name: entries[name]}):
-                futures[entries[name]] = _start_fit(run, images, read, weights, name, entries[name])
-        encoders.append(StoredEncoder(encoding, weights, own_words, (*entries.values(), *plain)))
-    run.cluster.wait(list(futures.values()), [1] * len(futures), "fits")
-    for entry in futures if recipe.compression else ():
-        check_convergence(entry.fact("losses"))
-    return encoders
+    def pooling(name: str, source: Encoding, own: Words, own_keys: Mapping[str, str]) -> Pooling:
+        if source is encoding and name in learned:
+            return fitted[own_keys[name]][0]  # type: ignore[no-any-return]
+        return source.pooling(own.codebooks[name], source.membership(None).astype(np.float32))
 
-
-def _fixed_pooling(
-    recipe: Recipe, encoding: AnyEncoding, words: Words, name: str
-) -> AnyPooling | ResidualPooling:
-    membership, source = encoding.membership(None).astype(np.float32), words[name]
-    if isinstance(source, Unquantised):
-        rule = source.codebook.load(Codebook).rule
-        assert isinstance(rule, Gaussians)
-        return ResidualPooling(rule, membership)
-    return uncompressed(membership, recipe.words[name])
-
-
-def _sources(words: Words) -> dict[str, str]:
-    return {name: folder.name for name, folder in words.items()}
+    encoders = [
+        Encoder(encoding, weights, tuple(pooling(*it, *own) for it in sources_of(encoding)))
+        for own in zip(words, keys, strict=True)
+    ]
+    return encoders, {name: fitted[key][1] for name, key in keys[0].items() if fitted[key][1]}
 
 
 def _start_fit(
-    run: Run, images: ShardSet, words: Words, weights: PatchWeights, name: str, entry: Entry
+    run: Run, images: ImageTable, words: Words, weights: Mapping[str, PatchWeights], name: str
 ) -> Any:
     cluster = run.cluster
-    hands = max(cluster.slots(), len(images.images) // _IMAGES_PER_TASK)
-    arguments = images.classes, words, run.recipe, weights, name
-    parts = cluster.submit_each(summarise, deal(images.shards, hands), *arguments)
+    hands = deal(
+        images, run.descriptors.store, max(cluster.slots(), len(images) // _IMAGES_PER_TASK)
+    )
+    parts = cluster.submit_each(
+        _add_up, [images[it] for it in hands], cluster.share(words), run.recipe, weights, name
+    )
     return cluster.submit(
-        fit_pooling, cluster.merge(merge, parts), images.labels, run.recipe, name, entry
+        _fit_pooling, cluster.reduce(_merge, parts), run.recipe, words.codebooks[name]
     )
 
 
-def summarise(
-    group: Group,
-    classes: Sequence[str],
-    words: Words,
-    recipe: Recipe,
-    weights: PatchWeights,
-    name: str,
-) -> Summary:
-    encoding = recipe.encoding
-    contexts, _ = encoding.shape(recipe.words, len(classes))
-    masses, labelled = {}, []
-    for shard in group.shards:
-        for image, bag in zip(shard.images, shard.bags(words), strict=True):
-            votes = encoding.votes(bag, name, weights(bag.positions))
-            masses[image.key] = np.bincount(votes.contexts, votes.weights, contexts).astype("f4")
-            labelled.append((classes.index(str(image.label)), *votes))
-    if recipe.compression is None:
-        return Summary(masses, None)
-    shape = {"classes": len(classes), "words": recipe.words[name], "contexts": contexts}
-    return Summary(masses, ClassSums.of_images(labelled, **shape))
+def _add_up(
+    images: ImageTable, words: Words, recipe: Recipe, weights: Mapping[str, PatchWeights], name: str
+) -> _Sums:
+    encoding, features, classes = (
+        recipe.encoding,
+        recipe.codebooks[name].features,
+        len(images.classes),
+    )
+    contexts, _ = encoding.shape(recipe.words, classes)
+    counted = {*encoding.context_codebooks, *([name] if recipe.compression else [])}
+    masses, votes = [], []
+    for label, bags in zip(
+        images.labels, words.bags(images, counted, vectors=[features]), strict=True
+    ):
+        own = weights[features]((bag := bags[features]).positions)
+        masses.append(np.bincount(encoding.contexts(bag), own, contexts).astype("f4"))
+        if recipe.compression:
+            votes.append((label, *encoding.votes(bag, name, own)))
+    shape = {"classes": classes, "words": recipe.words[name], "contexts": contexts}
+    by_class = ClassSums.of_images(votes, **shape) if votes else None
+    return _Sums(images.column("rank"), images.labels, np.stack(masses), by_class)
 
 
-def merge(parts: Sequence[Summary]) -> Summary:
-    masses = {key: mass for part in parts for key, mass in part.masses.items()}
-    sums = [part.sums for part in parts if part.sums is not None]
-    return Summary(masses, reduce(add, sums) if sums else None)
+def _merge(parts: Sequence[_Sums]) -> _Sums:
+    ranks, labels, masses, by_class = zip(*parts, strict=True)
+    total = None if by_class[0] is None else reduce(add, by_class)
+    return _Sums(np.concatenate(ranks), np.concatenate(labels), np.concatenate(masses), total)
 
 
-def fit_pooling(
-    summary: Summary, labels: Integers, recipe: Recipe, name: str, entry: Entry
-) -> None:
-    evidence = Evidence(np.stack([summary.masses[key] for key in sorted(summary.masses)]), labels)
+def _fit_pooling(sums: _Sums, recipe: Recipe, codebook: Codebook) -> tuple[Pooling, list[float]]:
+    order = np.argsort(sums.ranks)
+    evidence = Evidence(sums.masses[order], sums.labels[order])
     membership = np.ascontiguousarray(recipe.encoding.membership(evidence), np.float32)
-    if recipe.compression is None or summary.sums is None:
-        entry.save(uncompressed(membership, recipe.words[name]))
-        return
-    clustering = recipe.compression.cluster(summary.sums.by_bin(membership))
-    targets = clustering.clusters.astype(np.uint16).reshape(recipe.words[name], -1)
-    entry.save(Pooling(membership, targets, clustering.size), losses=clustering.losses)
+    if recipe.compression is None or sums.by_class is None:
+        return recipe.encoding.pooling(codebook, membership), []
+    clustering = recipe.compression.cluster(sums.by_class.by_bin(membership))
+    targets = clustering.clusters.astype(np.uint16).reshape(codebook.spec.size, -1)
+    return HistogramPooling(membership, targets, clustering.size), clustering.losses

@@ -1,41 +1,93 @@
 """Stage: one vector for every image of the corpus."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from functools import partial
 
-from bowdist.blocks import Block
+import numpy as np
+
+from bowdist.arrays import Array
+from bowdist.blocks import Block, Factored, stack_each
+from bowdist.codebook.learned import Bags
+from bowdist.corpus.table import ImageTable
 from bowdist.encoding.encoder import Encoder
-from bowdist.pipeline.shards.shard import Shard, Words
-from bowdist.pipeline.shards.shard_set import ShardSet
-from bowdist.pipeline.stages.disk import check_room
-from bowdist.pipeline.stages.encoders import StoredEncoder
-from bowdist.pipeline.stages.run import Run
-from bowdist.pipeline.stages.sizes import vector_bytes
-from bowdist.storage.folder import Folder
+from bowdist.encoding.pooling import FactoredPooling
+from bowdist.pipeline.run import Run, Vectors, Words
+from bowdist.pipeline.sizes import check_room, vector_bytes
+from bowdist.runtime.mapping import cut_by_shard, map_partitions, map_step
+from bowdist.runtime.step import Step
+from bowdist.store.shards import Rows, Store
 
 
-def store_histograms(run: Run, shards: Sequence[Shard], encoder: StoredEncoder) -> Folder:
-    """Returns the folder of the shards' vectors."""
-    folder = run.place("histograms", encoder.inputs)
-    if pending := run.pending_shards(shards, folder):
-        images, patches = sum(map(len, pending)), sum(shard.rows for shard in pending)
-        classes = len({image.label for shard in shards for image in shard.images})
-        size = images * vector_bytes(run.recipe, classes, patches / images)
-        check_room(run.cache.folder, images, size)
-        loaded = run.cluster.submit(StoredEncoder.load, encoder)
-        run.cluster.map(store_shard, pending, encoder.words, loaded, folder)
-    return folder
+def store_vectors(
+    run: Run, images: ImageTable, words: Words, encoder: Encoder, where: Array | None = None
+) -> tuple[ImageTable, Vectors]:
+    shapes, source = run.recipe.blocks(len(images.classes)), run.descriptors.store
+    factored = (it for it in encoder.poolings if isinstance(it, FactoredPooling))
+    forms: list[Factored | None] = []
+    arrays, dimensions = [], {}
+    for index, shape in enumerate(shapes):
+        if shape.is_factored:
+            pooling, empty = next(factored), np.empty((0, 0), np.uint32)
+            forms.append(
+                Factored(
+                    empty,
+                    np.empty((0, 0)),
+                    pooling.membership,
+                    pooling.words,
+                    encoder.encoding.power,
+                )
+            )
+            dimensions |= {f"block{index}_{it}": f"block{index}_cell" for it in ("cells", "counts")}
+        else:
+            forms.append(None)
+            arrays.append(f"block{index}")
+    read = {name: words.codebooks[name] for name in encoder.encoding.needed_codebooks}
+    store = run.cache.store(
+        "histograms",
+        [source.name, read, encoder],
+        dict.fromkeys([*arrays, *dimensions], 1),
+        dimensions,
+    )
+
+    def check(new: ImageTable) -> None:
+        patches = max(run.descriptors.count(new, it) for it in run.recipe.cues) / len(new)
+        check_room(run.cache.folder, len(new), len(new) * vector_bytes(shapes, patches))
+
+    step = Step(partial(_store, words, encoder, store), [store])
+    return map_partitions(run, step, images, where=where, following=source, check=check), Vectors(
+        store, forms
+    )
 
 
-def encode_training(run: Run, training: ShardSet, encoder: StoredEncoder) -> list[Block]:
-    """Vectors that serve only to make a choice, and so are not stored."""
-    loaded = run.cluster.submit(StoredEncoder.load, encoder)
-    return training.gather(run.cluster.map(encode_shard, training.shards, encoder.words, loaded))
+def gather_vectors(run: Run, images: ImageTable, words: Words, encoder: Encoder) -> list[Block]:
+    """Compute vectors that serve only to make a choice, and so are not stored."""
+    tasks = cut_by_shard(run.descriptors.store, images, np.arange(len(images)), 128)
+    outcomes = map_step(run.cluster, Step(partial(_encode, words, encoder)), images, tasks)
+    blocks, order = stack_each([it.results for it in outcomes]), np.argsort(np.concatenate(tasks))
+    return [block[order] for block in blocks]
 
 
-def store_shard(shard: Shard, words: Words, encoder: Encoder, folder: Folder) -> None:
-    shard.save_blocks(folder, encode_shard(shard, words, encoder))
+def _bags(words: Words, encoder: Encoder, images: ImageTable) -> Iterator[Bags]:
+    return words.bags(
+        images, encoder.takes_words, encoder.takes_descriptors, encoder.encoding.vectors
+    )
 
 
-def encode_shard(shard: Shard, words: Words, encoder: Encoder) -> list[Block]:
-    needed = {name: words[name] for name in encoder.encoding.needed_codebooks}
-    return encoder.encode(shard.bags(needed))
+def _encode(words: Words, encoder: Encoder, images: ImageTable) -> list[Block]:
+    return encoder.encode(_bags(words, encoder, images))
+
+
+def _store(
+    words: Words, encoder: Encoder, store: Store, images: ImageTable
+) -> Iterator[dict[Store, Rows]]:
+    for bags in _bags(words, encoder, images):
+        rows = {}
+        for index, block in enumerate(encoder.blocks_of(bags)):
+            if isinstance(block, Factored):
+                rows |= {
+                    f"block{index}_cells": block.cells.T,
+                    f"block{index}_counts": block.counts.T,
+                }
+            else:
+                rows[f"block{index}"] = block
+        yield {store: rows}

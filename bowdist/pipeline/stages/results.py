@@ -1,83 +1,76 @@
-"""The files that a finished run leaves for its user."""
+"""Stage: the files that a finished run leaves for its user."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
 
 from bowdist.classify.metrics import measure
+from bowdist.corpus.table import ImageTable
+from bowdist.features.feature_set import MAIN
 from bowdist.model.history import Version
 from bowdist.model.model import Model
-from bowdist.pipeline.stages.evaluation import Verdicts, outcomes_of
-from bowdist.pipeline.stages.extraction import Described
-from bowdist.pipeline.stages.run import Run
-from bowdist.pipeline.stages.sizes import Sizes
-from bowdist.report.gallery import Gallery
-from bowdist.report.page import Convergence, render_report
-from bowdist.store.run_folder import METRICS, PREDICTIONS, REPORT, RunFolder
-from bowdist.store.tables import csv_bytes
+from bowdist.pipeline.run import Run, Vectors
+from bowdist.pipeline.sizes import Sizes
+from bowdist.storage.folder import Folder
+from bowdist.store.exports import image_columns, write_parquet
+from bowdist.store.tables import write_csv
+from bowdist.store.work_folder import IMAGES, METRICS, PREDICTIONS, SKIPPED
 
 
 def write_results(
     run: Run,
-    out: RunFolder,
-    described: Described,
+    out: Folder,
+    images: ImageTable,
+    test: ImageTable,
+    skipped: ImageTable,
+    vectors: Vectors,
     model: Model,
     version: Version,
-    answers: Verdicts,
 ) -> dict[str, Any]:
-    """Returns the content of metrics.json."""
-    training, test = described.training, described.test
-    rows = [(image.path, str(image.label), *answers[image.key]) for image in test.images]
-    choice = model.classifier.choice
-    sizes = Sizes(run.recipe, len(model.classes), len(training.images))
+    """Write the tables and metrics.json, and return the content of that."""
+    choice, weights, training = (
+        model.classifier.choice,
+        model.encoder.weights[MAIN],
+        len(images) - len(test),
+    )
     metrics = {
-        **measure([row[1] for row in rows], [row[2] for row in rows], model.classes),
-        "images": {
-            "train": len(training.images),
-            "test": len(test.images),
-            "skipped": len(described.skipped),
-        },
-        "class_sizes": Counter(str(it.label) for it in (*training.images, *test.images)),
-        "test_copies": int(np.isin(test.marks, training.marks).sum()),
-        "descriptors": training.descriptor_count + test.descriptor_count,
+        **measure(test.labels, test.categories("predicted").codes, model.classes),
+        "images": {"train": training, "test": len(test), "skipped": len(skipped)},
+        "class_sizes": images.counts("label"),
+        "test_copies": int(np.isin(test.column("hash"), model.training_hashes).sum()),
+        "descriptors": sum(run.descriptors.count(images, it) for it in run.recipe.cues),
         "vector_length": model.vector_length,
         "chosen": {
-            "centre": model.encoder.weights.centre,
-            "background": model.encoder.weights.background,
+            "centre": weights.centre,
+            "background": weights.background,
             "weights": dict(zip(run.recipe.block_names, choice.weights, strict=True)),
             "cost": choice.cost,
-            "solver": "linear" if sizes.is_linear else "exact",
+            "solver": "linear"
+            if Sizes(run.recipe, len(model.classes), training).is_linear
+            else "exact",
         },
         "model": {"version": version.name, "objection": version.objection},
         "validation": {
             "accuracy": choice.accuracy,
-            "mean_class_accuracy": choice.tally.mean_class_accuracy if choice.tally else None,
+            "mean_class_accuracy": choice.tally and choice.tally.mean_class_accuracy,
             "log_loss": choice.log_loss,
         },
         "seconds": {name: round(it.seconds, 3) for name, it in run.cluster.reporter.stages.items()},
         "seed": run.seed,
         "recipe": run.recipe.model_dump(mode="json"),
     }
-    earlier = out.folder.read_json(METRICS) or {}
+    earlier = out.read_json(METRICS) or {}
     if {**earlier, "seconds": None} == {**metrics, "seconds": None}:
         metrics = earlier  # What it took to compute says more than what it took to look up.
-    out.write_skipped(described.skipped)
-    out.folder.write(PREDICTIONS, csv_bytes(("path", "label", "predicted", "score"), rows))
-    out.folder.write_json(METRICS, metrics)
-    return metrics
-
-
-def write_report(
-    out: RunFolder,
-    metrics: dict[str, Any],
-    described: Described,
-    answers: Verdicts,
-    gallery: Gallery,
-    convergence: Convergence,
-) -> None:
-    outcomes = outcomes_of(described.test, answers)
-    page = render_report(
-        out.folder.name, metrics, outcomes, described.skipped, gallery, convergence
+    rows = zip(test, test.texts("predicted"), map(float, test.column("score")), strict=True)
+    write_csv(
+        out,
+        PREDICTIONS,
+        ("path", "label", "predicted", "score"),
+        ((it.path, it.label, *said) for it, *said in rows),
     )
-    out.folder.write(REPORT, page)
+    write_csv(out, SKIPPED, ("path", "reason"), skipped.skipped())
+    stores = {"descriptors": run.descriptors.store, "vectors": vectors.store}
+    write_parquet(out, IMAGES, image_columns(images.by_key(), stores))
+    out.write_json(METRICS, metrics)
+    return metrics

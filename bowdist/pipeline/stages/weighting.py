@@ -1,49 +1,57 @@
 """Stage: how much the middle and the background should count, chosen by cross-validation."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import repeat
 
 import numpy as np
 
-from bowdist.blocks import Block, Signed
+from bowdist.classify.classifier import Blocks
+from bowdist.corpus.table import ImageTable
+from bowdist.encoding.encoder import Encoder
 from bowdist.encoding.weighting import PatchWeights
 from bowdist.model.model import Model
-from bowdist.pipeline.shards.shard import Words
-from bowdist.pipeline.shards.shard_set import ShardSet
-from bowdist.pipeline.stages.encoders import StoredEncoder, fit_encoders
-from bowdist.pipeline.stages.histograms import encode_training, store_histograms
-from bowdist.pipeline.stages.run import Run
-from bowdist.pipeline.stages.wide import gather_blocks
+from bowdist.pipeline.run import Run, Words
+from bowdist.pipeline.samples import fold_masks, images_key, validation_rows
+from bowdist.pipeline.solvers.gram import classifier_blocks
+from bowdist.pipeline.stages.encoders import fit_encoders
+from bowdist.pipeline.stages.histograms import gather_vectors, store_vectors
+from bowdist.store.keys import key_of
 
 
 def choose_weights(
-    run: Run, training: ShardSet, words: Sequence[Words], kept: Model | None = None
-) -> PatchWeights:
-    """`words` are those of the final codebooks, and then of any that are blind to each fold."""
+    run: Run, training: ImageTable, words: Sequence[Words], kept: Model | None = None
+) -> Mapping[str, PatchWeights]:
+    """`words` are those of the final codebooks, and then any of each fold's."""
+    candidates, trial = run.recipe.patch_weights, replace(run, recipe=run.recipe.weighting_trial)
     if kept:
         return kept.encoder.weights
-    candidates, trial = run.recipe.patch_weights, replace(run, recipe=run.recipe.weighting_trial)
-    if len(candidates) == 1 or not training.classes:
-        return min(candidates, key=lambda it: (it.centre, -it.background))  # the most even
-    judged = [{name: it[name] for name in trial.recipe.used_codebooks} for it in words]
-    sources = [source.name for source in judged[0].values()]
-    entry = run.entry("weights", training.labelled_fingerprint, sources, candidates, run.seed)
-    if not entry.is_complete():
-        distinct = judged if trial.recipe.encoder_uses_labels else judged[:1]
-        entry.write({}, losses=[_loss(trial, training, distinct, it) for it in candidates])
-    return candidates[int(np.argmin(entry.fact("losses")))]
+    if len(candidates) == 1 or not training.classes:  # Then take the most even.
+        return min(candidates, key=lambda own: [(it.centre, -it.background) for it in own.values()])
+    words = words if trial.recipe.encoder_uses_labels else words[:1]
+    read = [[it.codebooks[name] for name in trial.recipe.used_codebooks] for it in words]
+    settings = trial.recipe.encoding, trial.recipe.classifier, candidates
+    key = key_of(
+        images_key(training), training.column("fold"), run.descriptors.store.name, read, settings
+    )
+    if (losses := run.cache.load("weights", key)) is None:
+        sample = training[validation_rows(training)]
+        run.cache.save(
+            "weights", key, losses := [_loss(trial, sample, words, it) for it in candidates]
+        )
+    return candidates[int(np.argmin(losses))]
 
 
-def _loss(trial: Run, training: ShardSet, words: Sequence[Words], weights: PatchWeights) -> float:
-    judges, masks = training.judges(trial.seed)
-    encoders = fit_encoders(trial, [judges] * len(words), words, weights)
-    blocks, *blind = (_blocks(trial, judges, encoder) for encoder in encoders)
-    held_out = zip(masks, blind or repeat(blocks), strict=False)
-    return trial.recipe.classifier.cross_validate(blocks, judges.labels, held_out).log_loss
+def _loss(
+    trial: Run, sample: ImageTable, words: Sequence[Words], weights: Mapping[str, PatchWeights]
+) -> float:
+    encoders, _ = fit_encoders(trial, [sample] * len(words), words, weights)
+    blocks, *by_fold = (_blocks(trial, sample, *it) for it in zip(words, encoders, strict=True))
+    held_out = zip(fold_masks(sample), by_fold or repeat(blocks), strict=False)
+    return trial.recipe.classifier.cross_validate(blocks, sample.labels, held_out).log_loss
 
 
-def _blocks(trial: Run, training: ShardSet, encoder: StoredEncoder) -> Sequence[Block | Signed]:
-    if trial.recipe.takes_residuals:  # These are too wide to gather.
-        return gather_blocks(trial, training, store_histograms(trial, training.shards, encoder))
-    return encode_training(trial, training, encoder)
+def _blocks(trial: Run, sample: ImageTable, words: Words, encoder: Encoder) -> Blocks:
+    if any(it.is_signed for it in trial.recipe.blocks(len(sample.classes))):  # too wide to gather
+        return classifier_blocks(trial, *store_vectors(trial, sample, words, encoder))
+    return gather_vectors(trial, sample, words, encoder)

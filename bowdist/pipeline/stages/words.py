@@ -1,58 +1,48 @@
-"""Stage: the words of every patch of the corpus, in each codebook."""
+"""Stage: the words of every patch of the corpus, in each codebook that is counted."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
-from bowdist.arrays import Integers
 from bowdist.codebook.learned import Codebook
-from bowdist.pipeline.shards.intake import writing_order
-from bowdist.pipeline.shards.shard import Shard, Unquantised, Words
-from bowdist.pipeline.stages.codebooks import load_codebooks
-from bowdist.pipeline.stages.disk import check_room
-from bowdist.pipeline.stages.extraction import Described
-from bowdist.pipeline.stages.run import Run
-from bowdist.pipeline.stages.sizes import word_bytes
-from bowdist.storage.folder import Folder
-from bowdist.store.entry import Entry
+from bowdist.corpus.table import ImageTable
+from bowdist.pipeline.run import WORDS, Run, Words, cues_of
+from bowdist.pipeline.sizes import check_room, word_bytes
+from bowdist.runtime.mapping import map_partitions
+from bowdist.runtime.step import Step
+from bowdist.store.shards import Rows, Store
 
 
 def assign_words(
-    run: Run, described: Described, codebooks: Sequence[Mapping[str, Entry]]
-) -> list[Words]:
-    """The words for each fit's codebooks. Those of a fold are needed only for training images."""
-    final = _assign(run, described.shards, codebooks[0])
-    return [
-        final if it == codebooks[0] else _assign(run, described.training.shards, it)
-        for it in codebooks
-    ]
+    run: Run, images: ImageTable, codebooks: Sequence[Mapping[str, Codebook]]
+) -> tuple[ImageTable, list[Words]]:
+    """Quantise with the final codebooks, and the training images also with each fold's."""
+    source, found, done = run.descriptors.store, [], set[Store]()
+
+    def check(new: ImageTable) -> None:
+        sizes = (
+            run.descriptors.count(new, it) * word_bytes(run.recipe, it) for it in run.recipe.cues
+        )
+        check_room(run.cache.folder, len(new), sum(sizes))
+
+    for number, own in enumerate(codebooks):
+        # By content, so that a codebook which a model kept finds the words that it gave before.
+        stores = {
+            name: run.cache.store("words", [own[name], source.name], {WORDS: 1}, {WORDS: "patch"})
+            for name in sorted(run.recipe.counted_codebooks)
+        }
+        found.append(Words(run.descriptors, own, stores))
+        if new := {name: it for name, it in stores.items() if it not in done}:
+            step = Step(partial(_quantise, Words(run.descriptors, own, new)), list(new.values()))
+            where = images.has("split", "train") if number else None
+            images = map_partitions(run, step, images, where=where, following=source, check=check)
+            done.update(new.values())
+    return images, found
 
 
-def _assign(run: Run, shards: Sequence[Shard], codebooks: Mapping[str, Entry]) -> Words:
-    specs = run.recipe.used_codebooks
-    # By content, so that a codebook which a model kept finds the words that it gave before.
-    places = {
-        k: run.place("words", it.content, run.extractor.inputs) for k, it in codebooks.items()
+def _quantise(words: Words, images: ImageTable) -> Iterator[dict[Store, Rows]]:
+    missing = {
+        it: words.codebooks[k] for k, it in words.stores.items() if not it.holds(images).all()
     }
-    counted = {name: it for name, it in places.items() if not specs[name].residuals}
-    pending = dict.fromkeys(it for at in counted.values() for it in run.pending_shards(shards, at))
-    if pending:
-        size = sum(shard.rows for shard in pending) * word_bytes(run.recipe)
-        check_room(run.cache.folder, sum(map(len, pending)), size)
-        loaded = run.cluster.submit(load_codebooks, {it: codebooks[it] for it in counted})
-        # Against the order of writing, to meet all that the system still has in memory.
-        latest_first = sorted(pending, key=lambda it: writing_order(it.images[0]), reverse=True)
-        run.cluster.map(quantise_shard, latest_first, loaded, counted)
-    return {
-        name: counted.get(name) or Unquantised(specs[name], codebooks[name], place.name)
-        for name, place in places.items()
-    }
-
-
-def quantise_shard(
-    shard: Shard, codebooks: Mapping[str, Codebook], folders: Mapping[str, Folder]
-) -> None:
-    words: dict[str, list[Integers]] = {k: [] for k, it in folders.items() if not shard.find_in(it)}
-    for patches in shard.patches({cue for it in words for cue in codebooks[it].spec.cues}):
-        for name, found in words.items():
-            found.append(codebooks[name].words(patches))
-    for name, found in words.items():
-        shard.save_words(folders[name], found)
+    cues = cues_of(it.spec for it in missing.values())
+    for patches in words.descriptors.read(images, cues):
+        yield {store: {WORDS: it.words(patches[it.spec.features])} for store, it in missing.items()}

@@ -1,0 +1,111 @@
+"""Reading image files: their bytes, their hashes, and their pixels."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple, Self
+
+import cv2
+import xxhash
+
+from bowdist.arrays import Bytes
+from bowdist.corpus.decode import decode_image
+from bowdist.corpus.images import ImageFile, Skipped
+from bowdist.errors import PassingImageError, UnreadableImageError
+from bowdist.features.feature_set import Picture
+from bowdist.features.scaling import to_gray
+from bowdist.storage.addresses import reason_for
+from bowdist.storage.files import read_bytes
+
+NO_MEMORY = "too little memory to read it"
+SIGNATURE_SIDE = 16
+
+_VERSION = (
+    1  # of decoding: raise it when the same file comes to give other pixels, or another fault
+)
+_LARGEST_PREFETCHED = 3 * 2**20
+_FILES_AT_ONCE = 8
+
+type Fetch = Callable[[str], bytes]  # from an address
+
+
+class FileContent(NamedTuple):
+    """The bytes of an image file and of its mask, and whether they are of the listed sizes."""
+
+    image: bytes
+    mask: bytes | None
+    is_as_listed: bool
+
+    @classmethod
+    def read(cls, file: ImageFile, fetch: Fetch = read_bytes) -> Self:
+        try:
+            image, mask = fetch(file.address), read_bytes(file.mask) if file.mask else None
+        except MemoryError:
+            raise PassingImageError(NO_MEMORY) from None
+        return cls(image, mask, (len(image), len(mask or b"")) == (file.size, file.mask_size))
+
+    def hashes(self) -> tuple[int, int]:
+        """Hash the image, by which its copies are known, and the image together with its mask."""
+        own = xxhash.xxh3_64_intdigest(self.image)
+        return own, own if self.mask is None else xxhash.xxh3_64_intdigest(self.mask, seed=own)
+
+    def decode(self, longest_side: int) -> Picture:
+        """Raises UnreadableImageError, which is a PassingImageError unless the bytes are to blame."""
+        subject = ""
+        try:
+            rgb, subject = decode_image(self.image, longest_side), "its mask: "
+            if self.mask is None:
+                return Picture(rgb)
+            return Picture(rgb, decode_image(self.mask, longest_side, is_mask=True))
+        except MemoryError:
+            raise PassingImageError(NO_MEMORY) from None
+        except UnreadableImageError as error:
+            if not self.is_as_listed:
+                raise PassingImageError("changed during the run") from error
+            raise UnreadableImageError(f"{subject}{error}") from error
+
+
+def read_or_skip(file: ImageFile, longest_side: int) -> Picture | Skipped:
+    """Read one image for an answer that is not stored, and so may tell of a passing fault."""
+    try:
+        return (
+            Skipped(file.path, file.fault)
+            if file.fault
+            else FileContent.read(file).decode(longest_side)
+        )
+    except UnreadableImageError as error:
+        return Skipped(file.path, str(error))
+    except OSError as error:
+        return Skipped(file.path, reason_for(error))
+
+
+@contextmanager
+def fetching(images: Iterable[ImageFile]) -> Iterator[Fetch]:
+    """Ask at once for a batch's files, so that the wait for one passes while others are used."""
+    pool = ThreadPoolExecutor(_FILES_AT_ONCE)
+    small = (it.address for it in images if it.size <= _LARGEST_PREFETCHED and not it.fault)
+    coming = {it: pool.submit(read_bytes, it) for it in dict.fromkeys(small)}
+    try:
+        yield lambda it: coming.pop(it).result() if it in coming else read_bytes(it)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def signature_of(rgb: Bytes) -> Bytes:
+    """Shrink an image to a tiny gray square, by which near copies can be found."""
+    rows, columns = (max(1, side // (4 * SIGNATURE_SIDE)) for side in rgb.shape[:2])
+    gray = to_gray(rgb[::rows, ::columns])
+    signature: Bytes = cv2.resize(gray, (SIGNATURE_SIDE,) * 2, interpolation=cv2.INTER_AREA).ravel()
+    return signature
+
+
+@cache
+def decoder_key() -> str:
+    """Name what decoding gives: its version, and the pixels of a small file in each lossy format."""
+    digest = xxhash.xxh3_64(seed=_VERSION)
+    for probe in sorted((files(__package__) / "probes").iterdir(), key=lambda it: it.name):
+        for longest_side in (40, 17):
+            digest.update(decode_image(probe.read_bytes(), longest_side).data)
+    return digest.hexdigest()

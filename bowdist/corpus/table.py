@@ -1,0 +1,191 @@
+"""The image table: a row for each file of a corpus, in Arrow columns.
+
+Listing gives the columns of `ImageFile`. Stages add their own, such as `hash`, `fold` and where
+each result is stored, so that a split, a fold, a sample and a task's partition are all just rows of
+this one table.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import batched
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bowdist.arrays import Array, Integers
+from bowdist.corpus.columns import (
+    Categories,
+    text_column,
+    texts_of,
+    to_arrow,
+    to_categories,
+    to_numpy,
+    whole,
+)
+from bowdist.corpus.images import ImageFile, Skipped
+
+ROWS_AT_ONCE = 4096
+
+_CATEGORIES = "label", "split", "fault", "mask"
+_NUMBERS = {"stamp": np.uint64, "size": np.int64, "mask_size": np.uint32}
+
+
+class ImageTable:
+    """Rows of files. `classes` are the whole corpus's labels, whichever rows these are.
+
+    A path and an address are kept as their folder, which many rows share, and the end of the key.
+    """
+
+    def __init__(self, columns: pa.Table, classes: tuple[str, ...] = ()) -> None:
+        self.columns, self.classes = columns, classes
+
+    @classmethod
+    def of(cls, files: Iterable[ImageFile]) -> ImageTable:
+        return cls.concat(map(_tabulate, batched(files, ROWS_AT_ONCE, strict=False)))
+
+    @classmethod
+    def concat(cls, tables: Iterable[ImageTable]) -> ImageTable:
+        parts = [it.columns for it in tables] or [_tabulate(()).columns]
+        return cls(pa.concat_tables(parts).unify_dictionaries().combine_chunks())
+
+    def __len__(self) -> int:
+        return int(self.columns.num_rows)
+
+    def __getitem__(self, rows: Array | slice) -> ImageTable:
+        """Take the rows of a mask, a slice, or a list of places."""
+        if isinstance(rows, slice):
+            rows = np.arange(*rows.indices(len(self)))
+        elif rows.dtype == bool:
+            if rows.all():
+                return self
+            rows = np.flatnonzero(rows)
+        return ImageTable(self.columns.take(to_arrow(rows)), self.classes)
+
+    def __iter__(self) -> Iterator[ImageFile]:
+        for part in self.partitions():
+            texts = [part.texts(it) for it in ("key", "folder", "home", *_CATEGORIES)]
+            numbers = [part.column(it).tolist() for it in ("ending", *_NUMBERS)]
+            for key, folder, home, *texts_, ending, stamp, size, mask_size in zip(
+                *texts, *numbers, strict=True
+            ):
+                name = key[len(key) - ending :]
+                yield ImageFile(folder + name, home + name, key, stamp, size, *texts_, mask_size)  # type: ignore[call-arg]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Send a partition without the folders and shards of all the other rows."""
+        columns = {
+            name: it.cast(pa.binary()).dictionary_encode()
+            if pa.types.is_dictionary(it.type)
+            else it
+            for name, it in zip(self.columns.column_names, self.columns.columns, strict=True)
+        }
+        return ImageTable, (pa.table(columns), self.classes)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.columns.column_names
+
+    def partitions(self, size: int = ROWS_AT_ONCE) -> Iterator[ImageTable]:
+        return (self[start : start + size] for start in range(0, len(self), size))
+
+    def column(self, name: str) -> Array:
+        return to_numpy(self.columns[name])
+
+    def categories(self, name: str) -> Categories:
+        return to_categories(self.columns[name])
+
+    def texts(self, name: str) -> Iterator[str]:
+        return texts_of(self.columns[name])
+
+    def has(self, name: str, value: str) -> Array:
+        """Return a mask of the rows whose category is this value."""
+        codes, values = self.categories(name)
+        mask: Array = np.array([it == value for it in values], bool)[codes]
+        return mask
+
+    def counts(self, name: str) -> dict[str, int]:
+        """Count the rows of each category that has any."""
+        codes, values = self.categories(name)
+        counts: dict[str, int] = {}
+        for value, count in zip(values, np.bincount(codes).tolist(), strict=False):
+            if count:
+                counts[value] = counts.get(value, 0) + count
+        return counts
+
+    def with_columns(self, columns: Mapping[str, Array | Categories]) -> ImageTable:
+        table = self.columns.drop_columns([it for it in columns if it in self])
+        for name, column in columns.items():
+            table = table.append_column(name, to_arrow(column))
+        return ImageTable(table, self.classes)
+
+    def with_texts(self, name: str, texts: Mapping[int, str]) -> ImageTable:
+        """Set the category of some rows."""
+        codes, values = self.categories(name)
+        numbers = {it: len(values) + at for at, it in enumerate(dict.fromkeys(texts.values()))}
+        codes = codes.copy()
+        codes[list(texts)] = [numbers[it] for it in texts.values()]
+        return self.with_columns({name: Categories(codes, [*values, *numbers])})
+
+    def by_key(self) -> ImageTable:
+        """Sort the rows by their keys, and take the classes from the usable ones' labels."""
+        table = ImageTable(self.columns.take(pc.sort_indices(whole(self.columns["key"]))))
+        codes, values = table.categories("label")
+        labels = {values[it] for it in np.unique(codes[table.has("fault", "")])} - {""}
+        return ImageTable(table.columns, tuple(sorted(labels, key=_natural_order)))
+
+    @property
+    def labels(self) -> Integers:
+        """Each row's place among `classes`. A row without a label counts as the first class."""
+        codes, values = self.categories("label")
+        numbers = {label: at for at, label in enumerate(self.classes)}
+        labels: Integers = np.array([numbers.get(it, 0) for it in values], int)[codes]
+        return labels
+
+    @property
+    def usable(self) -> ImageTable:
+        return self[self.has("fault", "")]
+
+    @property
+    def unusable(self) -> ImageTable:
+        return self[~self.has("fault", "")]
+
+    @property
+    def training(self) -> ImageTable:
+        return self[self.has("split", "train")]
+
+    @property
+    def test(self) -> ImageTable:
+        return self[self.has("split", "test")]
+
+    def skipped(self) -> Iterator[Skipped]:
+        return (Skipped(it.path, it.fault) for it in self.unusable)
+
+
+def _tabulate(files: tuple[ImageFile, ...]) -> ImageTable:
+    names = [it.key.rpartition("/")[2] for it in files]
+    pairs = zip(files, names, strict=True)
+    names = [
+        name if it.path.endswith(name) and it.address.endswith(name) else "" for it, name in pairs
+    ]
+    texts = {
+        "folder": map(str.removesuffix, (it.path for it in files), names, strict=True),
+        "home": map(str.removesuffix, (it.address for it in files), names, strict=True),
+        **{name: [getattr(it, name) for it in files] for name in _CATEGORIES},
+    }
+    columns = {
+        "key": text_column(it.key for it in files),
+        "ending": to_arrow(np.array(list(map(len, names)), np.uint16)),
+        **{name: text_column(it).dictionary_encode() for name, it in texts.items()},
+        **{
+            k: to_arrow(np.array([getattr(it, k) for it in files], kind))
+            for k, kind in _NUMBERS.items()
+        },
+    }
+    return ImageTable(pa.table(columns))
+
+
+def _natural_order(label: str) -> tuple[list[str | int], str]:
+    """Put "2" before "10"."""
+    pieces = re.split(r"(\d+)", label)
+    return [int(piece) if piece.isdecimal() else piece for piece in pieces], label

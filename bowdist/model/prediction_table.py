@@ -1,0 +1,36 @@
+"""Predictions as a CSV file: `path,label,score`, then `label2,score2` and so on, and `error`."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+
+from bowdist.corpus.images import Skipped
+from bowdist.model.predictions import Prediction
+from bowdist.store.outputs import check_output
+from bowdist.store.tables import csv_bytes
+
+_HEADER = re.compile(rb"path(,label\d*,score\d*)+,error\r\n")
+
+
+def check_table_path(path: str) -> None:
+    check_output(path, ".csv", _HEADER)
+
+
+def table_bytes(
+    predictions: Iterable[Prediction | Skipped], ranks: int, *, header: bool = True
+) -> bytes:
+    columns = [f"{name}{it}" for it in ("", *range(2, ranks + 1)) for name in ("label", "score")]
+    rows: Iterator[list[str | float]] = (
+        [it.path, *[""] * len(columns), it.reason]
+        if isinstance(it, Skipped)
+        else [it.path, *(cell for pair in it.top for cell in pair), ""]
+        for it in predictions
+    )
+    return csv_bytes(["path", *columns, "error"], rows, header=header)
+
+
+def labelled_paths(table: bytes) -> Iterator[str]:
+    """Yield the paths of a table's rows that have a label."""
+    text = io.TextIOWrapper(io.BytesIO(table), "utf-8", "surrogateescape", newline="")
+    return (row["path"] for row in csv.DictReader(text) if row.get("path") and row.get("label"))

@@ -1,0 +1,81 @@
+"""The indexing job: bringing a search index up to date with a corpus."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+
+from bowdist.corpus.reading import decoder_key
+from bowdist.corpus.source import read_unlabelled
+from bowdist.corpus.table import ImageTable
+from bowdist.errors import InputError
+from bowdist.features.feature_set import Picture
+from bowdist.model.files import find_current, read_version
+from bowdist.pipeline.job import IndexJob
+from bowdist.pipeline.resuming import cluster_for, count_images, inspector, work_in
+from bowdist.pipeline.shrinkage import Census, refuse_shrinkage, refuse_unreadable
+from bowdist.pipeline.sizes import check_room, worker_bytes
+from bowdist.pipeline.stages.catalogue import update_catalogue
+from bowdist.pipeline.stages.embedder import choose_embedder
+from bowdist.runtime.mapping import Workspace, map_partitions
+from bowdist.runtime.needs import Needs, folders_of
+from bowdist.runtime.progress import Reporter
+from bowdist.runtime.step import Step
+from bowdist.search.catalogue import VECTORS
+from bowdist.search.embedding import WIDEST, Embedder
+from bowdist.search.index import Index
+from bowdist.storage.folder import Folder
+from bowdist.store.cache import Cache
+from bowdist.store.shards import Rows, Store
+from bowdist.store.tables import write_csv
+from bowdist.store.work_folder import SKIPPED, WorkFolder
+
+
+def update_index(job: IndexJob, reporter: Reporter | None = None) -> dict[str, int]:
+    """Return the numbers of images: in the index, new or changed, skipped, and dropped."""
+    out = WorkFolder(job.out, "index")
+
+    def plan() -> tuple[ImageTable, Embedder | None]:
+        out.check_usable()
+        given = Embedder.of_model(read_version(find_current(job.model))) if job.model else None
+        images = read_unlabelled(job.source, inspector(cluster, job.source))
+        refuse_shrinkage(_last_census(job), images)
+        return images, given
+
+    def compute(space: Workspace) -> dict[str, int]:
+        stage = cluster.reporter.run
+        index, embedder = stage("embedder", choose_embedder, space, out.folder, images, given)
+        store = space.cache.store("vectors", [decoder_key(), embedder], {VECTORS: 1})
+        step = Step(partial(_embed, store), [store], embedder.longest_side, index.embedder)
+        found = stage(
+            "vectors", map_partitions, space, step, images, check=partial(_check_disk, out.folder)
+        )
+        refuse_unreadable(found)
+        refuse_shrinkage(_last_census(job), found)
+        dropped = stage("catalogue", update_catalogue, space, index, found.usable, store)
+        write_csv(out.folder, SKIPPED, ("path", "reason"), found.skipped())
+        return count_images(found) | {"dropped": dropped}
+
+    with cluster_for(job, reporter) as cluster:
+        images, given = cluster.reporter.run("corpus", plan)
+        space = Workspace(cluster=cluster, cache=Cache(out.cache_folder()))
+        return work_in(out, space, Needs(folders_of(images), worker_bytes(given)), compute)
+
+
+def _last_census(job: IndexJob) -> Census | None:
+    with suppress(InputError):  # A damaged index is written again, or else refused later.
+        if not job.allow_shrink and (index := Index.read(Folder.at(job.out))):
+            return Census.of_paths(index.catalogue(with_codes=False).paths)
+    return None
+
+
+def _check_disk(folder: Folder, new: ImageTable) -> None:
+    check_room(folder, len(new), len(new) * 2 * WIDEST)
+
+
+def _embed(
+    store: Store, embedder: Embedder, pictures: Iterator[Picture]
+) -> Iterator[dict[Store, Rows]]:
+    for vector in embedder.embed(pictures):
+        yield {store: {VECTORS: vector[None].astype(np.float16)}}

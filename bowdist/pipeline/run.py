@@ -1,0 +1,151 @@
+"""What every stage of a training run is given, and how its tasks read earlier stages' results."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from bowdist.arrays import Integers
+from bowdist.blocks import Block, Factored, stack
+from bowdist.codebook.learned import Bags, Codebook, make_bags
+from bowdist.codebook.spec import CodebookSpec
+from bowdist.corpus.reading import FileContent, fetching
+from bowdist.corpus.table import ImageTable
+from bowdist.errors import BowdistError, UnreadableImageError
+from bowdist.features.extractor import Extractor
+from bowdist.features.feature_set import MAIN, Picture
+from bowdist.features.patches import POSITIONS, VECTOR, Patches
+from bowdist.recipes.recipe import Recipe
+from bowdist.runtime.mapping import Workspace
+from bowdist.store.shards import Rows, Store
+
+WORDS = "words"
+
+
+def array_name(features: str, name: str) -> str:
+    """Name an array or a dimension of a feature set in its store."""
+    return name if features == MAIN else f"{features}_{name}"
+
+
+def cues_of(specs: Iterable[CodebookSpec]) -> dict[str, set[str]]:
+    """Collect the cues that codebooks need, by feature set."""
+    cues: dict[str, set[str]] = {}
+    for spec in specs:
+        cues.setdefault(spec.features, set()).update(spec.cues)
+    return cues
+
+
+@dataclass(frozen=True)
+class Descriptors:
+    """The images' patches. Descriptors that their store lacks are computed again from the files."""
+
+    extractor: Extractor
+    store: Store
+
+    def count(self, images: ImageTable, features: str) -> int:
+        return int(self.store.lengths(images, array_name(features, "patch")).sum(dtype=np.int64))
+
+    def read(
+        self, images: ImageTable, cues: Mapping[str, Collection[str]]
+    ) -> Iterator[dict[str, Patches]]:
+        """Yield each image's patches in the named feature sets, with the named cues."""
+        if any(array_name(k, it) not in self.store.arrays for k, own in cues.items() for it in own):
+            extractor = replace(self.extractor, cues={k: tuple(it) for k, it in cues.items()})
+            yield from extractor.describe(_read_again(images, extractor.main.longest_side))
+            return
+        names = {
+            k: {
+                it: name
+                for it in (POSITIONS, VECTOR, *own)
+                if (name := array_name(k, it)) in self.store.arrays
+            }
+            for k, own in cues.items()
+        }
+        for rows in self.store.read(images, [it for own in names.values() for it in own.values()]):
+            yield {
+                k: Patches.of_arrays({it: rows[name] for it, name in own.items()})
+                for k, own in names.items()
+            }
+
+    def rows_of(self, patches: Mapping[str, Patches]) -> Rows:
+        return {
+            array_name(k, name): it
+            for k, own in patches.items()
+            for name, it in own.arrays().items()
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run(Workspace):
+    """A training run's workspace and settings."""
+
+    recipe: Recipe
+    descriptors: Descriptors
+    seed: int
+
+
+@dataclass(frozen=True)
+class Words:
+    """Codebooks, and the stores of the words of those that are counted."""
+
+    descriptors: Descriptors
+    codebooks: Mapping[str, Codebook]
+    stores: Mapping[str, Store]
+
+    def bags(
+        self,
+        images: ImageTable,
+        words: Collection[str],
+        descriptors: Collection[str] = (),
+        vectors: Collection[str] = (),
+    ) -> Iterator[Bags]:
+        """Yield each image's bags, with the words and the descriptors of the named codebooks."""
+        sets = (*vectors, *(self.codebooks[name].spec.features for name in words))
+        cues = {name: set[str]() for name in sets} | cues_of(
+            self.codebooks[it].spec for it in descriptors
+        )
+        counted = [self.stores[name].read(images, [WORDS]) for name in words]
+        for patches, *rows in zip(self.descriptors.read(images, cues), *counted, strict=True):
+            found = {name: it[WORDS] for name, it in zip(words, rows, strict=True)}
+            yield make_bags(patches, self.codebooks, found, descriptors)
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """The images' stored vectors. `forms` has an empty block for each that is factored, or None."""
+
+    store: Store
+    forms: Sequence[Factored | None] = field(compare=False)
+
+    def block(self, images: ImageTable, index: int) -> Block:
+        if (form := self.forms[index]) is None:
+            return self.store.gather(images, f"block{index}")
+        order, names = self.store.order(images), (f"block{index}_cells", f"block{index}_counts")
+        pairs = ([rows[it].T for it in names] for rows in self.store.read(images[order], names))
+        return stack([replace(form, cells=cells, counts=counts) for cells, counts in pairs])[
+            np.argsort(order)
+        ]
+
+    def blocks(self, images: ImageTable) -> list[Block]:
+        return [self.block(images, index) for index in range(len(self.forms))]
+
+
+def deal(images: ImageTable, store: Store, hands: int) -> list[Integers]:
+    """Divide the rows into so many equal parts, each of which reads few of a store's shards."""
+    return np.array_split(store.order(images), min(hands, len(images)))
+
+
+def _read_again(images: ImageTable, longest_side: int) -> Iterator[Picture]:
+    with fetching(images) as fetch:
+        for file, expected in zip(images, images.column("content").tolist(), strict=True):
+            try:
+                content = FileContent.read(file, fetch)
+                if content.hashes()[1] != expected:
+                    raise FileNotFoundError
+                yield content.decode(longest_side)
+            except FileNotFoundError:
+                raise BowdistError(
+                    f"{file.path} changed during the run: the same command resumes with it as it is now"
+                ) from None
+            except UnreadableImageError as error:
+                raise BowdistError(f"{file.path}: {error}; the same command resumes") from None

@@ -1,0 +1,79 @@
+"""Folds and samples of the training images, which are columns and rows of the image table.
+
+They follow the images' content and the seed alone. So no result depends on files' names, or on how
+a corpus's history has cut it into shards.
+"""
+
+import numpy as np
+
+from bowdist.arrays import Array, Integers
+from bowdist.classify.validation import FOLDS, evenly_by_class, hold_out
+from bowdist.corpus.table import ImageTable
+from bowdist.store.keys import key_of
+
+CODEBOOK_SAMPLE = 5000  # images, from which codebooks and encoders are learned
+VALIDATION_SAMPLE = 2500  # images, on which the choices are made that take many fits
+
+
+def with_folds(images: ImageTable, seed: int) -> ImageTable:
+    """Sort by content, and add each image's random `rank` and the `fold` that holds it out, or -1."""
+    is_training = images.has("split", "train")
+    order = np.lexsort((images.labels, ~is_training, images.column("content")))
+    images, is_training = images[order], is_training[order]
+    contents = images.column("content")
+    copy_number = np.arange(len(contents)) - np.searchsorted(contents, contents)
+    ranks = _mix(
+        _mix(contents + np.uint64(int(key_of(seed)[:16], 16))) + copy_number.astype(np.uint64)
+    )
+    rows, folds = np.flatnonzero(is_training), np.full(len(images), -1, np.int8)
+    for fold, mask in enumerate(
+        hold_out(images.labels[rows], ranks[rows], images.column("group")[rows])
+    ):
+        folds[rows[mask]] = fold
+    return images.with_columns({"rank": ranks, "fold": folds})
+
+
+def fold_masks(images: ImageTable) -> list[Array]:
+    folds = images.column("fold")
+    return [folds == fold for fold in range(folds.max() + 1)]
+
+
+def sample_rows(images: ImageTable, count: int) -> Integers:
+    """Choose at most so many rows, as evenly from the classes as their sizes allow."""
+    return evenly_by_class(images.labels, images.column("rank"), count)
+
+
+def validation_size(classes: int) -> int:
+    return max(VALIDATION_SAMPLE, FOLDS * classes)
+
+
+def validation_rows(training: ImageTable) -> Integers:
+    """Choose few enough images for a kernel matrix."""
+    return sample_rows(training, validation_size(len(training.classes)))
+
+
+def codebook_samples(training: ImageTable, uses_labels: bool) -> list[ImageTable]:
+    """Return the images that the final encoder learns from, and then those for each fold's.
+
+    An encoder that uses labels makes the images it learned from look easy. Each fold that the
+    classifier holds out then needs one of its own, which has not seen that fold. A large corpus
+    has enough images without its one fold, and then one encoder is both.
+    """
+    count = max(CODEBOOK_SAMPLE, FOLDS * len(training.classes))
+    others = [training[~mask] for mask in fold_masks(training)] if uses_labels else []
+    samples = [it[sample_rows(it, count)] for it in others]
+    has_enough = samples and len(samples[0]) == count
+    return [samples[0] if has_enough else training[sample_rows(training, count)], *samples]
+
+
+def images_key(images: ImageTable, *, labelled: bool = True) -> str:
+    """Name a set of images with their random ranks, and perhaps their labels."""
+    labels = (images.classes, images.labels) if labelled else None
+    return key_of(images.column("content"), images.column("rank"), labels)
+
+
+def _mix(values: Array) -> Array:
+    """Scramble 64-bit numbers, by the last step of SplitMix64."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        values = (values ^ values >> np.uint64(shift)) * np.uint64(factor)
+    return values ^ values >> np.uint64(31)

@@ -1,1 +1,0 @@
-"""Image files as batches, and as shards in a job's cache."""

@@ -1,0 +1,1 @@
+"""Fitting across the workers, on data that stays with them."""

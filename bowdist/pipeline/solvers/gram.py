@@ -1,0 +1,91 @@
+"""Training vectors as the classifier gets them. Signed blocks are wide, and stay in Zarr."""
+
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from bowdist.arrays import Floats, Integers
+from bowdist.blocks import Block, Signed
+from bowdist.corpus.table import ImageTable
+from bowdist.pipeline.run import Run, Vectors, deal
+from bowdist.runtime.cluster import Cluster
+
+_IMAGES_PER_GROUP = 600
+_EXACT_COLUMNS = 1024  # whose products of signed bytes float32 adds exactly
+
+
+def classifier_blocks(run: Run, images: ImageTable, vectors: Vectors) -> list[Block | Signed]:
+    return [
+        _StoredBlock(run.cluster, images, vectors, index, it.width)
+        if it.is_signed
+        else vectors.block(images, index)
+        for index, it in enumerate(run.recipe.blocks(len(images.classes)))
+    ]
+
+
+@dataclass(frozen=True)
+class _StoredBlock(Signed):
+    """The workers multiply groups of its rows. The sums are of integers, and so exact."""
+
+    cluster: Cluster
+    images: ImageTable
+    vectors: Vectors
+    index: int
+    width: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.images), self.width
+
+    def products(self) -> Floats:
+        pairs = list(combinations_with_replacement(self._groups(), 2))
+        futures = [
+            self.cluster.submit(
+                _multiply,
+                self.images[rows],
+                None if rows is columns else self.images[columns],
+                self.vectors,
+                self.index,
+            )
+            for rows, columns in pairs
+        ]
+        gram = np.empty((self.shape[0],) * 2, np.float32)
+        for (rows, columns), future in zip(pairs, futures, strict=True):
+            gram[np.ix_(rows, columns)] = tile = self.cluster.gather(future)
+            gram[np.ix_(columns, rows)] = tile.T
+        return gram
+
+    def combine(self, coefficients: Floats) -> Floats:
+        futures = [
+            self.cluster.submit(
+                _combine, self.images[rows], coefficients[:, rows], self.vectors, self.index
+            )
+            for rows in self._groups()
+        ]
+        total = np.zeros((len(coefficients), self.width))
+        while futures:
+            total += self.cluster.gather(futures.pop())
+        return total
+
+    def _groups(self) -> list[Integers]:
+        return deal(self.images, self.vectors.store, 2 + len(self.images) // _IMAGES_PER_GROUP)
+
+
+def _multiply(first: ImageTable, second: ImageTable | None, vectors: Vectors, index: int) -> Floats:
+    """Return the dot products of two groups of images, or of one with itself."""
+    left = np.asarray(vectors.block(first, index))
+    right = left if second is None else np.asarray(vectors.block(second, index))
+    total = np.zeros((len(left), len(right)))
+    for start in range(0, left.shape[1], _EXACT_COLUMNS):
+        x, y = (
+            rows[:, start : start + _EXACT_COLUMNS].astype(np.float32) for rows in (left, right)
+        )
+        total += x @ (x if right is left else y).T
+    return total.astype(np.float32)
+
+
+def _combine(images: ImageTable, coefficients: Floats, vectors: Vectors, index: int) -> Floats:
+    rows = np.asarray(vectors.block(images, index))
+    panels = np.split(rows, range(_EXACT_COLUMNS, rows.shape[1], _EXACT_COLUMNS), axis=1)
+    return np.hstack([coefficients @ panel.astype(np.float64) for panel in panels])

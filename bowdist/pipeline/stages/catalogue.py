@@ -1,0 +1,59 @@
+"""Stage: listing an index's images, with binary codes if they are many."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+
+from bowdist.corpus.table import ImageTable
+from bowdist.errors import InputError
+from bowdist.runtime.mapping import Workspace, map_partitions
+from bowdist.runtime.step import Step
+from bowdist.search.catalogue import VECTORS, Catalogue, Codes
+from bowdist.search.codes import Coder
+from bowdist.search.index import Index
+from bowdist.store.shards import Rows, Store
+
+FEWEST_CODED = 5000  # images, which is also how many the coder learns from
+
+_BITS = "bits"
+_GROWTH = 4  # after which the coder is learned again
+_IMAGES_PER_TASK = 2048
+
+
+def update_catalogue(space: Workspace, index: Index, images: ImageTable, vectors: Store) -> int:
+    """Publish the catalogue of these images, and return the number of paths that have left it."""
+    before = earlier = codes = None
+    with suppress(InputError):  # It is damaged.
+        earlier = (
+            before.catalogue(with_codes=False) if (before := Index.read(index.folder)) else None
+        )
+    if len(images) >= FEWEST_CODED:
+        is_alike = earlier and before and before.embedder_name == index.embedder_name
+        codes = _code(space, images, vectors, earlier.codes if earlier and is_alike else None)
+    catalogue = Catalogue.of(images, vectors, codes)
+    index.publish(catalogue, before)
+    return len(np.setdiff1d(earlier.paths.hashes(), catalogue.paths.hashes())) if earlier else 0
+
+
+def _code(space: Workspace, images: ImageTable, vectors: Store, earlier: Codes | None) -> Codes:
+    if earlier and len(images) < _GROWTH * earlier.learned_at:
+        coder, learned_at = earlier.coder, earlier.learned_at
+    else:
+        sample = images[np.argsort(images.column("content"))[:FEWEST_CODED]]  # Hashes are random.
+        coder, learned_at = (
+            Coder.learn(vectors.gather(sample, VECTORS).astype(np.float32)),
+            len(images),
+        )
+    store = space.cache.store("codes", [vectors.name, coder], {_BITS: 1})
+    step = Step(partial(_code_vectors, vectors, coder, store), [store])
+    images = map_partitions(space, step, images, following=vectors, size=_IMAGES_PER_TASK)
+    return Codes(coder, learned_at, store.gather(images, _BITS))
+
+
+def _code_vectors(
+    vectors: Store, coder: Coder, store: Store, images: ImageTable
+) -> Iterator[dict[Store, Rows]]:
+    for bits in coder(vectors.gather(images, VECTORS).astype(np.float32)):
+        yield {store: {_BITS: bits[None]}}

@@ -1,0 +1,75 @@
+"""Stage: each image's patches and their descriptors, or only their positions if those are not stored."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from statistics import fmean
+
+from bowdist.corpus.decode import fitted_size_of
+from bowdist.corpus.reading import decoder_key
+from bowdist.corpus.table import ImageTable
+from bowdist.errors import UnreadableImageError
+from bowdist.features.cues import CUES
+from bowdist.features.extractor import Extractor
+from bowdist.features.feature_set import Picture
+from bowdist.features.patches import COLUMNS, FRAMES, POSITIONS, VECTOR
+from bowdist.pipeline.run import Descriptors, Run, array_name
+from bowdist.pipeline.sizes import check_room, vector_bytes, word_bytes
+from bowdist.runtime.mapping import map_partitions
+from bowdist.runtime.step import Step
+from bowdist.storage.files import read_bytes
+from bowdist.store.cache import Cache
+from bowdist.store.shards import Rows, Store
+
+_IMAGES_MEASURED = 32
+
+
+def open_descriptors(
+    cache: Cache, extractor: Extractor, cues: Mapping[str, tuple[str, ...]]
+) -> Descriptors:
+    """Find the store of an extractor's patches. `cues` are those to be stored, by feature set."""
+    arrays, dimensions = {}, {}
+    for name in extractor.cues:
+        own = extractor.sets[name]
+        by_patch = {POSITIONS: 1, **({FRAMES: 1} if own.has_frames else {})}
+        by_patch |= {cue: CUES[cue].version for cue in cues.get(name, ())}
+        dimensions |= {array_name(name, it): array_name(name, "patch") for it in by_patch}
+        arrays |= {array_name(name, it): version for it, version in by_patch.items()}
+        arrays |= {array_name(name, VECTOR): 1} if own.vector_width else {}
+    inputs = decoder_key(), {name: extractor.geometry(name) for name in extractor.cues}
+    return Descriptors(extractor, cache.store("descriptors", inputs, arrays, dimensions))
+
+
+def describe(run: Run, images: ImageTable) -> ImageTable:
+    extractor, store = run.descriptors.extractor, run.descriptors.store
+    cues = {
+        k: tuple(it for it in CUES if array_name(k, it) in store.arrays) for k in extractor.cues
+    }
+    stored = replace(run.descriptors, extractor=replace(extractor, cues=cues))
+    step = Step(partial(_describe, stored), [store], extractor.main.longest_side)
+    return map_partitions(run, step, images, check=partial(_check_disk, run, cues))
+
+
+def _describe(descriptors: Descriptors, pictures: Iterator[Picture]) -> Iterator[dict[Store, Rows]]:
+    for patches in descriptors.extractor.describe(pictures):
+        yield {descriptors.store: descriptors.rows_of(patches)}
+
+
+def _check_disk(run: Run, cues: Mapping[str, tuple[str, ...]], new: ImageTable) -> None:
+    """Refuse a run whose results for the new images would not fit, before it stores any."""
+    extractor, sizes = run.descriptors.extractor, []
+    for file in new[:: 1 + len(new) // _IMAGES_MEASURED] if not run.cache.folder.is_remote else ():
+        with suppress(UnreadableImageError, OSError, MemoryError):
+            # From headers alone: decoding a bad file could crash the driver.
+            sizes.append(fitted_size_of(read_bytes(file.address), extractor.main.longest_side))
+    if not sizes:
+        return
+    patches = {k: fmean(extractor.sets[k].count_patches(*it) for it in sizes) for k in cues}
+    descriptors = sum(count * CUES[cue].width for k, count in patches.items() for cue in cues[k])
+    rest = sum(count * (COLUMNS + word_bytes(run.recipe, k)) for k, count in patches.items())
+    rest += vector_bytes(run.recipe.blocks(len(new.classes)), max(patches.values()))
+    remedy = f"--no-store-descriptors needs {len(new) * rest / 1e9:,.1f} GB; or "
+    check_room(
+        run.cache.folder, len(new), len(new) * (descriptors + rest), remedy if descriptors else ""
+    )

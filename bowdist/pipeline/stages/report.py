@@ -1,0 +1,57 @@
+"""Stage: the pictures of the report."""
+
+from itertools import chain
+
+import numpy as np
+
+from bowdist.corpus.images import Skipped
+from bowdist.corpus.reading import read_or_skip
+from bowdist.corpus.table import ImageTable
+from bowdist.encoding.kinds.color_level import ColorLevel
+from bowdist.model.files import read_version
+from bowdist.model.model import Model
+from bowdist.pipeline.run import Run
+from bowdist.pipeline.samples import sample_rows
+from bowdist.report.gallery import THUMBNAIL_SIDE, Gallery, Specimen, thumbnail
+from bowdist.report.page import worst_mistakes
+from bowdist.runtime.mapping import cut_by_bytes
+from bowdist.storage.folder import Folder
+from bowdist.store.keys import key_of
+
+_VERSION = 1  # of how the pictures are drawn
+_SPECIMENS = 24  # or for Color Level one of each class, if that is more
+
+
+def illustrate(
+    run: Run, training: ImageTable, test: ImageTable, version: Folder, model: Model
+) -> Gallery:
+    mistakes, cluster = worst_mistakes(test), run.cluster
+    key = key_of(_VERSION, version.name, np.sort(mistakes.column("content")))
+    gallery: Gallery | None = run.cache.load("illustrations", key)
+    if gallery is None:
+        classes = len(model.classes) if isinstance(model.encoder.encoding, ColorLevel) else 0
+        sample = training[sample_rows(training, max(_SPECIMENS, classes))]
+        thumbnails = cluster.submit(_draw_thumbnails, mistakes)
+        cluster.reporter.expect(len(sample), "images")
+        tasks = (sample[rows] for rows in cut_by_bytes(sample, np.arange(len(sample))))
+        specimens = list(
+            chain(*cluster.map(_examine, tasks, cluster.submit(read_version, version)))
+        )
+        run.cache.save(
+            "illustrations",
+            key,
+            gallery := Gallery.of(model, specimens, cluster.gather(thumbnails)),
+        )
+    return gallery
+
+
+def _examine(images: ImageTable, model: Model) -> list[Specimen]:
+    """A file that has gone since it was described is left out."""
+    pictures = ((it.label, read_or_skip(it, model.longest_side)) for it in images)
+    return [Specimen.of(model, label, it) for label, it in pictures if not isinstance(it, Skipped)]
+
+
+def _draw_thumbnails(images: ImageTable) -> dict[int, str]:
+    pictures = (read_or_skip(it, 2 * THUMBNAIL_SIDE) for it in images)
+    pairs = zip(images.column("content").tolist(), pictures, strict=True)
+    return {content: thumbnail(it.rgb) for content, it in pairs if not isinstance(it, Skipped)}

@@ -1,1 +1,0 @@
-"""Where tasks run: on Dask, or in threads."""

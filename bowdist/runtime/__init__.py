@@ -1,0 +1,1 @@
+"""Running work: clusters, the cached map over partitions, and progress. Alone imports Dask."""

@@ -1,0 +1,212 @@
+"""The cached map: find what the cache holds of a step, and compute the rest on the workers."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import batched, chain
+
+import numpy as np
+
+from bowdist.arrays import Array, Integers
+from bowdist.corpus.columns import Categories, find
+from bowdist.corpus.reading import decoder_key
+from bowdist.corpus.table import ImageTable
+from bowdist.errors import BowdistError, KilledWorkerError
+from bowdist.runtime.cluster import Cluster
+from bowdist.runtime.step import REMOVED, Outcome, Step, run_step
+from bowdist.storage.files import exists
+from bowdist.storage.folder import Folder
+from bowdist.store.cache import Cache
+from bowdist.store.shards import Shard, Store
+from bowdist.store.stamps import read_stamps
+
+KILLED = "the workers died while they read it"
+
+_FEWEST_FILES, _MOST_FILES, _FILE_BYTES = 8, 512, 3 * 2**20  # of a task that reads files
+_FEWEST_TASKS = 8
+_MOST_KILLERS = 20  # With more, the workers are at fault.
+_RECORDS_PER_TASK, _MOST_RECORDS_HERE = 128, 1024
+
+
+@dataclass(frozen=True, kw_only=True)
+class Workspace:
+    """Where a job runs and keeps its results. If it `verifies`, shards are read before being trusted."""
+
+    cluster: Cluster
+    cache: Cache
+    verifies: bool = False
+
+
+def map_partitions(
+    space: Workspace,
+    step: Step,
+    images: ImageTable,
+    *,
+    where: Array | None = None,
+    following: Store | None = None,
+    size: int = 32,
+    check: Callable[[ImageTable], None] = lambda missing: None,
+) -> ImageTable:
+    """Bring a step's stores up to date, and return the table with each image's place in them.
+
+    A step that reads files also adds the columns `hash`, `content` and `is_new`, and any faults.
+
+    Args:
+        where: A mask of the only rows that need the result.
+        following: For a step that reads another store, that one: tasks then take its shards whole.
+        size: The fewest images that are worth such a task.
+        check: May refuse the images that are about to be computed.
+    """
+    shards = {store: _look_up(space, store) for store in step.stores}
+    stamps = None
+    if step.longest_side:
+        stamps = space.cache.store("files", [decoder_key(), step.longest_side], {}).folder
+        images, sizes = _identify(space.cluster, stamps, images)
+    for store, found in shards.items():
+        images = store.locate(images, found)
+    is_missing = ~np.all([it.holds(images) for it in shards], axis=0) & images.has("fault", "")
+    rows = np.flatnonzero(is_missing if where is None else is_missing & where)
+
+    if following is None:
+        # A file that has the size of one that is gone may well be that one, moved or touched.
+        if len(new := rows[~np.isin(images.column("size")[rows], sizes)]):
+            check(images[new])
+        stored = np.unique(
+            np.concatenate(
+                [np.empty(0, np.uint64), *(it.contents for it in chain(*shards.values()))]
+            )
+        )
+        tasks = cut_by_bytes(images, rows)
+        images = _absorb(
+            images, tasks, map_step(space.cluster, step, images, tasks, stamps, stored), shards
+        )
+        space.cache.note_images(images.column("stamp"), images.column("content"))
+    elif len(rows := rows[np.unique(images.column("content")[rows], return_index=True)[1]]):
+        check(images[rows])
+        tasks = cut_by_shard(following, images, rows, size)
+        for outcome in map_step(space.cluster, step, images, tasks):
+            for store, shard in outcome.shards:
+                shards[store].append(shard)
+    for store, found in shards.items() if len(rows) else ():
+        images = store.locate(images, found)
+    return images
+
+
+def map_step(
+    cluster: Cluster,
+    step: Step,
+    images: ImageTable,
+    tasks: Sequence[Integers],
+    stamps: Folder | None = None,
+    stored: Integers | None = None,
+) -> Iterator[Outcome]:
+    """Run a step on each list of rows, with no look-up, and isolate files on which workers die.
+
+    Dask blames every task that a dying worker held. So a blamed task's files are tried one at a
+    time, and it is run again without those on which workers died. The cause may have been another,
+    such as a worker's size, so nothing is remembered of them.
+    """
+    if not tasks:
+        return
+    cluster.reporter.expect(sum(map(len, tasks)), "images")
+    shared, killers = (cluster.share(step), stamps, cluster.share(stored)), []
+
+    def rescue(files: ImageTable) -> Outcome:
+        trial, faults = cluster.share(replace(step, stores=())), {}
+        for row, file in enumerate(files):
+            try:
+                cluster.gather(cluster.submit(run_step, files[row : row + 1], trial))
+            except KilledWorkerError:
+                killers.append(file.path)
+                if len(killers) > _MOST_KILLERS:
+                    raise
+                cluster.reporter.note(f"skipping {file.path!r}: {KILLED}")
+                faults[row] = KILLED
+        outcome: Outcome = cluster.gather(
+            cluster.submit(run_step, files.with_texts("fault", faults), *shared)
+        )
+        return outcome
+
+    partitions = (images[rows] for rows in tasks)
+    yield from cluster.map(
+        run_step, partitions, *shared, rescue=rescue if step.longest_side else None
+    )
+
+
+def cut_by_bytes(images: ImageTable, rows: Integers) -> list[Integers]:
+    """Cut files into tasks: enough work to dwarf a task's overhead, and enough tasks to share."""
+    most = max(_FEWEST_FILES, min(_MOST_FILES, -(-len(rows) // _FEWEST_TASKS)))
+    totals, tasks, start = np.cumsum(np.append(0, images.column("size")[rows])), [], 0
+    while start < len(rows):
+        filling = int(np.searchsorted(totals, totals[start] + _FILE_BYTES)) - start
+        tasks.append(rows[start : (start := start + min(most, max(_FEWEST_FILES, filling)))])
+    return tasks
+
+
+def cut_by_shard(store: Store, images: ImageTable, rows: Integers, size: int) -> list[Integers]:
+    """Cut images into tasks of whole shards, the latest files first, which may still be in memory."""
+    shards, places = store.places(images)
+    rows = rows[np.lexsort((places[rows], shards.codes[rows]))]
+    fewest, cuts = min(size, -(-len(rows) // 4)), [0]
+    for stop in np.flatnonzero(np.diff(shards.codes[rows])) + 1:
+        if stop - cuts[-1] >= fewest:
+            cuts.append(int(stop))
+    return np.split(rows, cuts[1:])[::-1]
+
+
+def _look_up(space: Workspace, store: Store) -> list[Shard]:
+    names = batched(store.folder.names(), 1 if space.verifies else _RECORDS_PER_TASK, strict=False)
+    survey = partial(Store.survey, store, verifies=space.verifies)
+    return list(
+        chain(*space.cluster.map_light(survey, names, 0 if space.verifies else _MOST_RECORDS_HERE))
+    )
+
+
+def _identify(cluster: Cluster, stamps: Folder, images: ImageTable) -> tuple[ImageTable, Integers]:
+    """Add what is known of each file by its stamp. Also returns the sizes of the files that are gone."""
+    names = batched(stamps.names(), _RECORDS_PER_TASK, strict=False)
+    parts = list(
+        filter(None, cluster.map_light(partial(read_stamps, stamps), names, _MOST_RECORDS_HERE))
+    )
+    unknown = np.zeros(len(images), np.uint64)
+    images = images.with_columns(
+        {"hash": unknown, "content": unknown, "is_new": np.zeros(len(images), np.uint8)}
+    )
+    if not parts:
+        return images, np.empty(0, int)
+    known = ImageTable.concat(parts)
+    places = find(images.column("stamp"), known.column("stamp"))
+    (codes, faults), (own_codes, own_faults) = known.categories("fault"), images.categories("fault")
+    columns: dict[str, Array | Categories] = {
+        **{
+            it: np.where(places < 0, unknown, known.column(it)[places])
+            for it in ("hash", "content")
+        },
+        "fault": Categories(
+            np.where(places < 0, own_codes, len(own_faults) + codes[places]), [*own_faults, *faults]
+        ),
+    }
+    images = images.with_columns(columns)
+    return images, known.column("size")[~np.isin(known.column("content"), images.column("content"))]
+
+
+def _absorb(
+    images: ImageTable,
+    tasks: Sequence[Integers],
+    outcomes: Iterator[Outcome],
+    shards: dict[Store, list[Shard]],
+) -> ImageTable:
+    """Put what the tasks found of their files into the table, and their shards into `shards`."""
+    hashes, contents, is_new = (images.column(it).copy() for it in ("hash", "content", "is_new"))
+    faults = {}
+    for rows, outcome in zip(tasks, outcomes, strict=True):
+        hashes[rows], contents[rows] = outcome.hashes, outcome.contents
+        is_new[rows[[*outcome.computed, *outcome.faults]]] = True
+        faults |= {int(rows[at]): it for at, it in outcome.faults.items()}
+        for store, shard in outcome.shards:
+            shards[store].append(shard)
+        for file in images[rows[[at for at, it in outcome.faults.items() if it == REMOVED]]]:
+            if all(exists(it) for it in (file.address, file.mask) if it):
+                raise BowdistError(f"a worker cannot see {file.address}")
+    images = images.with_columns({"hash": hashes, "content": contents, "is_new": is_new})
+    return images.with_texts("fault", faults)

@@ -1,0 +1,51 @@
+"""Reading the catalogue of an index of format 1, which left its checksums to the cache's records."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from bowdist.arrays import Integers
+from bowdist.errors import InputError
+from bowdist.model.format1 import add_tags
+from bowdist.search.catalogue import VECTORS, Catalogue, Codes, Paths
+from bowdist.storage.folder import Folder
+from bowdist.store.keys import checksum
+from bowdist.store.packing import MAP, TAG
+from bowdist.store.records import read_record
+from bowdist.store.shards import RECORD, row_checksum
+from bowdist.store.zarr_groups import chunk_of
+
+
+def as_plain(old: dict[str, Any]) -> dict[str, Any]:
+    """Tag a catalogue's content as one flat dictionary, for `migrate_catalogue`."""
+    items = {key: old[key] for key in ("shards", "starts", "rows")} | old["paths"]
+    items |= {key: add_tags(it) for key, it in (old["codes"] or {}).items()}
+    return {TAG: MAP, "items": list(items.items())}
+
+
+def migrate_catalogue(index: Folder, old: Mapping[str, Any]) -> Catalogue:
+    rows, text = old["rows"], old["text"].tobytes()
+    paths = Paths.of(
+        (text[a:b].decode(errors="surrogateescape") for a, b in pairwise(old["stops"])), old["home"]
+    )
+    numbers = np.searchsorted(old["starts"], np.arange(len(rows)), side="right") - 1
+    if "coder" in old:
+        checksums, codes = old["marks"], Codes(old["coder"], old["learned_at"], old["bits"])
+    else:
+        pages = zip(old["shards"], np.split(rows, old["starts"][1:]), strict=True)
+        checksums, codes = np.concatenate([_checksums(index / it)[own] for it, own in pages]), None
+    return Catalogue(
+        old["shards"], numbers, rows, checksums, np.zeros(len(rows), np.uint64), paths, codes
+    )
+
+
+def _checksums(shard: Folder) -> Integers:
+    """Return a checksum for each row, once the whole array has matched that of its record."""
+    record, data = read_record(shard, RECORD), shard.read(chunk_of(VECTORS)) or b""
+    if record and len(data) == 2 * np.prod(shape := record["layouts"][VECTORS][1]):
+        vectors = np.frombuffer(data, np.float16).reshape(shape)
+        if checksum(vectors) == record["arrays"][VECTORS]:
+            return np.array(list(map(row_checksum, vectors)), np.uint64)
+    raise InputError(f"{shard.address} is damaged")

@@ -1,0 +1,70 @@
+"""The splits that a run folder has made: one for each seed and test share, kept for good."""
+
+import numpy as np
+import pyarrow as pa
+
+from bowdist.arrays import Integers
+from bowdist.corpus.columns import (
+    Categories,
+    find,
+    parquet_bytes,
+    read_parquet,
+    text_column,
+    to_arrow,
+)
+from bowdist.corpus.listing import hash_text
+from bowdist.corpus.split import NONE, SPLITS, split_codes
+from bowdist.corpus.table import ImageTable
+from bowdist.errors import InputError
+from bowdist.storage.folder import Folder
+
+_COLUMNS = ["key", "hash", "split"]
+_REMEDY = "restore it, or remove it to make a new split"
+
+
+def read_split(run: Folder, seed: int, test_share: float) -> ImageTable:
+    """Return the `key`, `hash` and `split` of every image that this split has ever placed."""
+    name = _name(seed, test_share)
+    if (data := run.read(f"{name}.parquet")) is not None:
+        try:
+            return ImageTable.concat([ImageTable(read_parquet(data, _COLUMNS))])
+        except ValueError as error:
+            raise InputError(f"{(run / name).address}.parquet is damaged: {_REMEDY}") from error
+    splits = (run.read_sound(f"{name}.json", _REMEDY) or {}).get("sides", {})  # format 1
+    codes = np.array([SPLITS.index(it) for it in splits.values()], int)
+    hashes = to_arrow(np.zeros(len(splits), np.uint64))
+    return ImageTable(
+        pa.table([text_column(splits), hashes, to_arrow(Categories(codes, SPLITS))], _COLUMNS)
+    )
+
+
+def earlier_splits(images: ImageTable, recorded: ImageTable) -> Integers:
+    """Find each image's split by its content, which a renamed file keeps, or else by its key."""
+    hashes, keys = (
+        np.append(it, it.dtype.type(0)) for it in (recorded.column("hash"), _keys(recorded))
+    )
+    by_hash, by_key = find(images.column("hash"), hashes), find(_keys(images), keys)
+    is_unchanged = hashes[by_key] == images.column("hash")
+    splits: Integers = np.append(split_codes(recorded), NONE)
+    return splits[np.where(is_unchanged | (by_hash < 0), by_key, by_hash)]
+
+
+def record_split(
+    run: Folder, seed: int, test_share: float, made: ImageTable, recorded: ImageTable
+) -> None:
+    """Add the images that have just been placed, if any is new."""
+    now, before = (_keys(it) ^ it.column("hash") for it in (made, recorded))
+    if not np.isin(now, before).all():
+        parts = ImageTable(made.columns.select(_COLUMNS)), recorded[~np.isin(before, now)]
+        run.write(
+            f"{_name(seed, test_share)}.parquet", parquet_bytes(ImageTable.concat(parts).columns)
+        )
+        run.remove(f"{_name(seed, test_share)}.json")
+
+
+def _keys(images: ImageTable) -> Integers:
+    return np.fromiter(map(hash_text, images.texts("key")), np.uint64, len(images))
+
+
+def _name(seed: int, test_share: float) -> str:
+    return f"splits/seed{seed}-share{float(test_share)}"

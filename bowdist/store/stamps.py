@@ -1,0 +1,71 @@
+"""What is known of files' content, in Parquet partitions that never change and that runs share.
+
+A row leads from a file's stamp to its `hash`, to the `content` hash that also covers its mask, and
+to any `fault` of its own bytes. The first row of each content also has its `signature`. No row
+names a file.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+
+from bowdist.arrays import Array
+from bowdist.corpus.columns import parquet_bytes, read_parquet, to_arrow, to_numpy
+from bowdist.corpus.table import ImageTable
+from bowdist.storage.folder import Folder
+
+KNOWN = ["stamp", "size", "hash", "content", "fault"]
+
+
+def write_stamps(folder: Folder, images: ImageTable, signatures: Sequence[bytes]) -> None:
+    """A signature is empty where the content was known, or is no image."""
+    offsets = np.cumsum([0, *map(len, signatures)], dtype=np.int32)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(signatures))]
+    column = pa.Array.from_buffers(pa.binary(), len(signatures), buffers)
+    _write(folder, images.columns.select(KNOWN).append_column("signature", column))
+
+
+def read_stamps(folder: Folder, names: Sequence[str]) -> ImageTable | None:
+    """Read the named partitions without their signatures, leaving out any that is damaged."""
+    tables = folder.ask_each(lambda name: _read(folder, name, KNOWN), names)
+    sound = [ImageTable(it) for it in tables if it is not None]
+    return ImageTable.concat(sound) if sound else None
+
+
+def prune_stamps(
+    folder: Folder, name: str, stamps: Array, contents: Array, *, dry_run: bool
+) -> float:
+    """Write a partition's live rows anew, if some are dead. Returns the share that is live.
+
+    `stamps` and `contents` are the live ones, sorted.
+    """
+    if (table := _read(folder, name, None)) is None:
+        return 0
+    has_signature = to_numpy(pc.binary_length(table["signature"])) > 0
+    is_live = _among(to_numpy(table["stamp"]), stamps)
+    is_live |= has_signature & _among(to_numpy(table["content"]), contents)
+    if is_live.any() and not is_live.all() and not dry_run:
+        _write(folder, table.take(to_arrow(np.flatnonzero(is_live))))
+    return float(is_live.mean())
+
+
+def _among(values: Array, ranked: Array) -> Array:
+    found: Array = np.searchsorted(ranked, values, "right") > np.searchsorted(ranked, values)
+    return found
+
+
+def _write(folder: Folder, table: pa.Table) -> None:
+    data = parquet_bytes(table)
+    folder.write(_name_of(data), data)
+
+
+def _read(folder: Folder, name: str, columns: Sequence[str] | None) -> pa.Table | None:
+    data = folder.read(name) or b""
+    return read_parquet(data, columns) if name == _name_of(data) else None
+
+
+def _name_of(data: bytes | memoryview) -> str:
+    return f"{xxhash.xxh3_128_hexdigest(data)}.parquet"
