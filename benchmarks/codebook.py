@@ -26,11 +26,11 @@ from benchmarks.peers.tuned_faiss import faiss
 from bowdist.arrays import Bytes, Floats
 from bowdist.codebook.kmeans import Centres
 from bowdist.codebook.spec import CodebookSpec
+from bowdist.corpus.reading import FileContent
 from bowdist.corpus.source import read_corpus
 from bowdist.features.cues.sift import dense_sift
 from bowdist.features.scaling import to_gray
-from bowdist.corpus.reading import read_image
-from bowdist.pipeline.solvers.refining import refine_rules
+from bowdist.pipeline.solvers.refining import refine
 from bowdist.pipeline.solvers.sampling import Sample
 from bowdist.runtime.dask_cluster import DaskCluster
 from bowdist.runtime.local_cluster import local_cluster
@@ -84,9 +84,10 @@ def dask_kmeans(spread: dask.array.Array, rows: Floats, passes: int) -> Floats:
 
 def draw(source: Path) -> tuple[Bytes, Bytes]:
     """The sample, and descriptors of other images."""
-    random, images = np.random.default_rng(0), read_corpus(str(source)).images
+    random, images = np.random.default_rng(0), list(read_corpus(str(source)).usable)
     pixels = (
-        read_image(images[it], 1024).pixels for it in random.permutation(len(images))[:IMAGES]
+        FileContent.read(images[it]).decode(1024).rgb
+        for it in random.permutation(len(images))[:IMAGES]
     )
     rows = np.concatenate([dense_sift(to_gray(it), 2, root=False)[::3] for it in pixels])
     sample, held_out = np.split(rows, [len(rows) * 2 // 3])
@@ -108,7 +109,7 @@ def time_ours(address: str, sample: Bytes) -> tuple[float, Floats]:
 
         def learn() -> None:
             rules.extend(
-                it for _, it, _ in refine_rules(cluster, parts, specs, len(sample), seed=0)
+                it for _, it, _ in refine(cluster, parts, specs, {"": len(sample)}, seed=0)
             )
 
         (seconds,) = best_seconds(learn, rounds=ROUNDS)

@@ -33,7 +33,7 @@ Figures = Iterator[tuple[str, str]]
 
 
 def time_commands(source: Path, out: Path) -> Figures:
-    run, index, image = out / "run", out / "index", read_corpus(str(source)).images[0].path
+    run, index, image = out / "run", out / "index", next(iter(read_corpus(str(source)))).path
     training = "train", source, "--out", run, "--no-prefect"
     once = {
         "`train`": training,
@@ -58,7 +58,7 @@ def time_commands(source: Path, out: Path) -> Figures:
 
 
 def time_calls(source: Path, out: Path) -> Figures:
-    images = read_corpus(str(source)).images
+    images = list(read_corpus(str(source)).usable)
     some = images[:: -(-len(images) // _BATCH)]
     paths, model = [it.path for it in some], bowdist.load(out / "run")
     each = (best_seconds(partial(model.predict, path), rounds=2)[0] for path in paths[:50])
@@ -130,7 +130,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("runs/shapes"))
     parser.add_argument("--only", action="append", choices=("starts", "commands"))
     arguments = parser.parse_args()
-    small = SMALL.derive(read_corpus(str(arguments.source)).images, arguments.out)
+    small = SMALL.derive(list(read_corpus(str(arguments.source)).usable), arguments.out)
     compile_kernels(["cl-ditc"])
     print(f"{describe_machine()}\n")
     if "starts" in (arguments.only or ["starts"]):

@@ -62,7 +62,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("runs/shapes"))
     parser.add_argument("--only", action="append", choices=CASES)
     arguments = parser.parse_args()
-    originals = read_corpus(str(arguments.source)).images
+    originals = list(read_corpus(str(arguments.source)).usable)
     cases = [CASES[name] for name in arguments.only or CASES]
     sources = [case.shape.derive(originals, arguments.out) for case in cases]
     compile_kernels(["bow", "cl-ditc"])

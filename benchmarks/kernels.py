@@ -27,6 +27,7 @@ from bowdist.codebook.kmeans import fit_centres, seed_centres
 from bowdist.codebook.mixture import Basis, Mixture, scatter
 from bowdist.codebook.nearest import WordFinder
 from bowdist.corpus.images import ImageFile
+from bowdist.corpus.reading import FileContent
 from bowdist.corpus.source import read_corpus
 from bowdist.encoding.base import Evidence
 from bowdist.encoding.class_sums import ClassSums
@@ -37,7 +38,6 @@ from bowdist.features.cues.sift import dense_sift
 from bowdist.features.lattice import LENGTH
 from bowdist.features.scaling import to_gray
 from bowdist.pairwise import intersections
-from bowdist.corpus.reading import read_image
 from bowdist.reduction.ditc import cluster_bins
 from bowdist.simd.jit import THREADS
 
@@ -61,7 +61,7 @@ class Material:
 
     def __init__(self, source: Path) -> None:
         corpus = read_corpus(str(source))
-        self.training = [it for it in corpus.images if it.side != "test"]
+        self.training = [it for it in corpus.usable if it.split != "test"]
         self.labels = np.array([corpus.classes.index(str(it.label)) for it in self.training])
         self.pictures = list(map(_pixels, _spaced(self.training, IMAGES)))
         self.grays = list(map(to_gray, self.pictures))
@@ -202,7 +202,7 @@ def judge(contest: Contest) -> Iterator[list[str]]:
 
 
 def _pixels(image: ImageFile) -> Bytes:
-    return read_image(image, 1024).pixels
+    return FileContent.read(image).decode(1024).rgb
 
 
 def _grid(gray: Bytes) -> list[cv2.KeyPoint]:

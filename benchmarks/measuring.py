@@ -4,8 +4,9 @@ import json
 import os
 import platform
 import re
-import select
+import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -46,18 +47,17 @@ def run_module(*arguments: object, **environment: str) -> Process:
     command = [sys.executable, "-m", *map(str, arguments)]
     with TemporaryFile("w+") as output, TemporaryFile("w+") as errors:
         start, peaks = time.perf_counter(), [0, 0, 0]
-        process = psutil.Popen(command, stdout=output, stderr=errors, env=os.environ | environment)
-        ending = os.pidfd_open(process.pid)
-        while process.poll() is None:
+        process = subprocess.Popen(
+            command, stdout=output, stderr=errors, env=os.environ | environment
+        )
+        parent, ending = psutil.Process(process.pid), threading.Thread(target=process.wait)
+        ending.start()  # A wait with a timeout would look for the end only every 50 ms.
+        while ending.is_alive():
             with suppress(psutil.NoSuchProcess):
-                family = [process, *process.children(recursive=True)]
-                own, *others = (it.memory_info().rss for it in family)
-                peaks = list(
-                    map(max, peaks, (own + sum(others), own, max(others, default=0)), strict=True)
-                )
-                # psutil's own wait would look for the end only every 40 ms.
-                select.select([ending], [], [], _SECONDS_BETWEEN_LOOKS)
-        os.close(ending)
+                own, *others = (it.memory_info().rss for it in [parent, *parent.children(True)])
+                now = own + sum(others), own, max(others, default=0)
+                peaks = list(map(max, peaks, now, strict=True))
+            ending.join(_SECONDS_BETWEEN_LOOKS)
         seconds = time.perf_counter() - start
         output.seek(0)
         errors.seek(0)

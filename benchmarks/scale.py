@@ -84,7 +84,7 @@ def main() -> None:
     parser.add_argument("--only", action="append", choices=("solvers", "workers", "sizes"))
     parser.add_argument("--sizes", type=int, nargs="+", default=(SMALL, LARGE))
     arguments = parser.parse_args()
-    originals, out = read_corpus(str(arguments.source)).images, arguments.out
+    originals, out = list(read_corpus(str(arguments.source)).usable), arguments.out
     tables = {
         "solvers": partial(compare_solvers, arguments.source, out),
         "workers": partial(compare_workers, originals, out),

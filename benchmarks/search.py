@@ -12,12 +12,13 @@ from benchmarks.measuring import best_seconds, describe_machine, print_table, ru
 from benchmarks.peers.tuned_faiss import faiss
 from benchmarks.shapes import crop
 from bowdist.arrays import Floats
-from bowdist.corpus.source import find_images, read_corpus
-from bowdist.search.queries import answer_queries
+from bowdist.corpus.listing import find_images
+from bowdist.corpus.source import read_corpus
+from bowdist.features.feature_set import Picture
 from bowdist.search.codes import BITS, Coder, inverse_lengths, nearest_codes
-from bowdist.search.index import VECTORS, Index
+from bowdist.search.index import Index
+from bowdist.search.queries import answer_queries
 from bowdist.search.ranking import Ranker, shortlist_length
-from bowdist.store.entry import Entry
 
 KINDS = None, "cl-ditc", "fisher"
 COPIES, QUERIES, TOP, CODES = 200, 300, 10, 1_000_000
@@ -40,10 +41,11 @@ def build(source: Path, out: Path, recipe: str | None) -> Index:
 
 
 def vectors_of(index: Index) -> Floats:
-    catalogue = index.catalogue()
-    pages = catalogue.pages()
-    rows = [Entry(index.folder / it).read(VECTORS)[catalogue.rows[page]] for it, page in pages]
-    return np.concatenate(rows, dtype=np.float32)
+    catalogue, blank = index.catalogue(), Picture(np.zeros((64, 64, 3), np.uint8))
+    vectors = np.empty((len(catalogue), len(next(index.embedder().embed([blank])))), np.float32)
+    for _, page in catalogue.pages():
+        vectors[page] = Ranker(index.folder, catalogue).vectors(page, vectors.shape[1])
+    return vectors
 
 
 def mean_average_precision(scores: Floats, is_relevant: Floats) -> float:
@@ -76,14 +78,14 @@ def copies_found(index: Index, out: Path) -> str:
 
 def rate_kinds(source: Path, out: Path) -> Iterator[list[str]]:
     """Test images are the queries, and training images are searched."""
-    images = {it.path: it for it in read_corpus(str(source)).images}
+    images = {it.path: it for it in list(read_corpus(str(source)).usable)}
     for recipe in KINDS:
         index = build(source, out, recipe)
         vectors, paths = vectors_of(index), index.catalogue().paths
         listed = [images[paths[at]] for at in range(len(vectors))]
         labels, tested = (
             np.array([it.label for it in listed]),
-            np.array([it.side == "test" for it in listed]),
+            np.array([it.split == "test" for it in listed]),
         )
         codes = Coder.learn(vectors[~tested])(vectors)
         corners = np.unpackbits(codes.view(np.uint8), axis=1) * inverse_lengths(codes)[:, None]

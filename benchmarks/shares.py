@@ -14,6 +14,7 @@ from benchmarks.measuring import best_seconds, compile_kernels, describe_machine
 from bowdist.corpus.decode import decode_image
 from bowdist.corpus.images import ImageFile
 from bowdist.corpus.source import read_corpus
+from bowdist.features.feature_set import Picture
 from bowdist.model.files import find_current, read_version
 from bowdist.model.model import Model
 from bowdist.simd.jit import THREADS
@@ -30,7 +31,7 @@ def bare_seconds(model: Model, images: Sequence[ImageFile]) -> list[float]:
     cv2.setNumThreads(1)
     with threadpool_limits(1):
         seconds = best_seconds(
-            lambda: [decode(it).shape for it in files], lambda: list(map(model.encode, pictures))
+            lambda: [decode(it).shape for it in files], lambda: model.encode(map(Picture, pictures))
         )
     return [it * len(images) / len(files) for it in seconds]
 
@@ -41,7 +42,7 @@ def measure(source: Path, recipe: str) -> list[str]:
         process, _ = train(source, Path(out), "--recipe", recipe)
         after = psutil.cpu_times()
         model = read_version(find_current(out))
-    parts = bare_seconds(model, read_corpus(str(source)).images)
+    parts = bare_seconds(model, list(read_corpus(str(source)).usable))
     parts += [after.system + after.iowait - before.system - before.iowait, after.idle - before.idle]
     shares = [100 * it / (THREADS * process.seconds) for it in parts]
     return [f"`{recipe}`", *(f"{it:.0f}" for it in (*shares, 100 - sum(shares)))]

@@ -4,18 +4,17 @@ import argparse
 import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from benchmarks.measuring import print_table
+from benchmarks.splitting import split_corpus
 from bowdist.compare.table import percent
 from bowdist.compare.trials import Variant, run_trials
 from bowdist.corpus.images import ImageFile
 from bowdist.corpus.source import read_corpus
-from bowdist.corpus.split import assign_sides
 from bowdist.pipeline.job import TrainJob
 
 RECIPES = "late-fusion", "fisher", "best"
@@ -38,7 +37,7 @@ def changes(scenes: Sequence[ImageFile]) -> dict[str, Change]:
 
     def unequal(picture: Image.Image, image: ImageFile, number: int) -> Image.Image | None:
         size = np.geomspace(60, 3, 17).round()[int(str(image.label))]
-        return picture if image.side == "test" or number < size else None
+        return picture if image.split == "test" or number < size else None
 
     return {
         "gray": lambda picture, *_: picture.convert("L"),
@@ -52,10 +51,10 @@ def changes(scenes: Sequence[ImageFile]) -> dict[str, Change]:
 def derive(images: Sequence[ImageFile], change: Change, folder: Path) -> Path:
     seen = Counter[tuple[str | None, str | None]]()
     for image in images:
-        number = seen[image.side, image.label]
-        seen[image.side, image.label] += 1
+        number = seen[image.split, image.label]
+        seen[image.split, image.label] += 1
         if picture := change(Image.open(image.address), image, number):
-            path = folder / f"{image.side}/{image.label}/{number}.jpg"
+            path = folder / f"{image.split}/{image.label}/{number}.jpg"
             path.parent.mkdir(parents=True, exist_ok=True)
             picture.save(path, quality=95)
     return folder
@@ -63,12 +62,11 @@ def derive(images: Sequence[ImageFile], change: Change, folder: Path) -> Path:
 
 def corpora(data: Path, out: Path) -> Iterator[tuple[str, Path]]:
     yield "15 scenes", data / "scenes15"
-    textures = read_corpus(str(data / "kth-tips"))
-    sided = assign_sides(textures, test_share=0.5, seed=0, earlier={})
-    yield "10 textures", derive(sided.images, lambda picture, *_: picture, out / "textures")
-    named = read_corpus(str(data / "flowers17")).images
-    flowers = [replace(image, label=str(number // 80)) for number, image in enumerate(named)]
-    for name, change in changes(read_corpus(str(data / "scenes15")).images).items():
+    textures = split_corpus(str(data / "kth-tips"), 0.5, 0)
+    yield "10 textures", derive(textures, lambda picture, *_: picture, out / "textures")
+    named = list(read_corpus(str(data / "flowers17")).usable)
+    flowers = [image._replace(label=str(number // 80)) for number, image in enumerate(named)]
+    for name, change in changes(list(read_corpus(str(data / "scenes15")).usable)).items():
         yield name, derive(flowers, change, out / name)
 
 

@@ -25,9 +25,8 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from benchmarks.peers.vlfeat import DenseSift
+from benchmarks.splitting import split_corpus
 from bowdist.arrays import Array
-from bowdist.corpus.source import read_corpus
-from bowdist.corpus.split import assign_sides
 from bowdist.pipeline.job import DEFAULT_TEST_SHARE
 
 SAMPLES_PER_WORD = 250
@@ -82,10 +81,10 @@ def intersection_kernel(first: Array, second: Array) -> Array:
 
 
 def main(source: str, words: int = 1000, seed: int = 0) -> None:
-    corpus = assign_sides(read_corpus(source), test_share=DEFAULT_TEST_SHARE, seed=seed, earlier={})
-    paths = np.array([image.address for image in corpus.images])
-    labels = np.array([image.label for image in corpus.images])
-    training = np.array([image.side == "train" for image in corpus.images])
+    corpus = split_corpus(source, DEFAULT_TEST_SHARE, seed)
+    paths = np.array([image.address for image in corpus])
+    labels = np.array([image.label for image in corpus])
+    training = np.array([image.split == "train" for image in corpus])
 
     with ProcessPoolExecutor(os.cpu_count(), get_context("spawn"), use_one_thread) as pool:
         draw = partial(sample, math.ceil(SAMPLES_PER_WORD * words / training.sum()), seed)

@@ -29,15 +29,11 @@ class Tally:
         return float(np.mean([right / images for right, images in pairs if images]))
 
 
-def measure(
-    labels: Sequence[str | None], predicted: Sequence[str], classes: Sequence[str]
-) -> dict[str, Any]:
-    """Figures from 0 to 1, as JSON. One that no image defines is None."""
-    number: dict[str | None, int] = {label: index for index, label in enumerate(classes)}
-    confusion = np.zeros((len(classes), len(classes)), int)
-    for truth, guess in zip(labels, predicted, strict=True):
-        confusion[number[truth], number[guess]] += 1
-    right, tested, chosen = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+def measure(labels: Integers, predicted: Integers, classes: Sequence[str]) -> dict[str, Any]:
+    """Return accuracies, precisions and recalls as JSON. One that no image defines is None."""
+    right, tested, chosen = (
+        np.bincount(it, minlength=len(classes)) for it in (labels[labels == predicted], labels, predicted)
+    )
     recalls = right[tested > 0] / tested[tested > 0]
     return {
         "accuracy": _share(right.sum(), tested.sum()),
@@ -54,5 +50,5 @@ def measure(
     }
 
 
-def _share(part: float, whole: float) -> float | None:
+def _share(part: Any, whole: Any) -> float | None:
     return float(part / whole) if whole else None

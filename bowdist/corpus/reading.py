@@ -8,6 +8,7 @@ from importlib.resources import files
 from typing import NamedTuple, Self
 
 import cv2
+import numpy as np
 import xxhash
 
 from bowdist.arrays import Bytes
@@ -97,8 +98,8 @@ def signature_of(rgb: Bytes) -> Bytes:
     """Shrink an image to a tiny gray square, by which near copies can be found."""
     rows, columns = (max(1, side // (4 * SIGNATURE_SIDE)) for side in rgb.shape[:2])
     gray = to_gray(rgb[::rows, ::columns])
-    signature: Bytes = cv2.resize(gray, (SIGNATURE_SIDE,) * 2, interpolation=cv2.INTER_AREA).ravel()
-    return signature
+    square = cv2.resize(gray, (SIGNATURE_SIDE, SIGNATURE_SIDE), interpolation=cv2.INTER_AREA)
+    return np.asarray(square, np.uint8)
 
 
 @cache

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from bowdist.arrays import Floats, Integers
 from bowdist.blocks import Block
 from bowdist.classify.classifier import Classifier
+from bowdist.codebook import kmeans  # noqa: F401 (It registers a class that models hold.)
 from bowdist.codebook.learned import Bags, Codebook, make_bags
 from bowdist.encoding.encoder import Encoder
 from bowdist.errors import InputError

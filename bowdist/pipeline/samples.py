@@ -76,4 +76,5 @@ def _mix(values: Array) -> Array:
     """Scramble 64-bit numbers, by the last step of SplitMix64."""
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         values = (values ^ values >> np.uint64(shift)) * np.uint64(factor)
-    return values ^ values >> np.uint64(31)
+    mixed: Array = values ^ values >> np.uint64(31)
+    return mixed

@@ -198,7 +198,7 @@ def _absorb(
 ) -> ImageTable:
     """Put what the tasks found of their files into the table, and their shards into `shards`."""
     hashes, contents, is_new = (images.column(it).copy() for it in ("hash", "content", "is_new"))
-    faults = {}
+    faults: dict[int, str] = {}
     for rows, outcome in zip(tasks, outcomes, strict=True):
         hashes[rows], contents[rows] = outcome.hashes, outcome.contents
         is_new[rows[[*outcome.computed, *outcome.faults]]] = True

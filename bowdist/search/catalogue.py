@@ -61,7 +61,7 @@ class Paths:
 
     def _spelling(self, image: int) -> str:
         name = self.names[self.stops[image] : self.stops[image + 1]].tobytes()
-        return self.folders[self.folder_numbers[image]] + name.decode(errors="surrogateescape")
+        return self.folders[int(self.folder_numbers[image])] + name.decode(errors="surrogateescape")
 
 
 @stored("codes", "coder learned_at bits")

@@ -77,7 +77,7 @@ class Cache:
         # A run's own cache moves with it.
         address = None if self.folder in (user, user / CACHE) else user.address
         stamps, contents = (np.unique(np.concatenate(it)) for it in zip(*self._images, strict=True))
-        use = {
+        use: dict[str, Any] = {
             "user": address,
             "host": socket.gethostname(),
             "stamps": stamps,

@@ -1,7 +1,7 @@
 """Keys, which name results by all that decides them, and checksums."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -41,7 +41,7 @@ def _essence(part: Any) -> Any:
     if part is None or isinstance(part, str | int | float):
         return part
     tag, items = stored_form(part)
-    declared = type(part).model_fields.values() if isinstance(part, Settings) else fields(part)
+    declared: Iterable[Any] = type(part).model_fields.values() if isinstance(part, Settings) else fields(part)
     chosen = {
         key: it
         for (key, it), field in zip(items.items(), declared, strict=True)

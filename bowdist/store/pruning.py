@@ -108,7 +108,7 @@ def _live_rows(
     cache: Cache, uses: Sequence[Mapping[str, Any]]
 ) -> tuple[dict[str, Shard], dict[str, Integers]]:
     """Find the shards that any run would read, by their paths, and those rows of each."""
-    shards, live = {}, defaultdict(lambda: np.empty(0, int))
+    shards, live = {}, defaultdict[str, Integers](lambda: np.empty(0, int))
     for use in uses:
         for store, own in _shards_of(cache, use).items():
             numbers, rows, _ = find_in(own, use["contents"])

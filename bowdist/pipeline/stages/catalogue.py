@@ -23,7 +23,7 @@ _IMAGES_PER_TASK = 2048
 
 
 def update_catalogue(space: Workspace, index: Index, images: ImageTable, vectors: Store) -> int:
-    """Publish the catalogue of these images, and return the number of paths that have left it."""
+    """Publish the catalogue of these images, and return the number that have left it."""
     before = earlier = codes = None
     with suppress(InputError):  # It is damaged.
         earlier = (
@@ -34,7 +34,10 @@ def update_catalogue(space: Workspace, index: Index, images: ImageTable, vectors
         codes = _code(space, images, vectors, earlier.codes if earlier and is_alike else None)
     catalogue = Catalogue.of(images, vectors, codes)
     index.publish(catalogue, before)
-    return len(np.setdiff1d(earlier.paths.hashes(), catalogue.paths.hashes())) if earlier else 0
+    if earlier is None:
+        return 0
+    is_moved = np.isin(earlier.contents, catalogue.contents)
+    return int((~is_moved & ~np.isin(earlier.paths.hashes(), catalogue.paths.hashes())).sum())
 
 
 def _code(space: Workspace, images: ImageTable, vectors: Store, earlier: Codes | None) -> Codes:

@@ -68,7 +68,7 @@ def _learn(
             if not it.is_incremental
         }
         incremental = {name: it for name, it in wanted.items() if name not in whole}
-        fitted = ((name, cluster.gather(future), []) for name, future in whole.items())
+        fitted = ((name, cluster.gather(future), list[float]()) for name, future in whole.items())
         for name, quantiser, history in chain(
             refine(cluster, parts, incremental, counts, run.seed), fitted
         ):

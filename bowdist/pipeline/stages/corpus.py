@@ -38,7 +38,7 @@ class Plan(NamedTuple):
 
 
 def recipe_of(job: TrainJob, kept: Model | None = None) -> Recipe:
-    features_of = kept and kept.recipe
+    features_of = kept.recipe if kept else None
     return load_recipe(
         job.recipe, job.changes, words=job.words, kernel=job.kernel, features_of=features_of
     )

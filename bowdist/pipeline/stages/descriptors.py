@@ -29,7 +29,7 @@ def open_descriptors(
     cache: Cache, extractor: Extractor, cues: Mapping[str, tuple[str, ...]]
 ) -> Descriptors:
     """Find the store of an extractor's patches. `cues` are those to be stored, by feature set."""
-    arrays, dimensions = {}, {}
+    arrays, dimensions = dict[str, int](), dict[str, str]()
     for name in extractor.cues:
         own = extractor.sets[name]
         by_patch = {POSITIONS: 1, **({FRAMES: 1} if own.has_frames else {})}

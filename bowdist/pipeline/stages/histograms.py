@@ -24,7 +24,7 @@ def store_vectors(
     shapes, source = run.recipe.blocks(len(images.classes)), run.descriptors.store
     factored = (it for it in encoder.poolings if isinstance(it, FactoredPooling))
     forms: list[Factored | None] = []
-    arrays, dimensions = [], {}
+    arrays, dimensions = [], dict[str, str]()
     for index, shape in enumerate(shapes):
         if shape.is_factored:
             pooling, empty = next(factored), np.empty((0, 0), np.uint32)
@@ -81,7 +81,7 @@ def _store(
     words: Words, encoder: Encoder, store: Store, images: ImageTable
 ) -> Iterator[dict[Store, Rows]]:
     for bags in _bags(words, encoder, images):
-        rows = {}
+        rows: dict[str, Array] = {}
         for index, block in enumerate(encoder.blocks_of(bags)):
             if isinstance(block, Factored):
                 rows |= {

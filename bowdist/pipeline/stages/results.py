@@ -67,7 +67,7 @@ def write_results(
         out,
         PREDICTIONS,
         ("path", "label", "predicted", "score"),
-        ((it.path, it.label, *said) for it, *said in rows),
+        ((it.path, it.label, said, score) for it, said, score in rows),
     )
     write_csv(out, SKIPPED, ("path", "reason"), skipped.skipped())
     stores = {"descriptors": run.descriptors.store, "vectors": vectors.store}
