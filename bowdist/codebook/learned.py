@@ -37,9 +37,8 @@ class Bag:
     vector: Array | None = None
 
     def __getitem__(self, rows: Array) -> Bag:
-        words, descriptors = (
-            {name: it[rows] for name, it in own.items()} for own in (self.words, self.descriptors)
-        )
+        words = {name: it[rows] for name, it in self.words.items()}
+        descriptors = {name: it[rows] for name, it in self.descriptors.items()}
         return replace(self, positions=self.positions[rows], words=words, descriptors=descriptors)
 
 

@@ -119,7 +119,7 @@ class Encoding(Part):
     def pooling(self, codebook: Codebook, membership: Floats) -> Pooling:
         """Make what turns an image's patches into blocks. It is stored with the model."""
         if isinstance(codebook.quantiser, Gaussians):
-            return ResidualPooling(codebook.quantiser, membership, self.layers)
+            return ResidualPooling(codebook.quantiser, membership.astype(np.float32), self.layers)
         return uncompressed(membership, codebook.spec.size)
 
     def votes(self, bag: Bag, codebook: str, weights: Floats) -> Votes:

@@ -56,7 +56,8 @@ class Encoder:
                 # The power keeps a frequent word from outweighing the rest.
                 yield pool(source.votes(bag, name, weights[features])) ** self.encoding.power
         for features in self.encoding.vectors:
-            assert (vector := bags[features].vector) is not None
+            vector = bags[features].vector
+            assert vector is not None
             yield vector
 
     @property

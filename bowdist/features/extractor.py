@@ -32,7 +32,8 @@ class Extractor:
 
     @property
     def main(self) -> Features:
-        assert isinstance(main := self.sets[MAIN], Features)
+        main = self.sets[MAIN]
+        assert isinstance(main, Features)
         return main
 
     def describe(self, pictures: Iterable[Picture]) -> Iterator[dict[str, Patches]]:

@@ -1,4 +1,4 @@
-"""What OpenCV makes of a small fixed image, so that a release that computes otherwise is noticed."""
+"""Hashes of OpenCV's results on a fixed image, which reveal a release that computes otherwise."""
 
 from functools import cache
 

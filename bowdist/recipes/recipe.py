@@ -140,9 +140,12 @@ class Recipe(Settings):
 
     @property
     def sets(self) -> dict[str, FeatureSet]:
-        """The main feature set, and any others that are used."""
+        """The main feature set, and any others that are used, which share its masks."""
+        shared = {"masks": self.features.masks}
         return {MAIN: self.features} | {
-            k: it for k, it in self.feature_sets.items() if k in self.cues
+            name: it.model_copy(update=shared) if isinstance(it, Features) else it
+            for name, it in self.feature_sets.items()
+            if name in self.cues
         }
 
     @property

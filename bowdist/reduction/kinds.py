@@ -11,4 +11,6 @@ class NoReduction(Reduction):
     kind: Literal["none"] = "none"
 
 
+Reduction.kinds.discover("bowdist.reduction")
+
 AnyReduction = Annotated[SerializeAsAny[Reduction], BeforeValidator(Reduction.of_kind)]
