@@ -7,6 +7,7 @@ from bowdist.classify.calibration import Calibration, calibrate
 from bowdist.classify.classifier import Classification
 from bowdist.classify.kernels import BlockKernel
 from bowdist.classify.metrics import measure
+from bowdist.classify.rules import Rule
 from bowdist.classify.svm import fit_machines
 from bowdist.classify.validation import Fold, Validation, hold_out
 
@@ -55,7 +56,7 @@ def test_costs_are_tried_until_the_best_is_past(random, least, stops_early):
             tried.append(machines)
             yield machines
 
-    chosen = Validation(folds, labels, solve).best_cost(np.ones(1), costs)
+    chosen = Validation(folds, labels, Rule(solve)).best_cost(np.ones(1), costs)
     each = [Validation(folds, labels).best_cost(np.ones(1), [it]).log_loss for it in costs]
     assert chosen.log_loss == pytest.approx(min(each), rel=0.005)
     assert (len(tried) < len(costs)) == stops_early

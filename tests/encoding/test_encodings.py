@@ -12,9 +12,9 @@ from bowdist.encoding.kinds.color_attention import ColorAttention
 from bowdist.encoding.kinds.color_level import ColorLevel
 from bowdist.encoding.kinds.plain import Plain
 from bowdist.encoding.kinds.pyramid import Pyramid
-from bowdist.encoding.pooling import Pooling, uncompressed
+from bowdist.encoding.pooling import HistogramPooling, uncompressed
 from bowdist.encoding.weighting import PatchWeights, Weighting
-from bowdist.features.extractor import Features
+from bowdist.features.sets.local import Features
 
 WORDS, COLORS, CLASSES, LEVELS = 20, 30, 4, 3
 WEIGHTS = PatchWeights(5.0, 0.3, (1.0, 2.0))
@@ -35,8 +35,8 @@ def histogram(bag, chosen=slice(None)):
 def encode(encoding, bag, evidence=None):
     """The vector part by part, and without its square root."""
     pooling = uncompressed(encoding.membership(evidence), WORDS)
-    blocks = Encoder(encoding, WEIGHTS, (pooling,)).encode(
-        [draw_bag(np.random.default_rng(1), 9), bag]
+    blocks = Encoder(encoding, {"main": WEIGHTS}, (pooling,)).encode(
+        [{"main": draw_bag(np.random.default_rng(1), 9)}, {"main": bag}]
     )
     return side_by_side(blocks)[1].reshape(WORDS, -1).T.ravel() ** 2
 
@@ -89,8 +89,11 @@ def test_fused_pooling_is_the_explicit_vector_summed_by_cluster(random, evidence
     bag, size = draw_bag(random), 17
     explicit = explicit_color_level(bag, ColorLevel().depths(evidence))
     clusters = random.integers(0, size + 1, len(explicit), np.uint32)  # some bins are dropped
-    pooling = Pooling(ColorLevel().membership(evidence), clusters.reshape(-1, WORDS).T.copy(), size)
-    ((fused,),) = Encoder(ColorLevel(power=1), WEIGHTS, (pooling,)).encode([bag])
+    targets = clusters.reshape(-1, WORDS).T.copy()
+    pooling = HistogramPooling(ColorLevel().membership(evidence), targets, size)
+    ((fused,),) = Encoder(ColorLevel(power=1), {"main": WEIGHTS}, (pooling,)).encode(
+        [{"main": bag}]
+    )
     assert fused == pytest.approx(np.bincount(clusters, explicit)[:size], rel=1e-5)
 
 
@@ -132,9 +135,9 @@ def test_class_sums_do_not_depend_on_the_order_of_adding(random):
 
 def test_patches_count_by_their_place_size_and_foreground():
     weighting = Weighting(centre=(12.5,), background=(0.1,), size_power=2)
-    (weigh,) = weighting.candidates(Features(patch_sizes=(32, 16), segment=True))
+    (by_set,) = weighting.candidates({"main": Features(patch_sizes=(32, 16), segment=True)})
     positions = [[128, 128, 0, 255], [0, 128, 0, 255], [128, 128, 1, 255], [128, 128, 0, 0]]
-    weights = weigh(np.array(positions, np.uint8))
+    weights = by_set["main"](np.array(positions, np.uint8))
     at_the_edge = np.exp(-(0.5**2) / (2 * 0.2**2))
     assert weights / weights[0] == pytest.approx([1, at_the_edge, 4, 0.1], rel=0.03)
     assert weights.sum() == pytest.approx(1)

@@ -4,15 +4,15 @@ from scipy.special import softmax
 from skimage.feature import fisher_vector
 from sklearn.mixture import GaussianMixture
 
-from bowdist.codebook.learned import Bag
+from bowdist.codebook.learned import Bag, Codebook
 from bowdist.codebook.mixture import Basis, Gaussians, Mixture, scatter
+from bowdist.codebook.spec import CodebookSpec
 from bowdist.encoding.encoder import Encoder
 from bowdist.encoding.kinds.pyramid import Pyramid
 from bowdist.encoding.residuals import (
     MASS_POWER,
     TEMPERATURE,
     TYPICAL_VALUE,
-    ResidualPooling,
     gradients,
 )
 from bowdist.encoding.weighting import PatchWeights
@@ -51,11 +51,12 @@ def test_fisher_gradients_are_those_of_scikit_image(rows, fitted):
 def test_each_cell_is_its_own_normalised_vector(rows, fitted, random, hard):
     basis, mixture, reference = fitted
     encoding, positions = Pyramid(levels=1), random.integers(0, (256, 256, 1, 1), (1000, 4), "u1")
-    pooling = ResidualPooling(
-        Gaussians(basis, mixture, hard), encoding.membership(None).astype("f4")
-    )
-    encoder = Encoder(encoding, PatchWeights(0, 1, (1,)), (pooling,))
-    whole, cells = encoder.encode([Bag(positions, {"feature": rows})])
+    spec = CodebookSpec(cues={"sift": 1}, residuals="vlad" if hard else "fisher")
+    codebook = Codebook(spec, Gaussians(basis, mixture, hard))
+    pooling = encoding.pooling(codebook, encoding.membership(None))
+    assert pooling.membership.dtype == np.float32, "or some bytes are rounded otherwise"
+    encoder = Encoder(encoding, {"main": PatchWeights(0, 1, (1,))}, (pooling,))
+    whole, cells = encoder.encode([{"main": Bag(positions, {}, {"feature": rows})}])
 
     top_right = (positions[:, 0] >= 128) & (positions[:, 1] < 128)
     for found, points in ((whole, basis(rows)), (cells.reshape(4, -1)[1], basis(rows[top_right]))):

@@ -9,14 +9,19 @@ from bowdist.features.color_tables import COLORS
 from bowdist.features.contrast import enhance
 from bowdist.features.cues import CUES
 from bowdist.features.cues.color_names import NAMES
-from bowdist.features.extractor import Extractor, Features
+from bowdist.features.extractor import Extractor
+from bowdist.features.feature_set import Picture
 from bowdist.features.joining import join_cues
-from bowdist.features.patches import FOREGROUND, X, Y, locate
+from bowdist.features.patches import FOREGROUND, Patches, X, Y, locate
 from bowdist.features.segmentation import foreground_of_mask
+from bowdist.features.sets.local import Features
+from bowdist.features.sets.thumbnail import Thumbnail
 
 
 def describe(rgb, cues=("sift",), mask=None, table=None, **settings):
-    return Extractor(Features(**settings), tuple(cues), table).describe(limit_size(rgb, 1024), mask)
+    extractor = Extractor({"main": Features(**settings)}, {"main": tuple(cues)}, table)
+    (by_set,) = extractor.describe([Picture(limit_size(rgb, 1024), mask)])
+    return by_set["main"]
 
 
 def test_positions_are_the_patch_centres_at_each_scale():
@@ -160,3 +165,37 @@ def test_a_patchs_foreground_is_the_mean_of_its_middle_half(random):
 def test_a_fine_pattern_may_have_more_keypoints_than_opencv_resamples_at_once():
     dots = np.tile(np.pad(np.full((3, 3), 255, np.uint8), (1, 1)), (204, 204))
     assert 5000 < len(describe(np.dstack([dots] * 3), detector="keypoints")) < 2**15
+
+
+@pytest.mark.parametrize("detector", ["keypoints", "upright-keypoints"])
+def test_frames_give_each_keypoints_place_size_and_angle(detector):
+    rgb = np.full((100, 200, 3), 128, np.uint8)
+    cv2.circle(rgb, (50, 30), 5, (0, 0, 0), -1)
+    cv2.circle(rgb, (140, 60), 15, (0, 0, 0), -1)
+    patches = describe(cv2.GaussianBlur(rgb, (0, 0), 1), detector=detector)
+    frames = patches.frames
+    assert (frames.shape, frames.dtype) == ((len(patches), 4), np.float32)
+    assert np.abs(frames[:, :2] / (200, 100) * 256 - patches.positions[:, :2] - 0.5).max() < 0.501
+    small, large = (
+        frames[np.abs(frames[:, :2] - centre).max(axis=1) < 1.5, 2].max()
+        for centre in ((50, 30), (140, 60))
+    )
+    assert large / small == pytest.approx(3, rel=0.2)
+    assert (frames[:, 3].max() > 180) if detector == "keypoints" else not frames[:, 3].any()
+
+
+def test_frames_stay_with_their_patches_and_the_grid_has_none(picture):
+    every, some = (describe(picture, detector="keypoints", share=it) for it in (1.0, 0.5))
+    rows = dict(zip(map(tuple, every.frames), every.descriptors["sift"].tolist(), strict=True))
+    restored = Patches.of_arrays(some.arrays())
+    assert [rows[tuple(it)] for it in restored.frames] == some.descriptors["sift"].tolist()
+    assert describe(picture).frames is None
+
+
+def test_a_thumbnail_is_the_mean_color_of_each_cell_and_has_no_patches(random):
+    colors, thumbnail = random.integers(0, 256, (2, 4, 4, 3), np.uint8), Thumbnail(side=4)
+    pictures = [Picture(it.repeat(8, axis=0).repeat(16, axis=1)) for it in colors]
+    for patches, expected in zip(thumbnail.describe(pictures, {}), colors, strict=True):
+        assert (len(patches), patches.vector.dtype) == (0, thumbnail.dtype)
+        assert patches.vector.shape == (1, thumbnail.vector_width)
+        assert patches.vector == pytest.approx(expected.reshape(1, -1) / 255)

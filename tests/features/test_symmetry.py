@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from bowdist.codebook.spec import CodebookSpec
-from bowdist.corpus.decode import limit_size
 from bowdist.features.cues import CUES
-from bowdist.features.extractor import Extractor, Features
+from bowdist.features.feature_set import Picture
 from bowdist.features.patches import OCTANT
+from bowdist.features.sets.local import Features
 from bowdist.features.symmetry import OCTANTS, octants_of
 
 
@@ -14,9 +14,9 @@ def moved(pixels, octant):
     return pixels.swapaxes(0, 1) if octant & 4 else pixels
 
 
-def describe(rgb, **settings):
-    extractor = Extractor(Features(step=4, **settings), tuple(CUES))
-    return extractor.describe(limit_size(rgb, 1024))
+def describe(rgb, mask=None, **settings):
+    picture = Picture(np.ascontiguousarray(rgb), mask)
+    return Features(step=4, **settings).describe([picture], CUES)[0]
 
 
 def square_for(cue, picture):
@@ -61,10 +61,7 @@ def test_aligned_patches_are_alike_however_the_image_is_turned(picture, cues, al
 def test_octants_are_about_the_centre_of_the_foreground(picture):
     mask = np.zeros((44, 44, 3), np.uint8)
     mask[:16, :16] = 255
-    extractor = Extractor(Features(step=4, masks="somewhere"), ("sift",))
     octants = (
-        extractor.describe(limit_size(picture[:44, :44], 1024), mask)
-        .positions[:, OCTANT]
-        .reshape(8, 8)
+        describe(picture[:44, :44], mask, masks="somewhere").positions[:, OCTANT].reshape(8, 8)
     )
     assert [octants[3, 7], octants[7, 3], octants[0, 3]] == [0, 4, 2]

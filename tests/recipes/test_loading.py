@@ -51,7 +51,7 @@ def test_none_may_be_said_of_a_key_that_is_not_set():
 def test_bow_is_the_classic_setting():
     recipe = load_recipe("bow")
     assert (recipe.features.patch_sizes, recipe.features.step) == ((16,), 8)
-    assert (recipe.cues, recipe.words) == (["sift"], {"feature": 1000})
+    assert (recipe.cues, recipe.words) == ({"main": ("sift",)}, {"feature": 1000})
     assert (recipe.classifier.kernel, recipe.features.longest_side) == ("intersection", 1024)
 
 
@@ -133,3 +133,26 @@ def test_any_changes_give_a_recipe_or_a_message(pairs):
 def test_parts_that_do_not_fit_together_are_refused(recipe, change, cause):
     with pytest.raises(InputError, match=cause):
         load_recipe(recipe, [change])
+
+
+@pytest.fixture
+def earlier():
+    return load_recipe(
+        "late-fusion", ["features.contrast=clahe", "feature_sets.tiny.kind=thumbnail"]
+    )
+
+
+@pytest.mark.parametrize("name", ["bow", "pyramid-ditc"])
+def test_another_recipes_features_replace_the_built_in_ones_whole(earlier, name):
+    recipe = load_recipe(name, features_of=earlier)
+    assert (recipe.features, recipe.feature_sets) == (earlier.features, earlier.feature_sets)
+    assert recipe.codebooks == load_recipe(name).codebooks
+
+
+@pytest.mark.parametrize("rest", ['extends = "bow"', "codebooks.feature.cues.sift = 1"])
+def test_what_the_user_sets_outweighs_another_recipes_features(earlier, tmp_path, rest):
+    (tmp_path / "mine.toml").write_text(f"{rest}\nfeatures.step = 12")
+    changes = ["features.relative_to=none", "feature_sets.tiny.side=2"]
+    recipe = load_recipe(str(tmp_path / "mine.toml"), changes, features_of=earlier)
+    assert recipe.features == earlier.features.model_copy(update={"step": 12, "relative_to": None})
+    assert recipe.feature_sets["tiny"].side == 2
