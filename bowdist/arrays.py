@@ -12,7 +12,7 @@ type Integers = NDArray[np.integer[Any]]
 
 
 def read_only(array: Array) -> Array:
-    """A contiguous view. Numba would compile each kernel twice if only some arrays were such."""
+    """Return a contiguous read-only view, so that Numba compiles each kernel only once."""
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view

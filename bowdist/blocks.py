@@ -17,7 +17,9 @@ _NO_CELL = 2**32 - 1
 @stored("factored block", "cells counts membership words power")
 @dataclass(frozen=True)
 class Factored:
-    """Rows of `(counts @ membership) ** power`, word by word, where counts is (words, contexts).
+    """A block stored as its factors: rows of `(counts @ membership) ** power`, word by word.
+
+    An image's `counts` stand for a sparse (words, contexts) matrix.
 
     Attributes:
         cells: (images, any) uint32. Each image's rising `word << 16 | context`, then padding.
@@ -56,22 +58,22 @@ class Signed(ABC):
 
     @abstractmethod
     def products(self) -> Floats:
-        """Each row's dot product with each."""
+        """Return the dot product of every pair of rows."""
 
     @abstractmethod
     def combine(self, coefficients: Floats) -> Floats:
-        """`coefficients @ rows`, for whole coefficients."""
+        """Return `coefficients @ rows`, for whole coefficients."""
 
 
 def gathered(blocks: Sequence[Block | Signed]) -> list[Block]:
-    """For the steps that a recipe may not ask of signed blocks."""
+    """Return the blocks, which must all be in memory: a recipe refuses signed ones here."""
     present = [block for block in blocks if not isinstance(block, Signed)]
     assert len(present) == len(blocks)
     return present
 
 
 def panels(block: Block) -> Iterator[Floats]:
-    """The block's columns, as many at a time as are convenient."""
+    """Yield the block's columns as dense arrays, as many at a time as are convenient."""
     if not isinstance(block, Factored):
         yield block
         return
@@ -85,7 +87,7 @@ def panels(block: Block) -> Iterator[Floats]:
 
 
 def stack(blocks: Sequence[Block]) -> Block:
-    """The rows of all, in turn."""
+    """Concatenate the rows of blocks of one width."""
     factored = [block for block in blocks if isinstance(block, Factored)]
     if not factored:
         return np.concatenate([block for block in blocks if isinstance(block, np.ndarray)])
@@ -100,10 +102,12 @@ def stack(blocks: Sequence[Block]) -> Block:
 
 
 def stack_each(vectors: Sequence[Sequence[Block]]) -> list[Block]:
+    """Concatenate several lists of blocks, block by block."""
     return [stack(blocks) for blocks in zip(*vectors, strict=True)]
 
 
 def side_by_side(blocks: Sequence[Block]) -> Floats:
+    """Join the blocks' columns into one dense array."""
     return np.hstack([panel for block in blocks for panel in panels(block)])
 
 

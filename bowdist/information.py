@@ -6,7 +6,7 @@ from bowdist.arrays import Floats
 
 
 def mutual_information(tables: Floats) -> Floats:
-    """Between the last two axes of each table. A table of zeros has none."""
+    """Return the information between each table's last two axes; 0 for a table of zeros."""
     rows, columns = tables.sum(axis=-1), tables.sum(axis=-2)
     mass = rows.sum(axis=-1)
     entropies = spread(rows) + spread(columns) - spread(tables.reshape(*tables.shape[:-2], -1))

@@ -18,12 +18,12 @@ _COLUMNS = 96  # of which those rows stay in the first-level cache
 
 
 def intersections(first: Block, second: Block) -> Floats:
-    """The sum of min(x, y), for rows that are not negative."""
+    """Sum min(x, y) for every pair of rows, which must not be negative."""
     return _over_panels(partial(_sum_terms, False), first, second)
 
 
 def chi2_distances(first: Block, second: Block) -> Floats:
-    """The sum of (x - y)^2 / (x + y), for rows that are not negative."""
+    """Sum (x - y)^2 / (x + y) for every pair of rows, which must not be negative."""
     return _over_panels(_chi2_distances, first, second)
 
 
@@ -36,7 +36,7 @@ def squared_distances(first: Block, second: Block) -> Floats:
 
 
 def centre(gram: Floats) -> Floats:
-    """The dot products of the same rows, about their mean."""
+    """Turn rows' dot products into those of the same rows about their mean."""
     means = gram.mean(axis=0)
     centred: Floats = gram - means - means[:, None] + means.mean()
     return centred
@@ -68,7 +68,7 @@ def _chi2_distances(first: Floats, second: Floats) -> Floats:
 
 
 def _sum_terms(harmonic: bool, first: Floats, second: Floats) -> Floats:
-    """Of min(x, y), or of x y / (x + y). Both are 0 where x is, as most of a histogram is."""
+    """Sum min(x, y), or x y / (x + y). Both are 0 where x is, as most of a histogram is."""
     symmetric = first is second
     first, second = (np.ascontiguousarray(rows, np.float32) for rows in (first, second))
     if len(first) == 1 and not harmonic:  # Turning the second block would cost more than the sums.

@@ -11,22 +11,25 @@ import numpy as np
 from bowdist.arrays import Floats, Integers
 from bowdist.registry import stored
 
-_SHARPNESSES, _LIFTS = (0.01, 64), (0, 16)
+_INVERSE_TEMPERATURES, _LIFTS = (0.01, 64), (0, 16)
 
 
 @stored("calibration", "inverse_temperature biases")
 @dataclass(frozen=True)
 class Calibration:
-    sharpness: float
+    """A softmax with a bias for each class, which turns decision values into probabilities."""
+
+    inverse_temperature: float
     biases: Floats  # (classes,)
 
     def __call__(self, decisions: Floats) -> Floats:
         """The (images, classes) probabilities."""
-        return np.exp(log_softmax(self.sharpness * decisions.astype(np.float64) + self.biases))
+        logits = self.inverse_temperature * decisions.astype(np.float64) + self.biases
+        return np.exp(log_softmax(logits))
 
 
 def calibrate(decisions: Floats, labels: Integers, sizes: Integers) -> tuple[Calibration, float]:
-    """The calibration of least log loss, and that loss. `sizes` counts each class's images.
+    """Return the calibration of least log loss, and that loss. `sizes` is images by class.
 
     As in Platt's method the targets allow for one error in n + 2, so that a few images which are
     all right do not make every score 1.
@@ -39,13 +42,13 @@ def calibrate(decisions: Floats, labels: Integers, sizes: Integers) -> tuple[Cal
     rarities, values = np.log(sizes.max() / sizes), decisions.astype(np.float64)
 
     def loss(parameters: Floats) -> tuple[float, list[float]]:
-        sharpness, lift = parameters
-        logarithms = log_softmax(sharpness * values + lift * rarities)
+        inverse_temperature, lift = parameters
+        logarithms = log_softmax(inverse_temperature * values + lift * rarities)
         errors = (np.exp(logarithms) - targets) * shares[:, None]
         slopes = [(errors * values).sum(), errors.sum(axis=0) @ rarities]
         return -shares @ (targets * logarithms).sum(axis=1), slopes
 
-    best = minimize(loss, (4, 0), jac=True, bounds=(_SHARPNESSES, _LIFTS), tol=1e-6)
+    best = minimize(loss, (4, 0), jac=True, bounds=(_INVERSE_TEMPERATURES, _LIFTS), tol=1e-6)
     return Calibration(float(best.x[0]), best.x[1] * rarities), float(best.fun)
 
 

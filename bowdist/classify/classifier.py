@@ -22,13 +22,13 @@ from bowdist.settings import OneOrMore, Positive, Settings
 
 Kernel = BlockKernel | LrffKernel | LinearKernel
 Blocks = Sequence[Block | Signed]
-# For each fold, its mask and all images' vectors from parts that are blind to its labels.
+# For each fold, its mask and all images' vectors from parts fitted without its labels.
 HeldOut = Iterable[tuple[Array, Blocks]]
 
 
 @stored("classification")
 class Classification(Settings):
-    """`fusion` says how the blocks' kernels are joined."""
+    """The settings of the classifier. `fusion` says how the blocks' kernels are joined."""
 
     rule: str = "svm"
     kernel: KernelName = "intersection"
@@ -47,16 +47,21 @@ class Classification(Settings):
         return RULES[self.rule].version
 
     def cross_validate(self, blocks: Blocks, labels: Integers, held_out: HeldOut) -> Choice:
+        """Choose the weights and the cost on the folds, without fitting a final classifier."""
         _, grams = self._compare(blocks, labels, np.ones(len(labels), bool))
         return self._choose(blocks, grams, labels, held_out)
 
     def fit(
-        self, blocks: Blocks, labels: Integers, held_out: HeldOut, judges: Integers | None = None
+        self,
+        blocks: Blocks,
+        labels: Integers,
+        held_out: HeldOut,
+        validation_sample: Integers | None = None,
     ) -> Classifier:
-        """The search for weights takes many fits, which are on only the rows of any `judges`."""
+        """Train on all rows. The slow search for weights uses only any `validation_sample`."""
         everything = np.ones(len(labels), bool)
         kernels, grams = self._compare(blocks, labels, everything)
-        choice = self._choose(blocks, grams, labels, held_out, judges)
+        choice = self._choose(blocks, grams, labels, held_out, validation_sample)
         gram = mix(grams, choice.weights)
         (rule,) = RULES[self.rule].fit(gram, labels, [choice.cost], everything)
         support = rule.support
@@ -72,7 +77,7 @@ class Classification(Settings):
         return Classifier(self, choice, tuple(kept), rule.keep(support))
 
     def arrange(self, blocks: Sequence[Block]) -> Sequence[Block]:
-        """A block for each kernel."""
+        """Return one block for each kernel."""
         return [side_by_side(blocks)] if self.fusion == "lrff" else blocks
 
     def _choose(
@@ -81,18 +86,22 @@ class Classification(Settings):
         grams: Sequence[Floats],
         labels: Integers,
         held_out: HeldOut,
-        judges: Integers | None = None,
+        validation_sample: Integers | None = None,
     ) -> Choice:
         folds = []
-        for mask, blind in held_out:
-            is_same = blind is blocks and self.fusion != "lrff"
-            folds.append(Fold(mask, grams if is_same else self._compare(blind, labels, ~mask)[1]))
+        for mask, out_of_fold in held_out:
+            is_same = out_of_fold is blocks and self.fusion != "lrff"
+            folds.append(
+                Fold(mask, grams if is_same else self._compare(out_of_fold, labels, ~mask)[1])
+            )
         validation = Validation(folds, labels, RULES[self.rule])
         weights: Floats = np.ones(len(grams))
         middle_cost = sorted(self.costs)[len(self.costs) // 2]
         if self.fusion == "validated" and len(grams) > 1:
-            jury = validation if judges is None else validation.among(judges)
-            weights = jury.search_weights(middle_cost)
+            sampled = (
+                validation if validation_sample is None else validation.among(validation_sample)
+            )
+            weights = sampled.search_weights(middle_cost)
         elif self.fusion == "leave-one-out":
             weights = weigh_by_leaving_out(grams, labels)
         elif self.fusion == "mkl":
@@ -116,6 +125,8 @@ class Classification(Settings):
 @stored("classifier", "settings choice kernels rule")
 @dataclass(frozen=True)
 class Classifier:
+    """A trained classifier: a kernel for each block, their weights and a decision rule."""
+
     settings: Classification
     choice: Choice
     kernels: tuple[BlockKernel | LrffKernel | Hyperplanes | None, ...]  # None has no weight

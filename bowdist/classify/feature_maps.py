@@ -24,6 +24,8 @@ _LEAST_EIGENVALUE = 1e-5  # of the largest
 @stored("identity map", "width")
 @dataclass(frozen=True)
 class Unchanged:
+    """The identity map, for the linear kernel."""
+
     width: int
 
     def pack(self, block: Block) -> Array:
@@ -40,7 +42,7 @@ class Unchanged:
 @stored("step map", "knots")
 @dataclass(frozen=True)
 class Steps:
-    """For the intersection kernel, as in Maji and Berg (2009), recalled.
+    """A feature map for the intersection kernel, as in Maji and Berg (2009), recalled.
 
     min(x, y) is the length of the range below both. A value's features say how much of each of a
     few steps lies below it, so the products are exact unless both values are inside one step.
@@ -76,7 +78,7 @@ class Steps:
 @stored("landmark map", "kernel whitening")
 @dataclass(frozen=True)
 class Landmarks:
-    """For any kernel, by Nyström's method: the projection onto some training images' span."""
+    """Nyström's feature map for any kernel: the projection onto some training images' span."""
 
     kernel: BlockKernel
     whitening: Floats
@@ -104,7 +106,7 @@ type FeatureMap = Unchanged | Steps | Landmarks
 
 
 def fit_map(name: KernelName, block: Block | Signed) -> FeatureMap:
-    """`block` has the rows of some training images."""
+    """Choose the feature map for a kernel, and fit it to some training images' rows."""
     if isinstance(block, Signed):
         return Unchanged(block.shape[1])
     if isinstance(block, Factored) or name in ("rbf", "chi2"):

@@ -26,7 +26,7 @@ _ROUNDING = 2e-4  # the share by which rounded patch weights alone can move a ke
 @stored("standardisation", "offset scale")
 @dataclass(frozen=True)
 class Standard:
-    """Gives a kernel mean 0 and variance 1 in its feature space, on the training images.
+    """A shift and a scale that give a kernel mean 0 and variance 1 on the training images.
 
     One range of C and of weights then suits every block of every corpus.
     """
@@ -48,7 +48,7 @@ class Standard:
 @stored("block kernel", "name gamma standard support")
 @dataclass(frozen=True)
 class BlockKernel:
-    """Compares new rows with `support`. A distance d counts as the similarity exp(-gamma d)."""
+    """A kernel between new rows and `support`. A distance d counts as exp(-gamma d)."""
 
     name: KernelName
     gamma: float
@@ -78,5 +78,5 @@ def _as_similarities(values: Floats, name: KernelName, gamma: float) -> Floats:
 
 
 def invert_spread(spread: float, size: float) -> float:
-    """Images that are all alike have no spread, bar rounding, and then nothing to scale."""
+    """Return 1 / spread, or 0 if the images are alike but for rounding."""
     return 1 / float(spread) if spread > _ROUNDING * abs(size) else 0.0

@@ -1,7 +1,7 @@
 """The blocks' weights that do best when each training image is left out in turn.
 
-Kernel ridge regression stands in for the SVM, since one inverse gives all its left-out answers and
-the slope of their log loss. Thousands of images are thus held out, which many blocks' weights need.
+Kernel ridge regression stands in for the SVM, since one inverse gives all its left-out predictions
+and the slope of their log loss. That holds out thousands of images, as weighing many blocks needs.
 """
 
 from collections.abc import Sequence
@@ -21,6 +21,7 @@ _LEAST_WEIGHT = 0.01  # of the largest; a block with less is left out of the cla
 
 
 def weigh_by_leaving_out(grams: Sequence[Floats], labels: Integers) -> Floats:
+    """Return a weight for each block's kernel matrix, by least leave-one-out log loss."""
     from scipy.optimize import minimize  # Slow to import, and only training needs it.
 
     weights = np.zeros(len(grams))
@@ -41,22 +42,24 @@ def weigh_by_leaving_out(grams: Sequence[Floats], labels: Integers) -> Floats:
 def left_out_loss(
     logarithms: Floats, grams: Sequence[Floats], labels: Integers
 ) -> tuple[float, Floats]:
-    """The loss and its gradient, at the logarithms of the softmax's sharpness and the weights."""
-    sharpness, weights = float(np.exp(min(logarithms[0], 5))), _shares(logarithms[1:])
+    """Return the loss and its gradient, at the logarithms of inverse temperature and weights."""
+    inverse_temperature, weights = float(np.exp(min(logarithms[0], 5))), _shares(logarithms[1:])
     members = (labels[:, None] == np.arange(labels.max() + 1)).astype(np.float32)
     targets, counts = members - members.mean(axis=0), balanced_shares(labels) * len(labels)
     inverse = _inverse(mix(grams, weights.tolist()) + 1)  # The 1 gives an intercept.
     coefficients, diagonal = inverse @ targets, inverse.diagonal()[:, None]
-    answers = targets - coefficients / diagonal
-    scores = log_softmax(sharpness * answers)
+    predictions = targets - coefficients / diagonal
+    scores = log_softmax(inverse_temperature * predictions)
     loss = -counts @ (members * scores).sum(axis=1) + _PRIOR * logarithms[1:] @ logarithms[1:] / 2
 
-    by_answer = (sharpness * (np.exp(scores) - members) * counts[:, None]).astype(np.float32)
-    by_diagonal = (by_answer * coefficients / diagonal**2).sum(axis=1)
-    by_gram = inverse @ (by_answer / diagonal) @ coefficients.T - inverse * by_diagonal @ inverse
+    errors = np.exp(scores) - members
+    by_prediction = (inverse_temperature * errors * counts[:, None]).astype(np.float32)
+    by_diagonal = (by_prediction * coefficients / diagonal**2).sum(axis=1)
+    through_coefficients = inverse @ (by_prediction / diagonal) @ coefficients.T
+    by_gram = through_coefficients - inverse * by_diagonal @ inverse
     by_weight = np.array([np.vdot(by_gram, gram) for gram in grams])
     by_logarithm = weights * (by_weight - weights @ by_weight) + _PRIOR * logarithms[1:]
-    return float(loss), np.r_[(by_answer * answers).sum(), by_logarithm]
+    return float(loss), np.r_[(by_prediction * predictions).sum(), by_logarithm]
 
 
 def _shares(logarithms: Floats) -> Floats:

@@ -18,6 +18,8 @@ _COEFFICIENT_STEPS = 2**20
 @stored("hyperplanes", "normals feature_map")
 @dataclass(frozen=True)
 class Hyperplanes:
+    """One block's part of a linear classifier: a normal for each class."""
+
     normals: Floats  # (classes, features)
     feature_map: FeatureMap
 
@@ -30,6 +32,8 @@ class Hyperplanes:
 
 @dataclass(frozen=True)
 class LinearKernel:
+    """The standardised linear kernel of a signed block, during training."""
+
     standard: Standard
     training: Signed
 
@@ -40,7 +44,7 @@ class LinearKernel:
         return cls(standard, block), standard.apply(gram)
 
     def collapse(self, machines: Machines, weight: float) -> Hyperplanes:
-        """The kernel's offset drops out, since a class's coefficients sum to zero."""
+        """Sum the support vectors. The offset drops out, as a class's coefficients sum to 0."""
         step = float(np.abs(machines.coefficients).max()) / _COEFFICIENT_STEPS or 1.0
         normals = self.training.combine(np.rint(machines.coefficients / step).astype(np.float64))
         normals *= step * weight * self.standard.scale

@@ -31,12 +31,14 @@ _LASSO, _RIDGE = 0.15, 1000.0
 @stored("regressions", "weights intercepts")
 @dataclass(frozen=True)
 class Regressions:
+    """A one-vs-rest logistic regression for each class."""
+
     weights: Floats  # (classes, values)
     intercepts: Floats
 
     @classmethod
     def fit_each(cls, vectors: Floats, labels: Integers, masks: Sequence[Array]) -> list[Self]:
-        """On the images of each mask."""
+        """Fit one set of regressions to the images of each mask."""
         mean, scale = vectors.mean(axis=0), 1 / max(float(vectors.std()), 1e-12)
         signs = np.where(labels == np.arange(labels.max() + 1)[:, None], 1, -1).astype(np.float32)
         every = np.vstack([signs * mask for mask in masks])
@@ -52,6 +54,8 @@ class Regressions:
 @stored("lrff kernel", "regressions standard support support_probabilities")
 @dataclass(frozen=True)
 class LrffKernel:
+    """The LRFF kernel between new rows and `support`."""
+
     regressions: Regressions
     standard: Standard
     support: Floats
@@ -63,9 +67,9 @@ class LrffKernel:
         rows = np.flatnonzero(fitted)
         folds = [np.isin(np.arange(len(labels)), rows[it]) for it in deal_folds(labels[rows], rows)]
         masks = [fitted, *(fitted & ~fold for fold in folds)]
-        regressions, *blind = Regressions.fit_each(vectors, labels, masks)
+        regressions, *out_of_fold = Regressions.fit_each(vectors, labels, masks)
         probabilities = regressions.probabilities(vectors)
-        for fold, own in zip(folds, blind, strict=True):
+        for fold, own in zip(folds, out_of_fold, strict=True):
             probabilities[fold] = own.probabilities(vectors[fold])
         raw = cls(regressions, Standard(0, 1), vectors, probabilities)
         gram = raw._compare(vectors, probabilities)

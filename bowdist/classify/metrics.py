@@ -13,7 +13,7 @@ from bowdist.registry import stored
 @stored("tally", "right images")
 @dataclass(frozen=True)
 class Tally:
-    """For each class, how many of its images a classifier got right, and of how many."""
+    """The number of each class's images that a classifier got right, and the number tested."""
 
     right: tuple[int, ...]
     images: tuple[int, ...]
@@ -32,7 +32,7 @@ class Tally:
 def measure(
     labels: Sequence[str | None], predicted: Sequence[str], classes: Sequence[str]
 ) -> dict[str, Any]:
-    """Figures from 0 to 1, as JSON. One that no image defines is None."""
+    """Return accuracy, precision and recall from 0 to 1, or None where no image defines one."""
     number: dict[str | None, int] = {label: index for index, label in enumerate(classes)}
     confusion = np.zeros((len(classes), len(classes)), int)
     for truth, guess in zip(labels, predicted, strict=True):

@@ -18,6 +18,7 @@ _TOLERANCE = 0.002
 
 
 def learn_weights(grams: Sequence[Floats], labels: Integers, cost: float) -> Floats:
+    """Return a weight for each kernel matrix. The weights sum to 1."""
     weights = np.full(len(grams), 1 / len(grams))
     for _ in range(_MOST_ROUNDS):
         (machines,) = fit_machines(mix(grams, weights.tolist()), labels, [cost])

@@ -26,7 +26,7 @@ class Neighbours:
         return type(self)(self.labels[rows], self.handicaps[rows])
 
     def decide(self, similarities: Floats) -> Floats:
-        """For each class, minus half the squared distance to its nearest, bar a constant."""
+        """Return minus half the squared distance to each class's nearest, bar a constant."""
         nearness = similarities - self.handicaps
         classes = range(self.labels.max() + 1)
         return np.column_stack([nearness[:, self.labels == it].max(axis=1) for it in classes])
@@ -35,7 +35,7 @@ class Neighbours:
 def fit_neighbours(
     gram: Floats, labels: Integers, costs: Sequence[float], fitted: Array | None = None
 ) -> Iterator[Neighbours]:
-    """Stands in for `fit_machines`. The cost makes no difference."""
+    """Yield the same nearest-neighbour rule for each cost, which makes no difference to it."""
     handicaps = np.where(True if fitted is None else fitted, gram.diagonal() / 2, np.inf)
     for _ in costs:
         yield Neighbours(labels, handicaps)

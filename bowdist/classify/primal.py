@@ -24,7 +24,7 @@ COPIES = 2 * _REMEMBERED_STEPS + 8  # of the hyperplanes, in memory at once
 
 @dataclass(frozen=True)
 class Terms:
-    """For each class, some images' loss and its slopes by the normal and by the intercept."""
+    """Some images' loss for each class, and its slopes by the normal and by the intercept."""
 
     losses: Floats
     by_normal: Floats
@@ -50,13 +50,13 @@ class Terms:
 
 @dataclass(frozen=True)
 class Coordinates:
-    """The SVM sees `(features - means) * scales`, and then a 1. The images are left as they are."""
+    """The solver's view of the features: `(features - means) * scales`, and then a 1."""
 
     means: Floats
     scales: Floats
 
     def start(self, classes: int) -> Floats:
-        """Every image on the margin of the rest."""
+        """Return the starting point, which puts every image on the margin of the rest."""
         return np.pad(
             np.zeros((classes, len(self.means)), "f4"), ((0, 0), (0, 1)), constant_values=-1
         )
@@ -67,7 +67,7 @@ class Coordinates:
         return normals, point[:, -1] - np.einsum("ij,j->i", normals, self.means)
 
     def solve(self, total: Callable[[Floats, Floats], Terms], cost: float, point: Floats) -> Floats:
-        """`total` gives all images' terms for some hyperplanes."""
+        """Minimise from `point`. `total` gives all images' terms for some hyperplanes."""
 
         def objective(at: Floats) -> tuple[Floats, Floats]:
             terms = total(*self.hyperplanes(at))
@@ -79,7 +79,7 @@ class Coordinates:
 
 
 def _descend(objective: Callable[[Floats], tuple[Floats, Floats]], point: Floats) -> Floats:
-    """Each row is a problem of its own."""
+    """Minimise by L-BFGS, with each row as a problem of its own."""
     values, slopes = objective(point)
     steps = deque[tuple[Floats, Floats]](maxlen=_REMEMBERED_STEPS)
     # The first step would reach 0 if the objective were a plane, and later ones are BFGS's own.

@@ -27,6 +27,8 @@ _BARRED = -1e30
 @stored("machines", "coefficients intercepts")
 @dataclass(frozen=True)
 class Machines:
+    """A one-vs-rest SVM for each class, as signed dual coefficients and an intercept."""
+
     coefficients: Floats  # (classes, images)
     intercepts: Floats  # (classes,)
 

@@ -22,7 +22,7 @@ _LEAST_GAIN = 0.01  # of the loss; less is noise, and equal weights are the safe
 
 @dataclass(frozen=True)
 class Fold:
-    """Each block's kernel matrix on all training images, from parts blind to `held_out`."""
+    """Each block's kernel matrix on all training images, from parts fitted without `held_out`."""
 
     held_out: Array
     grams: Sequence[Floats]
@@ -31,7 +31,7 @@ class Fold:
 @stored("choice", "weights cost calibration log_loss accuracy tally")
 @dataclass(frozen=True)
 class Choice:
-    """Settings, and how they did on the held-out images."""
+    """The blocks' weights and the cost, and how they did on the held-out images."""
 
     weights: tuple[float, ...]
     cost: float
@@ -49,36 +49,36 @@ class Choice:
         truth: Integers,
         sizes: Integers,
     ) -> Self:
-        """From held-out images' decision values and classes, and the sizes of all the classes."""
+        """Calibrate and score held-out decision values. `sizes` counts each class's images."""
         calibration, loss = calibrate(decisions, truth, sizes)
         is_right = calibration(decisions).argmax(axis=1) == truth
         tally = Tally.of(is_right, truth, len(sizes))
         return cls(weights, cost, calibration, loss, float(is_right.mean()), tally)
 
 
-def deal_folds(labels: Integers, lots: Integers) -> list[Array]:
-    """Masks of stratified folds, dealt in the order of `lots`."""
+def deal_folds(labels: Integers, random_ranks: Integers) -> list[Array]:
+    """Return masks of stratified folds, dealt in the order of `random_ranks`."""
     folds = np.empty(len(labels), int)
-    folds[np.lexsort((lots, labels))] = np.arange(len(labels)) % FOLDS
+    folds[np.lexsort((random_ranks, labels))] = np.arange(len(labels)) % FOLDS
     return [folds == fold for fold in range(min(FOLDS, len(labels)))]
 
 
-def evenly_by_class(labels: Integers, lots: Integers, count: int) -> Integers:
-    """So many rows, taking each class's lowest lot in turn."""
-    by_class = np.lexsort((lots, labels))
-    ranks = np.arange(len(labels)) - np.searchsorted(labels[by_class], labels[by_class])
-    return np.sort(by_class[np.argsort(ranks, kind="stable")[:count]])
+def evenly_by_class(labels: Integers, random_ranks: Integers, count: int) -> Integers:
+    """Choose `count` rows, taking each class's lowest random rank in turn."""
+    by_class = np.lexsort((random_ranks, labels))
+    places = np.arange(len(labels)) - np.searchsorted(labels[by_class], labels[by_class])
+    return np.sort(by_class[np.argsort(places, kind="stable")[:count]])
 
 
 def fold_count(images: int) -> int:
-    """No more folds are held out than a choice needs."""
+    """Return how many folds to hold out: no more than a choice needs."""
     return min(FOLDS, math.ceil(_ENOUGH_HELD_OUT * FOLDS / images))
 
 
-def hold_out(labels: Integers, lots: Integers, marks: Integers) -> list[Array]:
-    """Masks of the folds. Images with one mark are copies, and stay together."""
-    dealt = deal_folds(labels, lots)
-    _, firsts, groups = np.unique(marks, return_index=True, return_inverse=True)
+def hold_out(labels: Integers, random_ranks: Integers, content_hashes: Integers) -> list[Array]:
+    """Return masks of the folds. Images with one content hash are copies, and stay together."""
+    dealt = deal_folds(labels, random_ranks)
+    _, firsts, groups = np.unique(content_hashes, return_index=True, return_inverse=True)
     # A class that is all copies of one image must still be fitted.
     folds = [it & np.isin(labels, labels[~it]) for it in (fold[firsts[groups]] for fold in dealt)]
     usable = [fold for fold in folds if fold.any()] or dealt
@@ -87,18 +87,20 @@ def hold_out(labels: Integers, lots: Integers, marks: Integers) -> list[Array]:
 
 @dataclass(frozen=True)
 class Validation:
+    """Cross-validation of one decision rule on fixed folds."""
+
     folds: Sequence[Fold]
     labels: Integers
     rule: Rule = RULES["svm"]
 
     def among(self, rows: Integers) -> Validation:
-        """On only these images."""
+        """Return the same validation on only these images."""
         square = np.ix_(rows, rows)
         folds = [Fold(it.held_out[rows], [gram[square] for gram in it.grams]) for it in self.folds]
         return Validation(folds, self.labels[rows], self.rule)
 
     def search_weights(self, cost: float) -> Floats:
-        """From equal weights, change one block's at a time while that clearly helps."""
+        """Start from equal weights, and change one block's at a time while that clearly helps."""
         blocks = len(self.folds[0].grams)
         best = self.best_cost(np.ones(blocks), [cost])
         for block in range(blocks if blocks > 2 else 1):  # Of two, only the ratio matters.
@@ -109,7 +111,7 @@ class Validation:
         return np.array(best.weights)
 
     def best_cost(self, weights: Floats, costs: Sequence[float]) -> Choice:
-        """Larger costs take ever longer, and are not tried once the loss has clearly turned up."""
+        """Try rising costs, which take ever longer, until the loss has clearly turned up."""
         shares, costs = tuple((weights / weights.sum()).tolist()), sorted(costs)
         truth = np.concatenate([self.labels[fold.held_out] for fold in self.folds])
         by_cost = zip(*(self._decide(fold, shares, costs) for fold in self.folds), strict=True)
@@ -131,6 +133,7 @@ class Validation:
 
 
 def mix(matrices: Sequence[Floats], weights: Sequence[float]) -> Floats:
+    """Return the weighted sum of kernel matrices."""
     mixed = matrices[0] * weights[0]
     for matrix, weight in zip(matrices[1:], weights[1:], strict=True):
         mixed += matrix * weight

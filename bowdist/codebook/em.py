@@ -13,7 +13,7 @@ _FIRST_VARIANCE = 1.0  # so small that the first step gives each point to its ne
 
 
 class Em(Refinement[Gaussians, Moments]):
-    """With `hard`, the priors and variances stay equal, which makes it k-means."""
+    """The state of EM between steps. With `hard`, priors and variances stay equal: k-means."""
 
     def __init__(self, basis: Basis, seeds: Bytes, hard: bool, random: np.random.Generator) -> None:
         means, priors = basis(seeds).astype(np.float64), np.full(len(seeds), 1 / len(seeds))

@@ -15,8 +15,9 @@ _ROWS_AT_ONCE = 128
 @stored("forest", "nodes")
 @dataclass(frozen=True)
 class Forest:
-    """`nodes` is (trees, nodes, 3): a column, its largest value to go left, and the left child.
+    """A codebook of trees whose leaves are words.
 
+    `nodes` is (trees, nodes, 3): a column, its largest value to go left, and the left child.
     The right child follows the left. A leaf's column is -1, and its value is its word.
     """
 
@@ -44,7 +45,7 @@ class Forest:
         return cls(nodes)
 
     def words(self, descriptors: Bytes) -> Integers:
-        """(descriptors, trees) uint16: a descriptor votes once in each tree."""
+        """Return (descriptors, trees) uint16 words: a descriptor votes once in each tree."""
         words = np.empty((len(descriptors), len(self.nodes)), np.uint16)
         _descend(read_only(descriptors), self.nodes, words)
         return words

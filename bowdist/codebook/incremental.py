@@ -21,7 +21,7 @@ TOLERANCE = 0.002  # a pass that lowers the distortion by a smaller share is the
 
 
 class Refinement[Fitted, Sums](ABC):
-    """Until `has_converged`: total each batch in turn under `model`, and `step`."""
+    """A model being fitted. Until `has_converged`, total each batch under `model` and `step`."""
 
     def __init__(self, model: Fitted, random: np.random.Generator) -> None:
         self.model = model

@@ -32,6 +32,8 @@ class Totals:
 @stored("centres", "centres shortlists")
 @dataclass(frozen=True)
 class Centres:
+    """A k-means codebook: (words, width) centres, and any shortlists that speed the search."""
+
     centres: Bytes
     shortlists: Shortlists | None = None
 
@@ -65,6 +67,8 @@ def seed_centres(candidates: Bytes, words: int, random: np.random.Generator) -> 
 
 
 class KMeans(Refinement[Centres, Totals]):
+    """The state of mini-batch k-means between steps."""
+
     def _best_for(self, totals: Totals) -> Centres:
         counts = totals.counts[:, None]
         centres = self.model.centres
@@ -93,7 +97,7 @@ class KMeans(Refinement[Centres, Totals]):
 
 
 def fit_centres(rows: Bytes, words: int, random: np.random.Generator) -> Centres:
-    """For rows that are all in this process."""
+    """Run k-means to convergence on rows that are all in this process."""
     state = KMeans(Centres(seed_centres(rows, words, random)), random)
     while not state.has_converged:
         for batch in range(BATCHES):

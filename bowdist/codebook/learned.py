@@ -12,6 +12,8 @@ from bowdist.registry import stored
 @stored("codebook", "spec quantiser")
 @dataclass(frozen=True)
 class Codebook:
+    """A learned codebook and the settings that it was learned with."""
+
     spec: CodebookSpec
     quantiser: Quantiser
 

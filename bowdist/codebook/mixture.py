@@ -32,14 +32,14 @@ class Basis:
 
     @classmethod
     def of_scatter(cls, scatter: Floats, dimensions: int) -> Self:
-        """`scatter` is the sum of what the function of that name gives for all the descriptors."""
+        """Find the principal axes from the sum of `scatter` over all the descriptors."""
         mean = scatter[-1, :-1] / scatter[-1, -1]
         _, vectors = np.linalg.eigh(scatter[:-1, :-1] / scatter[-1, -1] - np.outer(mean, mean))
         axes = np.rint(vectors[:, ::-1][:, :dimensions] * _AXIS_STEPS)
         return cls(axes.astype(np.float32), np.rint(mean @ axes).astype(np.float32))
 
     def __call__(self, descriptors: Bytes) -> Floats:
-        """Points with whole coordinates, which are as precise as the bytes were."""
+        """Project descriptors to whole coordinates, which are as precise as the bytes were."""
         points = descriptors.astype(np.float32) @ self.axes
         points -= self.origin
         points *= 1 / _AXIS_STEPS
@@ -65,7 +65,7 @@ class Moments:
     log_likelihood: float
 
     def by_part(self, membership: Floats) -> Moments:
-        """With the parts of a (contexts, parts) matrix in place of the contexts."""
+        """Sum the contexts into the parts of a (contexts, parts) matrix."""
         masses, firsts, seconds = (
             np.tensordot(membership, it, (0, 0)) for it in (self.masses, self.firsts, self.seconds)
         )
@@ -83,6 +83,8 @@ class Moments:
 @stored("mixture", "priors means variances temperature")
 @dataclass(frozen=True)
 class Mixture:
+    """A Gaussian mixture with diagonal covariances."""
+
     priors: Floats  # (components,)
     means: Floats  # (components, dimensions)
     variances: Floats
@@ -91,7 +93,7 @@ class Mixture:
     def moments(
         self, points: Floats, contexts: Integers, weights: Floats, count: int, hard: bool
     ) -> Moments:
-        """Of float32 points that fall into `count` contexts, added in the type of `weights`.
+        """Sum the moments of float32 points in `count` contexts, in the type of `weights`.
 
         With `hard`, a point belongs wholly to its likeliest component. Posteriors are multiples of
         2^-14, so float64 adds up whole points of weight 1 exactly, in any order.
@@ -153,7 +155,7 @@ def _add_moments(
     masses: Floats,
     sums: Floats,
 ) -> float:
-    """Returns the points' log likelihood, each rounded so that it adds exactly too."""
+    """Add to `masses` and `sums`. Return the log likelihood, rounded so that it adds exactly."""
     dimensions = points.shape[1]
     powers = np.zeros((_BLOCK_ROWS, 2 * dimensions), np.float32)
     logits = np.empty((_BLOCK_ROWS, len(constants)), np.float32)
@@ -187,7 +189,7 @@ def _add_moments(
 
 @kernel
 def _write_logits(powers: Floats, factors: Floats, constants: Floats, logits: Floats) -> None:
-    """BLAS is as fast, but rounds a row differently according to its place in the matrix."""
+    """Write the log densities. BLAS would round a row according to its place in the matrix."""
     for tile in range(len(factors)):
         for group in range(_BLOCK_ROWS // 6):
             row = 6 * group

@@ -45,7 +45,7 @@ def available_paths() -> tuple[str, ...]:
 @stored("shortlists", "guides listed")
 @dataclass(frozen=True)
 class Shortlists:
-    """A descriptor is compared only with the words that are listed for its nearest guide."""
+    """The words that a descriptor is compared with, listed for each guide that may be nearest."""
 
     guides: Bytes
     listed: Array  # (guides, words) bool
@@ -123,7 +123,7 @@ class _Rows:
 
 
 def _nearest_by_blas(rows: Bytes, centres: Bytes) -> tuple[Integers, Integers]:
-    """The distances leave out the rows' own squared lengths."""
+    """Find the nearest words, and distances that leave out the rows' own squared lengths."""
     # Twice a dot product is even, so float32 holds it, and any n - 2 x.c, while this is true.
     exact = "float32" if centres.shape[1] * 255**2 < 2**24 else "float64"
     doubled, norms = centres.T.astype(exact) * -2, _Rows.of(centres).norms.astype(exact)

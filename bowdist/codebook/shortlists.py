@@ -16,12 +16,13 @@ _TILE = 16  # words that any CPU compares at once
 
 
 def choose_guides(centres: Bytes, seed: int) -> Bytes:
+    """Cluster the words into about twice the square root of their number."""
     count = _TILE * round(2 * math.sqrt(len(centres)) / _TILE)
     return fit_centres(centres, count, np.random.default_rng(seed)).centres
 
 
 def count_meetings(rule: Centres, guides: Bytes, descriptors: Bytes) -> Integers:
-    """(guides, words): the number of descriptors to which both are nearest."""
+    """Count, as (guides, words), the descriptors to which both are nearest."""
     guide, word = (it.words(descriptors)[:, 0].astype(np.intp) for it in (Centres(guides), rule))
     words = len(rule.centres)
     counts = np.bincount(guide * words + word, minlength=len(guides) * words)
@@ -29,7 +30,7 @@ def count_meetings(rule: Centres, guides: Bytes, descriptors: Bytes) -> Integers
 
 
 def list_words(centres: Bytes, guides: Bytes, meetings: Integers, recall: float) -> Shortlists:
-    """The least work with which the share `recall` of the sample still finds its nearest word."""
+    """Make the cheapest lists on which the share `recall` of the sample finds its nearest word."""
     # Each word counts as a descriptor too, so that none is left off every list.
     meetings = meetings + count_meetings(Centres(centres), guides, centres)
     # A word on a list costs work for each of the guide's descriptors.

@@ -97,13 +97,17 @@ class CodebookSpec(Part):
         return min(self.words * self.samples_per_word, _LARGEST_SAMPLE)
 
     def has_shortlists(self, descriptors: int) -> bool:
-        """Lists that were learned from few `descriptors` would fit no others."""
+        """Whether to learn shortlists. Those from few `descriptors` would fit no others."""
         is_kmeans = self.is_incremental and not self.residuals
-        is_taught = min(self.sample_size, descriptors) >= _FEWEST_PER_LISTED_WORD * self.words
-        return is_kmeans and is_taught and self.recall < 1 and self.words >= _FEWEST_SHORTLISTED
+        has_large_sample = (
+            min(self.sample_size, descriptors) >= _FEWEST_PER_LISTED_WORD * self.words
+        )
+        return (
+            is_kmeans and has_large_sample and self.recall < 1 and self.words >= _FEWEST_SHORTLISTED
+        )
 
     def join(self, patches: Patches) -> Bytes:
-        """The descriptors that the codebook is of."""
+        """Return the patches' descriptors for this codebook: its cues, joined and aligned."""
         rows = join_cues(patches.descriptors, self.cues)
         if self.align is None:
             return rows

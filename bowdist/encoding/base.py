@@ -123,6 +123,7 @@ class Encoding(Part):
         return uncompressed(membership, codebook.spec.size)
 
     def votes(self, bag: Bag, codebook: str, weights: Floats) -> Votes:
+        """List an image's words in one codebook, each with its patch's context and weight."""
         words, contexts = bag.words[codebook], self.contexts(bag)
         if (trees := words.shape[1]) > 1:
             contexts, weights = contexts.repeat(trees), weights.repeat(trees)

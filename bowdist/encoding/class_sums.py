@@ -14,7 +14,7 @@ _WORDS_AT_ONCE = 16
 
 @dataclass(frozen=True)
 class ClassSums:
-    """`mass` is sparse, (words * classes, contexts), and exact whatever the order of adding."""
+    """A sparse (words * classes, contexts) table of mass, exact whatever the order of adding."""
 
     mass: sparse.csr_array
     classes: int
@@ -28,7 +28,7 @@ class ClassSums:
         words: int,
         contexts: int,
     ) -> Self:
-        """Each image is its class and its patches' words, contexts and weights."""
+        """Sum images, each given as its class and its patches' words, contexts and weights."""
         triples = [
             (image_words.astype(np.int32) * classes + label, image_contexts, weights)
             for label, image_words, image_contexts, weights in images

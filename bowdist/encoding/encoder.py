@@ -22,7 +22,7 @@ def sources_of(encoding: Encoding) -> list[tuple[str, Encoding]]:
 @stored("encoder", "encoding weights poolings")
 @dataclass(frozen=True)
 class Encoder:
-    """`weights` are by feature set, and `poolings` has one for each of the encoding's sources."""
+    """Turns bags into vectors, with patch weights by feature set and a pooling for each source."""
 
     encoding: Encoding
     weights: Mapping[str, PatchWeights]

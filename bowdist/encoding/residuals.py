@@ -25,7 +25,7 @@ TYPICAL_VALUE = 30  # the root mean square of the bytes, which leaves room for f
 @stored("residual pooling", "gaussians membership layers temperature")
 @dataclass(frozen=True)
 class ResidualPooling(DescriptorPooling):
-    """`membership` is (contexts, parts), and `layers` the number of parts in each block."""
+    """Pools Fisher vectors or VLAD. `layers` is the number of parts in each block."""
 
     gaussians: Gaussians
     membership: Floats
@@ -50,11 +50,12 @@ class ResidualPooling(DescriptorPooling):
 
 
 def residuals(mixture: Mixture, moments: Moments) -> Floats:
+    """Return the (parts, components, dimensions) sums of offsets from the means."""
     return moments.firsts - moments.masses[..., None] * mixture.means.astype(np.float32)
 
 
 def gradients(mixture: Mixture, moments: Moments) -> Floats:
-    """(parts, components, 2 dimensions): by the mean, and then by the deviation."""
+    """Return the (parts, components, 2 dimensions) Fisher gradients: by mean, then by deviation."""
     means, variances = mixture.means.astype(np.float32), mixture.variances.astype(np.float32)
     priors, offsets = mixture.priors.astype(np.float32)[:, None], residuals(mixture, moments)
     spreads = (
@@ -68,6 +69,7 @@ def gradients(mixture: Mixture, moments: Moments) -> Floats:
 
 
 def normalise(values: Floats) -> Floats:
+    """Take signed square roots, and give the last axis length 1."""
     sizes = np.abs(values)
     sizes /= np.maximum(sizes.sum(axis=-1, keepdims=True), np.float32(1e-30))
     roots: Floats = np.copysign(np.sqrt(sizes, out=sizes), values)

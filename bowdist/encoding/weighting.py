@@ -21,7 +21,9 @@ _SQUARED_OFFSETS = ((np.arange(256) + 0.5) / 256 - 0.5) ** 2
 @stored("patch weights", "centre background scales")
 @dataclass(frozen=True)
 class PatchWeights:
-    """A patch counts `exp(-centre r^2)`, with r its distance from the middle in widths and heights,
+    """A rule for how much each patch of an image counts.
+
+    A patch counts `exp(-centre r^2)`, with r its distance from the middle in widths and heights,
     times its scale's weight, times `background` for the share of it that is not foreground.
     """
 
@@ -42,6 +44,8 @@ class PatchWeights:
 
 @stored("weighting")
 class Weighting(Settings):
+    """The settings of patch weights. Training chooses among several values of one."""
+
     centre: OneOrMore[Annotated[NonNegative, Field(le=100)]] = (0.0,)
     background: OneOrMore[Annotated[NonNegative, Field(le=1)]] = (0.05,)
     size_power: Annotated[NonNegative, Field(le=4)] = 0.0

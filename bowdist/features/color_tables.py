@@ -26,7 +26,7 @@ def table_colors() -> Floats:
 
 
 class ColorTable:
-    """`votes` is (32768, width) and `mass` (32768,); a length of 1 is stored as `length`."""
+    """A descriptor from (32768, width) `votes` and (32768,) `mass`, scaled to `length`."""
 
     def __init__(self, votes: Floats, mass: Floats, length: int) -> None:
         self._width = votes.shape[1]

@@ -14,6 +14,7 @@ _CLIPPED_SHARE = 0.01  # at each end of the range
 
 
 def enhance(rgb: Bytes, method: Contrast) -> Bytes:
+    """Return the image with its contrast raised by the named method."""
     if method == "stretch":
         return _stretch(rgb)
     return _equalise_locally(rgb) if method == "clahe" else rgb

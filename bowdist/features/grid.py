@@ -14,7 +14,7 @@ from bowdist.features.segmentation import Foreground
 
 
 def scale_for(rgb: Bytes, sizes: Sequence[float]) -> Iterator[Bytes]:
-    """The image at each size at which a patch of the rising `sizes` measures PATCH pixels."""
+    """Yield the image at each size at which a patch of the rising `sizes` measures PATCH pixels."""
     height, width, _ = rgb.shape
     for size in sizes:
         scaled = resize(rgb, *_scaled(width, height, size))
@@ -26,7 +26,7 @@ def scale_for(rgb: Bytes, sizes: Sequence[float]) -> Iterator[Bytes]:
 def describe_grid(
     scales: Sequence[Bytes], cues: Mapping[str, Cue], step: int, foreground: Foreground
 ) -> Patches:
-    """A patch every `step` pixels of the image at each of its scales."""
+    """Describe a patch every `step` pixels of the image at each of its scales."""
     stride, parts = step // CELL, []
     for scale, rgb in enumerate(scales):
         height, width, _ = rgb.shape
@@ -44,10 +44,11 @@ def describe_grid(
 
 
 def count_grid(width: int, height: int, sizes: Sequence[float], step: int) -> int:
+    """Count the patches of an image of this size, over all scales."""
     shapes = (_scaled(width, height, size) for size in sizes)
     return sum(math.prod(patches_along(side, step // CELL) for side in it) for it in shapes)
 
 
 def _scaled(width: int, height: int, size: float) -> list[int]:
-    """Even a sliver of an image has one patch."""
+    """Return the image's size at one scale. Even a sliver of an image has one patch."""
     return [max(PATCH, round(side * PATCH / size)) for side in (width, height)]

@@ -23,6 +23,7 @@ def join_cues(descriptors: Mapping[str, Bytes], weights: Mapping[str, float]) ->
 
 
 def joined_symmetry(weights: Mapping[str, float]) -> Symmetry:
+    """Return the symmetry of the descriptors that `join_cues` gives."""
     scales = _scales(weights)
     return Symmetry.join([CUES[name].symmetry for name in scales], list(scales.values()))
 

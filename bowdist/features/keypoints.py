@@ -27,6 +27,7 @@ _CONTRAST_THRESHOLD, _EDGE_THRESHOLD = 0.0, 100
 def describe_keypoints(
     rgb: Bytes, cues: Mapping[str, Cue], upright: bool, foreground: Foreground
 ) -> Patches:
+    """Detect keypoints and describe them. With `upright`, their angles are ignored."""
     gray = to_gray(rgb)
     height, width = gray.shape
     detector = cv2.SIFT.create(_MOST_KEYPOINTS, 3, _CONTRAST_THRESHOLD, _EDGE_THRESHOLD)

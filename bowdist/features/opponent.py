@@ -9,5 +9,5 @@ _CHANNELS = np.array([[1 / 3, 1 / 3, 1 / 3, 0], [0.5, -0.5, 0, 128], [0.25, 0.25
 
 
 def to_opponent(rgb: Bytes, gain: float = 1) -> Bytes:
-    """(height, width, 3), with the two color channels about 128, and clipped after the gain."""
+    """Convert RGB to opponent channels, with the colors about 128, clipped after the gain."""
     return np.asarray(cv2.transform(rgb, _CHANNELS * [gain, gain, gain, 1]), np.uint8)

@@ -6,6 +6,7 @@ from bowdist.arrays import Bytes, read_only
 
 
 def resize(pixels: Bytes, width: int, height: int) -> Bytes:
+    """Resample an image to exactly this size, without aliasing."""
     # Bilinear steps of a half at most skip no pixel, and are far quicker than area averaging.
     while pixels.shape[:2] != (height, width):
         size = max(width, (pixels.shape[1] + 1) // 2), max(height, (pixels.shape[0] + 1) // 2)

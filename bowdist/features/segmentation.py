@@ -48,7 +48,7 @@ EVERYTHING = _summed(np.full((1, 1), 255, np.uint8))
 
 
 def find_foreground(rgb: Bytes, *smaller: Bytes) -> Foreground:
-    """Any `smaller` versions of the image save time."""
+    """Estimate an image's foreground. Any `smaller` versions of the image save time."""
     rgb = next((it for it in reversed(smaller) if min(it.shape[:2]) >= _SIDE), rgb)
     red, green, blue = resize(rgb, _SIDE, _SIDE).transpose(2, 0, 1) // (256 // _LEVELS)
     colors = (red.astype(np.intp) * _LEVELS + green) * _LEVELS + blue
@@ -62,7 +62,7 @@ def find_foreground(rgb: Bytes, *smaller: Bytes) -> Foreground:
 
 
 def foreground_of_mask(mask: Bytes) -> Foreground:
-    """From a user's RGB mask: what is at least half as bright as its brightest pixel."""
+    """Take as foreground what is at least half as bright as an RGB mask's brightest pixel."""
     brightness = mask.max(axis=2)
     chosen = brightness >= max(1, brightness.max() / 2)
     return _summed(chosen.astype(np.uint8) * np.uint8(255))

@@ -34,18 +34,19 @@ class Symmetry:
 
     @classmethod
     def of(cls, move: Callable[[bool, bool, bool], Array], slopes: Array, pivot: int = 0) -> Self:
-        """`move` takes an octant's bits and gives the sources, as `~source` where it negates."""
+        """Build from `move`, which maps an octant's bits to sources, as `~source` if negated."""
         moves = np.array([move(it & 1 > 0, it & 2 > 0, it & 4 > 0) for it in range(OCTANTS)])
         moves = moves.reshape(OCTANTS, -1)
         return cls(np.maximum(moves, ~moves), (moves < 0) * pivot, slopes.reshape(2, -1))
 
     @classmethod
     def unmoved(cls, width: int) -> Self:
+        """Return the symmetry of a descriptor that turning does not change."""
         return cls.of(lambda *_: np.arange(width), np.zeros((2, width), int))
 
     @classmethod
     def join(cls, parts: Sequence[Self], scales: Sequence[float]) -> Self:
-        """For descriptors that have been scaled and put side by side."""
+        """Return the symmetry of descriptors that have been scaled and put side by side."""
         starts = np.cumsum([0, *(part.sources.shape[1] for part in parts)])
         sources = [part.sources + start for part, start in zip(parts, starts, strict=False)]
         pivots = [np.rint(part.pivots * it) for part, it in zip(parts, scales, strict=True)]
@@ -53,12 +54,14 @@ class Symmetry:
         return cls(np.hstack(sources), np.hstack(pivots).astype(int), slopes)
 
     def gradient_octants(self, descriptors: Bytes) -> Bytes:
+        """Return the octant of each patch's mean gradient."""
         # A value that can be negated stands for 0 at half its pivot. These sums are exact.
         slopes = self.slopes.astype(np.float32)
         x, y = (descriptors.astype(np.float32) @ slopes.T - slopes @ self.pivots.max(axis=0) / 2).T
         return octants_of(x, y)
 
     def turn(self, descriptors: Bytes, octants: Bytes) -> Bytes:
+        """Return the descriptors as if each patch were turned from its octant to the first."""
         turned = np.empty(descriptors.shape, np.uint8)
         tables = self.sources.astype(np.uint16), self.pivots.astype(np.uint8)
         _turn(np.ascontiguousarray(descriptors), np.ascontiguousarray(octants), *tables, turned)
@@ -66,6 +69,7 @@ class Symmetry:
 
 
 def octants_of(x: Array, y: Array) -> Bytes:
+    """Return the octant of each direction (x, y)."""
     octants: Bytes = (x < 0) + np.uint8(2) * (y < 0) + np.uint8(4) * (np.abs(y) > np.abs(x))
     return octants
 

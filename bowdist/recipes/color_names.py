@@ -13,7 +13,7 @@ from bowdist.storage.files import read_bytes
 
 
 def read_color_names(path: str) -> Bytes:
-    """The (32768, 11) probabilities, in 255ths."""
+    """Read a MATLAB file's (32768, 11) color-name probabilities, in 255ths."""
     import scipy.io  # Slow to import, and seldom needed.
 
     try:

@@ -6,6 +6,7 @@ from pydantic import ValidationError
 
 
 def explain(error: ValidationError, tables: dict[str, Any]) -> str:
+    """Describe a recipe's first fault in one line, with its dotted key."""
     # A misspelt key is the cause of any key that is then missing.
     fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
     keys, kind = [key for key in fault["loc"] if isinstance(key, str)], ""

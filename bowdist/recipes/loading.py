@@ -27,7 +27,7 @@ _MAY_BE_NAMED_NONE = "kind", "contrast"
 
 
 def built_in_recipes() -> dict[str, str]:
-    """The text of each, by name."""
+    """Return the TOML text of each built-in recipe, by name."""
     paths = sorted(files(__package__).iterdir(), key=lambda path: path.name.split("."))
     return {
         path.name.removesuffix(".toml"): path.read_text(encoding="utf-8")

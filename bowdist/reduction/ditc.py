@@ -32,7 +32,7 @@ _ROWS_AHEAD = 8
 
 @dataclass(frozen=True)
 class Clustering:
-    """`clusters` gives each bin's, or `size` for a bin with no mass; `losses` are in nats."""
+    """Each bin's cluster, or `size` if it has no mass, and each step's loss in nats."""
 
     clusters: Integers
     size: int
@@ -40,6 +40,8 @@ class Clustering:
 
 
 class Ditc(Reduction):
+    """The settings of DITC, which merges each block's bins into `size` clusters at most."""
+
     kind: Literal["ditc"] = "ditc"
     size: Annotated[Count, Field(ge=2, le=16_000)] = 2000
     smoothing: NonNegative = 1.0
@@ -51,6 +53,7 @@ class Ditc(Reduction):
 
 
 def cluster_bins(table: Floats, size: int) -> Clustering:
+    """Cluster the rows of a (bins, classes) table, keeping their information on the class."""
     mass = table.sum(axis=1)
     seen = np.flatnonzero(mass > 0)
     size = min(size, len(seen))
@@ -99,7 +102,7 @@ def _smooth(table: Floats, strength: float) -> None:
 
 
 def _neighbours(sums: Floats, logarithms: Floats) -> Integers:
-    """For each cluster, itself and then those from which its distribution diverges least."""
+    """List for each cluster itself, and then those from which it diverges least."""
     size = len(sums)
     others = min(size, _NEIGHBOURS - 1)
     neighbours = np.repeat(np.arange(size, dtype=np.uint32)[:, None], _NEIGHBOURS, axis=1)
@@ -141,7 +144,7 @@ def _move_bins(
     clusters: Integers,
     fits: Floats,
 ) -> None:
-    """`members` lists the bins cluster by cluster, so that a tile of neighbours serves many."""
+    """Move each bin to its best cluster. `members` is by cluster, so that a tile serves many."""
     tile = aligned_zeros(table.shape[1], _NEIGHBOURS)
     places = load(np.arange(_NEIGHBOURS).astype(np.int32), 0, _NEIGHBOURS)
     current = -1

@@ -8,6 +8,8 @@ from bowdist.reduction.base import Reduction
 
 
 class NoReduction(Reduction):
+    """Leaves the blocks as they are."""
+
     kind: Literal["none"] = "none"
 
 

@@ -24,6 +24,8 @@ _NO_CLASS = -1
 
 @stored("mining")
 class Mining(Settings):
+    """The settings of pattern mining, which adds a block of pattern counts."""
+
     subsets: Annotated[Count, Field(le=10_000)] = 1000
     subset_size: Annotated[Count, Field(le=31)] = 24
     items: Annotated[Count, Field(le=8)] = 5
@@ -78,7 +80,7 @@ class Mining(Settings):
 @stored("patterns", "settings classes mean scales subsets starts patterns owners")
 @dataclass(frozen=True)
 class Patterns:
-    """Subset s has the rising bit masks `patterns[starts[s]:starts[s + 1]]`, and their owners."""
+    """Mined patterns. Subset s has the rising bit masks `patterns[starts[s]:starts[s + 1]]`."""
 
     settings: Mining
     classes: int
@@ -100,7 +102,7 @@ class Patterns:
 
 
 def _item_sets(vectors: Floats, subsets: Sequence[Integers], items: int) -> Iterator[Integers]:
-    """For each subset, the (images, 2^items - 1) bit masks of all sets within the transactions."""
+    """Yield each subset's (images, 2^items - 1) bit masks of all sets within the transactions."""
     items = min(items, len(subsets[0]))
     choices = np.arange(1, 2**items) >> np.arange(items)[:, None] & 1
     for subset in subsets:

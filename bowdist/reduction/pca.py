@@ -20,7 +20,7 @@ _LEAST_VARIANCE = 1e-5  # of the first component's; less is rounding
 @stored("projection", "training combinations mean")
 @dataclass(frozen=True)
 class Projection:
-    """A component is a combination of the training vectors."""
+    """One block's principal components, each a combination of the training vectors."""
 
     training: Block
     combinations: Floats  # (training images, components)
@@ -36,7 +36,7 @@ class Projection:
 @stored("projections", "projections")
 @dataclass(frozen=True)
 class Projections:
-    """One for each of the leading blocks. The others pass as they are."""
+    """A projection for each of the leading blocks. The others pass as they are."""
 
     projections: tuple[Projection, ...]
 
@@ -46,6 +46,8 @@ class Projections:
 
 
 class Pca(Reduction):
+    """The settings of PCA, which projects each block onto `size` components at most."""
+
     kind: Literal["pca"] = "pca"
     size: Annotated[Count, Field(le=16_000)] = 1000
 

@@ -18,6 +18,8 @@ from bowdist.simd.vectors import call_llvm, operation, shuffle
 
 @dataclass(frozen=True)
 class Instruction:
+    """One CPU instruction that multiplies bytes, and the vectors that suit it."""
+
     cpu_feature: str
     llvm_name: str
     register_lanes: int
@@ -41,7 +43,7 @@ INSTRUCTIONS = {
 
 @cache
 def available_instructions() -> tuple[str, ...]:
-    """The names of those that the CPU which Numba compiles for has, fastest first."""
+    """Name the instructions of the CPU that Numba compiles for, fastest first."""
     _, _, features = cpu_target.target_context.codegen().magic_tuple()
     enabled = features.split(",")
     return tuple(name for name, it in INSTRUCTIONS.items() if f"+{it.cpu_feature}" in enabled)

@@ -20,6 +20,8 @@ Emit = Callable[..., Any]
 
 
 class Vector(types.Type):
+    """The Numba type of a fixed number of lanes of one scalar type."""
+
     def __init__(self, dtype: Any, lanes: int) -> None:
         self.dtype = dtype
         self.lanes = lanes
@@ -157,7 +159,7 @@ def reinterpret(_: Any, vector: Any, dtype: Any) -> Any:
 
 @operation
 def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
-    """Lanes of the vector `chosen` where a comparison held, and of `otherwise` elsewhere."""
+    """Choose lanes of the vector `chosen` where a comparison held, and of `otherwise` elsewhere."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         other = _as_vector(context, builder, arguments[2], otherwise, chosen)

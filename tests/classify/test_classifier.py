@@ -62,10 +62,11 @@ def test_costs_are_tried_until_the_best_is_past(random, least, stops_early):
     assert (len(tried) < len(costs)) == stops_early
 
 
-def test_calibration_recovers_the_true_sharpness(random):
+def test_calibration_recovers_the_true_inverse_temperature(random):
     decisions = random.normal(size=(4000, 4))
     labels = random.multinomial(1, Calibration(2.5, np.zeros(4))(decisions)).argmax(axis=1)
-    assert calibrate(decisions, labels, np.ones(4))[0].sharpness == pytest.approx(2.5, rel=0.06)
+    calibration, _ = calibrate(decisions, labels, np.ones(4))
+    assert calibration.inverse_temperature == pytest.approx(2.5, rel=0.06)
 
 
 def test_a_few_right_answers_do_not_make_scores_certain():
@@ -109,8 +110,8 @@ def test_folds_are_disjoint_and_leave_every_class_something_to_fit(random, sizes
 
 
 def test_copies_are_held_out_together_unless_they_are_all_of_their_class(random):
-    labels, marks = np.repeat([0, 1, 2], [12, 12, 3]), np.arange(27) // 3
-    masks = np.array(hold_out(labels, random.permutation(27), marks)).reshape(-1, 9, 3)
+    labels, hashes = np.repeat([0, 1, 2], [12, 12, 3]), np.arange(27) // 3
+    masks = np.array(hold_out(labels, random.permutation(27), hashes)).reshape(-1, 9, 3)
     assert np.array_equal(masks.all(axis=2), masks.any(axis=2))
     assert masks[..., 0].sum(axis=0).tolist() == [1] * 8 + [0]
 
@@ -124,11 +125,11 @@ def test_metrics_count_only_the_classes_that_were_tested():
     assert metrics["by_class"]["c"] == {"images": 0, "precision": None, "recall": None}
 
 
-def test_weights_are_searched_on_the_judges_and_the_machines_fitted_on_all(random):
+def test_weights_are_searched_on_the_validation_sample_and_the_machines_fitted_on_all(random):
     (telling, labels), (noise, _) = draw(random, 480), draw(random, 480, signal=0)
-    judges, is_judge = np.arange(120), np.c_[np.arange(480) < 120]
-    blocks = [np.where(is_judge, telling, noise), np.where(is_judge, noise, telling)]
+    sample, is_sampled = np.arange(120), np.c_[np.arange(480) < 120]
+    blocks = [np.where(is_sampled, telling, noise), np.where(is_sampled, noise, telling)]
     held_out = [(mask, blocks) for mask in hold_out(labels, *[np.arange(480)] * 2)]
-    judged, whole = (Classification().fit(blocks, labels, held_out, it) for it in (judges, None))
-    assert judged.choice.weights[1] < whole.choice.weights[1]
-    assert len(judged.rule.support) > len(judges)
+    sampled, whole = (Classification().fit(blocks, labels, held_out, it) for it in (sample, None))
+    assert sampled.choice.weights[1] < whole.choice.weights[1]
+    assert len(sampled.rule.support) > len(sample)

@@ -16,6 +16,8 @@ _SMOOTHING = 1e-3  # of a uniform share, so that a color which no class has favo
 
 
 class ColorAttention(ColorEncoding):
+    """A histogram for each class, with patches weighted by what their color says of it."""
+
     kind: Literal["color-attention"] = "color-attention"
     gamma: Annotated[Positive, Field(le=8)] = 1.0
 

@@ -29,6 +29,8 @@ _TINY = 1e-30
 
 
 class ColorLevel(ColorEncoding):
+    """Histograms of the patches that each class's discriminative colors keep and drop."""
+
     kind: Literal["color-level"] = "color-level"
     levels: Annotated[Count, Field(le=8)] = 3
     objective: Literal["information", "intersection"] = "information"
@@ -45,13 +47,13 @@ class ColorLevel(ColorEncoding):
         return np.stack(parts, axis=2).reshape(len(depths), -1).astype(np.float32)
 
     def depths_in(self, membership: Floats, label: int) -> Integers:
-        """One class's `depths`, from the matrix that they gave."""
+        """Recover one class's `depths` from the membership matrix that they gave."""
         parts = membership.reshape(len(membership), -1, 2 * self.levels + 1)[:, label]
         depths: Integers = parts[:, 1::2].sum(axis=1).astype(int)
         return depths
 
     def depths(self, evidence: Evidence) -> Integers:
-        """For each (class, color), the number of levels at which the color is discriminative."""
+        """Count, for each (class, color), the levels at which the color is discriminative."""
         shares = evidence.class_shares
         depths = np.zeros(shares.shape, np.uint8)
         for label, depth in enumerate(depths):
@@ -87,6 +89,6 @@ def _most_uniting(mass: Floats, is_own: Array) -> Integers:
 
 
 def _sum_of_minima(rows: Floats) -> Floats:
-    """Over all pairs of rows, column by column: a value is the lesser beside each larger one."""
+    """Sum the minima of all pairs of rows, by column: a value is least beside each larger one."""
     sums: Floats = np.einsum("i,ij->j", np.arange(len(rows))[::-1], np.sort(rows, axis=0))
     return sums

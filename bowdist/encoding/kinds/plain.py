@@ -11,6 +11,8 @@ from bowdist.encoding.base import Encoding, Evidence
 
 
 class Plain(Encoding):
+    """One histogram of the whole image."""
+
     kind: Literal["plain"] = "plain"
 
     def shape(self, words: Mapping[str, int], classes: int) -> tuple[int, int]:

@@ -18,6 +18,8 @@ from bowdist.settings import Count
 
 
 class Pyramid(Encoding):
+    """A histogram for each cell of grids from 1 by 1 to 2^levels by 2^levels."""
+
     kind: Literal["pyramid"] = "pyramid"
     levels: Annotated[Count, Field(le=4)] = 2
 

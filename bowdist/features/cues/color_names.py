@@ -30,6 +30,7 @@ _COUNT_EXPONENT = 0.7  # the survey has many more greens than whites
 
 
 def color_name_table(probabilities: Bytes) -> ColorTable:
+    """Make the descriptor for a (32768, 11) table of probabilities in 255ths."""
     return ColorTable(probabilities / 255, np.ones(COLORS), LENGTH)
 
 

@@ -57,7 +57,7 @@ def dense_sift(gray: Bytes, stride: int, *, root: bool, length: float = 1.0) -> 
 
 
 def pool_gradients(gray: Bytes) -> Floats:
-    """(rows, columns, orientations), with one more cell on each side for votes that fall out."""
+    """Pool gradients into (rows, columns, orientations) cells, with a border of one cell."""
     padded: Array = cv2.copyMakeBorder(
         gray, _MARGIN, _MARGIN, _MARGIN, _MARGIN + _LANES, cv2.BORDER_REPLICATE
     )
@@ -67,7 +67,7 @@ def pool_gradients(gray: Bytes) -> Floats:
 
 
 def symmetry(across: int = CELLS_ACROSS) -> Symmetry:
-    """Of a square of so many cells a side."""
+    """Return the symmetry of orientation histograms in a square of `across` cells a side."""
     columns = np.arange(across**2 * ORIENTATIONS)
     angles = columns * 2 * np.pi / ORIENTATIONS
     slopes = np.rint(7 * np.array([np.cos(angles), np.sin(angles)])).astype(int)

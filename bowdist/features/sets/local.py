@@ -110,7 +110,7 @@ class Features(FeatureSet):
 
 
 def _framed(rgb: Bytes) -> Bytes:
-    """With its outermost pixels black, so that the edge's patches have words of their own."""
+    """Blacken the outermost pixels, so that the edge's patches have words of their own."""
     framed = rgb.copy()
     framed[0] = framed[-1] = framed[:, 0] = framed[:, -1] = 0
     return read_only(framed)
