@@ -33,7 +33,7 @@ class Shape:
                 sorted(originals, key=lambda it: str(it.label)),
                 self.classes / len(originals),
             )
-            originals = [replace(it, label=str(int(at * share))) for at, it in enumerate(ranked)]
+            originals = [it._replace(label=str(int(at * share))) for at, it in enumerate(ranked)]
         shuffled = [originals[it] for it in np.random.default_rng(0).permutation(len(originals))]
         derive_image = partial(self._derive_image, shuffled, out / self.name)
         with ThreadPoolExecutor(THREADS) as pool:

@@ -13,7 +13,7 @@ from bowdist.registry import stored
 @stored("tally", "right images")
 @dataclass(frozen=True)
 class Tally:
-    """For each class, how many of its images a classifier got right, and of how many."""
+    """The number of each class's images that a classifier got right, and the number tested."""
 
     right: tuple[int, ...]
     images: tuple[int, ...]

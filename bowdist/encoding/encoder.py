@@ -22,7 +22,7 @@ def sources_of(encoding: Encoding) -> list[tuple[str, Encoding]]:
 @stored("encoder", "encoding weights poolings")
 @dataclass(frozen=True)
 class Encoder:
-    """`weights` are by feature set, and `poolings` has one for each of the encoding's sources."""
+    """Turns bags into vectors, with patch weights by feature set and a pooling for each source."""
 
     encoding: Encoding
     weights: Mapping[str, PatchWeights]
@@ -56,7 +56,8 @@ class Encoder:
                 # The power keeps a frequent word from outweighing the rest.
                 yield pool(source.votes(bag, name, weights[features])) ** self.encoding.power
         for features in self.encoding.vectors:
-            assert (vector := bags[features].vector) is not None
+            vector = bags[features].vector
+            assert vector is not None
             yield vector
 
     @property
