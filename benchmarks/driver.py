@@ -40,7 +40,6 @@ def work(job: str, source: str, out: str, model: str) -> None:
     else:
         training = TrainJob(source=source, out=out, recipe="bow")
         with cluster_for(training, None) as cluster:
-            cluster.slots()  # A small corpus would be listed without the scheduler's own memory.
             plan_run(training, inspector(cluster, source))
     print(1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]))
 

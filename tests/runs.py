@@ -7,10 +7,10 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
+from bowdist.pipeline.labeller import Labeller
 
 from bowdist.corpus.source import find_images
 from bowdist.model.files import find_current, read_version
-from bowdist.pipeline.labeller import Labeller
 from bowdist.store.packing import pack
 
 

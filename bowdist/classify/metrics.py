@@ -32,7 +32,8 @@ class Tally:
 def measure(labels: Integers, predicted: Integers, classes: Sequence[str]) -> dict[str, Any]:
     """Return accuracies, precisions and recalls as JSON. One that no image defines is None."""
     right, tested, chosen = (
-        np.bincount(it, minlength=len(classes)) for it in (labels[labels == predicted], labels, predicted)
+        np.bincount(it, minlength=len(classes))
+        for it in (labels[labels == predicted], labels, predicted)
     )
     recalls = right[tested > 0] / tested[tested > 0]
     return {

@@ -26,7 +26,10 @@ from bowdist.corpus.columns import (
 )
 from bowdist.corpus.images import ImageFile, Skipped
 
-ROWS_AT_ONCE = 4096
+ROWS_AT_ONCE = 2048
+
+# Arrow's own allocator would keep what it frees, where NumPy could not use it.
+_POOL = pa.system_memory_pool()
 
 _CATEGORIES = "label", "split", "fault", "mask"
 _NUMBERS = {"stamp": np.uint64, "size": np.int64, "mask_size": np.uint32}
@@ -48,7 +51,12 @@ class ImageTable:
     @classmethod
     def concat(cls, tables: Iterable[ImageTable]) -> ImageTable:
         parts = [it.columns for it in tables] or [_tabulate(()).columns]
-        return cls(pa.concat_tables(parts).unify_dictionaries().combine_chunks())
+        columns = pa.concat_tables(parts)
+        del parts
+        for at, name in enumerate(columns.column_names):  # One at a time, to hold none twice.
+            joined = columns.select([at]).unify_dictionaries(_POOL).combine_chunks(_POOL)
+            columns = columns.set_column(at, name, joined[0])
+        return cls(columns)
 
     def __len__(self) -> int:
         return int(self.columns.num_rows)
@@ -61,7 +69,7 @@ class ImageTable:
             if rows.all():
                 return self
             rows = np.flatnonzero(rows)
-        return ImageTable(self.columns.take(to_arrow(rows)), self.classes)
+        return ImageTable(pc.take(self.columns, to_arrow(rows), memory_pool=_POOL), self.classes)
 
     def __iter__(self) -> Iterator[ImageFile]:
         for part in self.partitions():
@@ -129,7 +137,7 @@ class ImageTable:
 
     def by_key(self) -> ImageTable:
         """Sort the rows by their keys, and take the classes from the usable ones' labels."""
-        table = ImageTable(self.columns.take(pc.sort_indices(whole(self.columns["key"]))))
+        table = self[to_numpy(pc.sort_indices(whole(self.columns["key"]), memory_pool=_POOL))]
         codes, values = table.categories("label")
         labels = {values[it] for it in np.unique(codes[table.has("fault", "")])} - {""}
         return ImageTable(table.columns, tuple(sorted(labels, key=_natural_order)))

@@ -42,7 +42,9 @@ def is_same(first: Model, second: Model) -> bool:
     """Whether they were trained alike on the same images, by whichever release."""
     keys = {first.training_key, second.training_key} - {None}
     is_alike = (first.recipe, first.classes) == (second.recipe, second.classes) and len(keys) <= 1
-    return is_alike and np.array_equal(np.sort(first.training_hashes), np.sort(second.training_hashes))
+    return is_alike and np.array_equal(
+        np.sort(first.training_hashes), np.sort(second.training_hashes)
+    )
 
 
 def _object_out_of_fold(new: Model, old: Model, old_name: str) -> str | None:

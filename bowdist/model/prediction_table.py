@@ -4,9 +4,11 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from bowdist.corpus.images import Skipped
 from bowdist.model.predictions import Prediction
+from bowdist.storage.files import open_file
 from bowdist.store.outputs import check_output
 from bowdist.store.tables import csv_bytes
 
@@ -30,7 +32,8 @@ def table_bytes(
     return csv_bytes(["path", *columns, "error"], rows, header=header)
 
 
-def labelled_paths(table: bytes) -> Iterator[str]:
-    """Yield the paths of a table's rows that have a label."""
-    text = io.TextIOWrapper(io.BytesIO(table), "utf-8", "surrogateescape", newline="")
-    return (row["path"] for row in csv.DictReader(text) if row.get("path") and row.get("label"))
+def labelled_paths(address: str) -> Iterator[str]:
+    """Yield the paths of a table's rows that have a label, if the table is there."""
+    with suppress(FileNotFoundError), open_file(address) as file:
+        rows = csv.DictReader(io.TextIOWrapper(file, "utf-8", "surrogateescape", newline=""))
+        yield from (row["path"] for row in rows if row.get("path") and row.get("label"))

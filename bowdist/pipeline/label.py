@@ -147,8 +147,8 @@ def label_corpus(job: LabelJob, reporter: Reporter | None = None) -> dict[str, A
 
 
 def _last_census(job: LabelJob) -> Census | None:
-    table = None if job.allow_shrink else WorkFolder(job.out).folder.read(LABELS)
-    return Census.of_paths(labelled_paths(table)) if table else None
+    table = WorkFolder(job.out).folder / LABELS
+    return None if job.allow_shrink else Census.of_paths(labelled_paths(table.address))
 
 
 def _write_labels(

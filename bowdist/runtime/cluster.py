@@ -12,7 +12,7 @@ from bowdist.runtime.needs import Needs
 from bowdist.runtime.progress import Reporter
 
 _PARTS_PER_MERGE = 4
-_FEWEST_AHEAD, _AHEAD_PER_SLOT = 32, 4  # tasks that are submitted before their results are taken
+_AHEAD_PER_SLOT = 4  # tasks that are submitted before their results are taken
 
 
 class Cluster(ABC):
@@ -50,6 +50,11 @@ class Cluster(ABC):
     def gather(self, futures: Any) -> Any:
         """Wait for the result of a future, or for those of a list of them."""
 
+    @property
+    def _distance(self) -> int:
+        """How many times as long it takes to reach the workers as if they were running."""
+        return 1
+
     def submit(self, function: Callable[..., Any], first: Any, *others: Any) -> Any:
         return self.submit_each(function, [first], *others)[0]
 
@@ -66,14 +71,14 @@ class Cluster(ABC):
         partitions: Iterable[Partition],
         *shared: Any,
         rescue: Callable[[Partition], Result] | None = None,
+        ahead: int = 32,
     ) -> Iterator[Result]:
         """Yield each partition's result in order, counting its length as progress.
 
-        Only a few partitions are held at a time. One whose task killed its workers goes to
-        `rescue`, once no other task is running.
+        Only `ahead` partitions are held at a time, or a few for each worker. One whose task killed
+        its workers goes to `rescue`, once no other task is running.
         """
         waiting, running = iter(partitions), deque[tuple[Partition, Any]]()
-        ahead = _FEWEST_AHEAD
 
         def outcome(partition: Partition, future: Any) -> tuple[Partition, Any]:
             try:
@@ -103,11 +108,11 @@ class Cluster(ABC):
     def map_light[Partition: Sized, Result](
         self, function: Callable[[Partition], Result], partitions: Iterable[Partition], most: int
     ) -> Iterator[Result]:
-        """As `map`, but do the first `most` items here, sooner than workers could start."""
-        waiting = iter(partitions)
+        """As `map`, but do the first `most` items here, sooner than workers could be reached."""
+        waiting, most = iter(partitions), most * self._distance
         for partition in waiting:
             if (most := most - len(partition)) < 0:
                 self.reporter.expect(0, "files")
-                yield from self.map(function, chain([partition], waiting))
+                yield from self.map(function, chain([partition], waiting), ahead=2)
             else:
                 yield function(partition)

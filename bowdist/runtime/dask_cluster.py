@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _SECONDS_BETWEEN_LOOKS = 1
 _TASKS_PER_MESSAGE = 256
+_STARTS_IN_CONNECTIONS = 8  # Starting local workers takes so many times as long as connecting.
 
 
 class DaskCluster(Cluster):
@@ -70,6 +71,10 @@ class DaskCluster(Cluster):
     def gather(self, futures: Any) -> Any:
         with self._explaining():
             return self._ready().gather(futures)
+
+    @property
+    def _distance(self) -> int:
+        return 1 if self._scheduler or "_client" in vars(self) else _STARTS_IN_CONNECTIONS
 
     def _ready(self) -> Client:
         client = self._client

@@ -41,7 +41,9 @@ def _essence(part: Any) -> Any:
     if part is None or isinstance(part, str | int | float):
         return part
     tag, items = stored_form(part)
-    declared: Iterable[Any] = type(part).model_fields.values() if isinstance(part, Settings) else fields(part)
+    declared: Iterable[Any] = (
+        type(part).model_fields.values() if isinstance(part, Settings) else fields(part)
+    )
     chosen = {
         key: it
         for (key, it), field in zip(items.items(), declared, strict=True)

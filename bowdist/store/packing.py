@@ -58,7 +58,9 @@ def unpack(content: Any, read_array: Callable[[str], Array | None]) -> Any:
             )
         names = dict(zip(TAGS[kind][1], (it.name for it in fields(kind)), strict=True))
         # A key that is not known may change the answers, so it must not be ignored.
-        return kind(**{str(names.get(key, key)): visit(it) for key, it in part.items() if key != TAG})
+        return kind(
+            **{str(names.get(key, key)): visit(it) for key, it in part.items() if key != TAG}
+        )
 
     return visit(content)
 

@@ -8,7 +8,6 @@ import subprocess
 import sys
 
 import pytest
-
 from bowdist.model.answer_table import write_answers
 from bowdist.model.answers import Prediction
 

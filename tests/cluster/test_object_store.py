@@ -3,6 +3,7 @@ import os
 import shutil
 
 import pytest
+from bowdist.pipeline.staging import Host
 from PIL import Image
 
 from bowdist.corpus.source import read_corpus
@@ -10,7 +11,6 @@ from bowdist.pipeline.index import update_index
 from bowdist.pipeline.job import IndexJob, LabelJob, TrainJob
 from bowdist.pipeline.label import label_corpus
 from bowdist.pipeline.pruning import prune_folder
-from bowdist.pipeline.staging import Host
 from bowdist.pipeline.train import train
 from bowdist.storage.folder import Folder
 from tests.cluster.keys import ACCESS_KEY, SECRET_KEY

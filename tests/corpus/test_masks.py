@@ -3,9 +3,9 @@ import pytest
 from PIL import Image
 
 from bowdist.corpus.masks import attach_masks
+from bowdist.corpus.reading import read_image
 from bowdist.corpus.source import read_corpus
 from bowdist.errors import InputError
-from bowdist.corpus.reading import read_image
 
 
 @pytest.fixture

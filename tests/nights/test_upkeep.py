@@ -7,9 +7,9 @@ import subprocess
 from contextlib import suppress
 
 import pytest
+from bowdist.store.run_folder import RunFolder
 
 from bowdist import BowdistWarning
-from bowdist.store.run_folder import RunFolder
 from tests.runs import records
 
 

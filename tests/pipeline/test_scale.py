@@ -6,8 +6,8 @@ import pytest
 from bowdist.errors import InputError
 from bowdist.pipeline import planning
 from bowdist.pipeline.shards import shard_set
-from bowdist.pipeline.stages import linear, sizes
 from bowdist.pipeline.sizes import Sizes
+from bowdist.pipeline.stages import linear, sizes
 from bowdist.recipes.loading import load_recipe
 from tests.runs import assert_model_repeats_run, learned, read_rows
 

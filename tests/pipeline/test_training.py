@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from bowdist.pipeline.labeller import Labeller
 from PIL import Image
 
 from bowdist.corpus.source import find_images, read_corpus
 from bowdist.errors import InputError
-from bowdist.pipeline.labeller import Labeller
 from tests.runs import learned, read_rows, records, redone, sides
 
 

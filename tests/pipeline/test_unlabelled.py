@@ -4,23 +4,23 @@ import shutil
 
 import numpy as np
 import pytest
+from bowdist.pipeline.labeller import Labeller
+from bowdist.store.chunks import CHUNK_BYTES
 from PIL import Image
 
 from bowdist.corpus.decode import decode_image
+from bowdist.corpus.reading import MOST_IMAGES
 from bowdist.corpus.source import find_images
 from bowdist.errors import InputError
 from bowdist.model.files import find_current, read_version
 from bowdist.pipeline.index import update_index
 from bowdist.pipeline.job import IndexJob, LabelJob
-from bowdist.pipeline.labeller import Labeller
 from bowdist.pipeline.label import label_corpus
 from bowdist.pipeline.pruning import prune_folder
-from bowdist.search.queries import answer_queries
-from bowdist.corpus.reading import MOST_IMAGES
 from bowdist.pipeline.stages import cataloguing
 from bowdist.search import embedding, ranking
 from bowdist.search.index import Index
-from bowdist.store.chunks import CHUNK_BYTES
+from bowdist.search.queries import answer_queries
 from tests.runs import read_rows
 
 NO_CLUSTER = {"scheduler": "a cluster that would be an error to use"}

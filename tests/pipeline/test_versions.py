@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from bowdist.store.run_folder import RunFolder
 from PIL import Image
 
 from bowdist.errors import InputError
@@ -11,7 +12,6 @@ from bowdist.model.files import find_current, read_version
 from bowdist.model.history import History, Version
 from bowdist.model.upkeep import switch_version
 from bowdist.pipeline.pruning import prune_folder
-from bowdist.store.run_folder import RunFolder
 from tests.runs import learned, records, sides
 
 

@@ -1,13 +1,13 @@
 import numpy as np
-
-from bowdist.corpus.images import ImageFile
 from bowdist.pipeline.shards.shard import Shard, Stored
 from bowdist.pipeline.shards.shard_set import ShardSet
+from bowdist.store.entry import Entry
+
+from bowdist.corpus.images import ImageFile
 from bowdist.pipeline.stages import wide
 from bowdist.runtime.dask_cluster import DaskCluster
 from bowdist.runtime.progress import Reporter
 from bowdist.storage.folder import Folder
-from bowdist.store.entry import Entry
 
 
 def test_products_on_the_workers_are_exact_and_in_the_order_of_the_keys(

@@ -17,11 +17,12 @@ import sys
 import tarfile
 from pathlib import Path
 
+from bowdist.pipeline.indexing import update_index
+from bowdist.pipeline.labelling import label_corpus
+
 import bowdist
 from bowdist.corpus.synthetic import draw_corpus
-from bowdist.pipeline.indexing import update_index
 from bowdist.pipeline.job import IndexJob, LabelJob
-from bowdist.pipeline.labelling import label_corpus
 from bowdist.pipeline.stages import cataloguing
 
 COLORS = {"codebooks.color.words": 8}

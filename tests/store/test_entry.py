@@ -4,6 +4,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 import zarr
+from bowdist.store.entry import Entry
 
 from bowdist.arrays import Array
 from bowdist.codebook.forest import Forest
@@ -13,7 +14,6 @@ from bowdist.features.extractor import Features
 from bowdist.storage.folder import Folder
 from bowdist.store import chunks
 from bowdist.store.bundles import Bundle
-from bowdist.store.entry import Entry
 
 DAMAGE = {
     "deleted": lambda path: path.unlink(),

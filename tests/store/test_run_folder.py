@@ -7,9 +7,9 @@ import time
 from contextlib import nullcontext
 
 import pytest
+from bowdist.store.run_folder import RunFolder
 
 from bowdist.errors import InputError
-from bowdist.store.run_folder import RunFolder
 from bowdist.store.tables import csv_bytes
 
 
