@@ -12,7 +12,7 @@ SYNTHETIC := runs/synthetic
 DATA ?= $(SYNTHETIC)
 BENCHMARKS ?= kernels codebook commands corpora recipes shares
 
-.PHONY: demo test lint bench constraints
+.PHONY: demo test test-slow lint bench constraints
 
 demo: $(READY)
 ifeq ($(DATA),$(SYNTHETIC))
@@ -24,7 +24,10 @@ demo: export DATA := $(DATA)
 
 # The processes outnumber the cores, and idle BLAS threads would spin.
 test: $(READY)
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 -m "not slow"
+
+test-slow: $(READY)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 -m slow
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,17 +1,18 @@
 """Looking into run folders."""
 
 import csv
-import json
 import shutil
 from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from bowdist.pipeline.labeller import Labeller
 
-from bowdist.corpus.source import find_images
+from bowdist.corpus.listing import find_images
 from bowdist.model.files import find_current, read_version
+from bowdist.pipeline.label import SavedModel
+from bowdist.storage.folder import Folder
 from bowdist.store.packing import pack
+from bowdist.store.splits import read_split
 
 
 def read_rows(path):
@@ -26,7 +27,9 @@ def learned(run_folder):
 
 
 def records(folder):
-    return {path: path.stat().st_mtime_ns for path in folder.rglob("record.json")}
+    """When each result in a cache was written: a shard's record, or a value's own file."""
+    paths = [*folder.rglob("record.json"), *folder.glob("**/cache/*/*.npz")]
+    return {it: it.stat().st_mtime_ns for it in paths if it.parent.name != "cache-users"}
 
 
 def snapshot(folder):
@@ -50,20 +53,21 @@ def scramble(corpus):
 
 
 def redone(before, folder):
-    """The kinds of entry that have been written since, bar the pictures of the report."""
+    """The kinds of result that have been written since, bar the pictures of the report."""
     written = dict(records(folder).items() - before.items())
     return {path.relative_to(folder / "cache").parts[0] for path in written} - {"illustrations"}
 
 
-def sides(run_folder):
-    return json.loads((run_folder / "splits/seed0-share0.25.json").read_text())["sides"]
+def splits(run_folder):
+    recorded = read_split(Folder(str(run_folder)), 0, 0.25)
+    return dict(zip(recorded.texts("key"), recorded.texts("split"), strict=True))
 
 
 def assert_model_repeats_run(folder, **options):
     rows = read_rows(folder / "predictions.csv")
     kept = shutil.move(folder / "model", folder.with_name("kept"))
     shutil.rmtree(folder)
-    answers = Labeller(str(kept), **options).label(find_images([row["path"] for row in rows]))
+    answers = SavedModel(str(kept), **options).predict(find_images([row["path"] for row in rows]))
     assert [answer.top[0] for answer in answers] == [
         (row["predicted"], pytest.approx(float(row["score"]), abs=1e-3)) for row in rows
     ]

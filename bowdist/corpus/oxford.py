@@ -61,7 +61,7 @@ def _require(path: str) -> None:
 
 
 def _read_splits(path: str, *variables: str) -> dict[int, Split]:
-    """Return the split of each image, from the variables that list training, validation and test."""
+    """Return each image's split, from the variables that list training, validation and test."""
     training, validation, test = _read_vectors(path, variables)
     splits: dict[int, Split] = dict.fromkeys(training + validation, "train")
     splits.update(dict.fromkeys(test, "test"))

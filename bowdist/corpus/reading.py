@@ -53,7 +53,7 @@ class FileContent(NamedTuple):
         return own, own if self.mask is None else xxhash.xxh3_64_intdigest(self.mask, seed=own)
 
     def decode(self, longest_side: int) -> Picture:
-        """Raises UnreadableImageError, which is a PassingImageError unless the bytes are to blame."""
+        """Raises UnreadableImageError: a PassingImageError, unless the bytes are to blame."""
         subject = ""
         try:
             rgb, subject = decode_image(self.image, longest_side), "its mask: "
@@ -104,7 +104,7 @@ def signature_of(rgb: Bytes) -> Bytes:
 
 @cache
 def decoder_key() -> str:
-    """Name what decoding gives: its version, and the pixels of a small file in each lossy format."""
+    """Name what decoding gives: its version, and the pixels of a file in each lossy format."""
     digest = xxhash.xxh3_64(seed=_VERSION)
     for probe in sorted((files(__package__) / "probes").iterdir(), key=lambda it: it.name):
         for longest_side in (40, 17):

@@ -22,7 +22,7 @@ from bowdist.store.work_folder import WorkFolder
 
 
 def learn(job: TrainJob, lister: Callable[[Folder], ImageTable], *, classifies: bool) -> Describer:
-    """Return a model, or only its describer. `lister` may first save images in the folder it gets."""
+    """Return a model, or only its describer. `lister` may save images in the folder it gets."""
     with TemporaryDirectory(prefix="bowdist-") as scratch:
         job = job.model_copy(update={"out": f"{scratch}/run", "test_share": 0})
         plan = plan_run(job, given=lister(Folder.at(job.cache or scratch)))

@@ -1,4 +1,4 @@
-"""Applying a saved model to files: `predict` and `evaluate`, and `label`, which keeps its scores."""
+"""Applying a saved model to files: `predict`, `evaluate` and `label`, which keeps its scores."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -67,7 +67,7 @@ class SavedModel:
             yield from _rank(files, iter(scores), self.model.classes, top)
 
     def evaluate(self, corpus: ImageTable) -> tuple[dict[str, Any], list[Skipped]]:
-        """Measure on the corpus's test images, or on all if it has none. Also returns those skipped.
+        """Measure on the corpus's test images, or on all if it has none; and list those skipped.
 
         Images that the model was trained on are left out, unless there are no others.
         """

@@ -145,7 +145,8 @@ def _read_again(images: ImageTable, longest_side: int) -> Iterator[Picture]:
                 yield content.decode(longest_side)
             except FileNotFoundError:
                 raise BowdistError(
-                    f"{file.path} changed during the run: the same command resumes with it as it is now"
+                    f"{file.path} changed during the run: "
+                    "the same command resumes with it as it is now"
                 ) from None
             except UnreadableImageError as error:
                 raise BowdistError(f"{file.path}: {error}; the same command resumes") from None

@@ -16,7 +16,7 @@ VALIDATION_SAMPLE = 2500  # images, on which the choices are made that take many
 
 
 def with_folds(images: ImageTable, seed: int) -> ImageTable:
-    """Sort by content, and add each image's random `rank` and the `fold` that holds it out, or -1."""
+    """Sort by content; add each image's random `rank`, and the `fold` that holds it out or -1."""
     is_training = images.has("split", "train")
     order = np.lexsort((images.labels, ~is_training, images.column("content")))
     images, is_training = images[order], is_training[order]

@@ -62,7 +62,7 @@ class Sizes:
 
     @property
     def is_linear(self) -> bool:
-        """Whether the linear solver is used. It is the same on every machine, as the model must be."""
+        """Whether the linear solver is used. Like the model, this is the same everywhere."""
         if self.recipe.classifier.solver != "auto":
             return self.recipe.classifier.solver == "linear"
         return self.recipe.can_be_linear and self._kernel_bytes(self.images) > _MOST_KERNEL_BYTES

@@ -1,4 +1,4 @@
-"""The training job: the order of its stages, which the direct run and the Prefect flow both follow."""
+"""The training job: the order of its stages, for the direct run and the Prefect flow alike."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -85,7 +85,7 @@ def _train(job: TrainJob, plan: Plan, run: Run) -> dict[str, Any]:
 def learn_encoders(
     run: Run, images: ImageTable, kept: Model | None = None
 ) -> tuple[ImageTable, Sequence[tuple[Words, Encoder]], Convergence]:
-    """Return the table with the images' words, and the final encoder followed by any for each fold."""
+    """Return the table with the images' words, and the final encoder, then any for each fold."""
     stage = run.cluster.reporter.run
     codebooks, distortions = stage("codebooks", learn_codebooks, run, images.training, kept)
     images, words = stage("words", assign_words, run, images, codebooks)

@@ -30,7 +30,7 @@ _RECORDS_PER_TASK, _MOST_RECORDS_HERE = 128, 1024
 
 @dataclass(frozen=True, kw_only=True)
 class Workspace:
-    """Where a job runs and keeps its results. If it `verifies`, shards are read before being trusted."""
+    """Where a job runs and keeps its results. If it `verifies`, stored shards are read first."""
 
     cluster: Cluster
     cache: Cache
@@ -144,7 +144,7 @@ def cut_by_bytes(images: ImageTable, rows: Integers) -> list[Integers]:
 
 
 def cut_by_shard(store: Store, images: ImageTable, rows: Integers, size: int) -> list[Integers]:
-    """Cut images into tasks of whole shards, the latest files first, which may still be in memory."""
+    """Cut images into tasks of whole shards. The latest go first: they may still be in memory."""
     shards, places = store.places(images)
     rows = rows[np.lexsort((places[rows], shards.codes[rows]))]
     fewest, cuts = min(size, -(-len(rows) // 4)), [0]
@@ -163,7 +163,7 @@ def _look_up(space: Workspace, store: Store) -> list[Shard]:
 
 
 def _identify(cluster: Cluster, stamps: Folder, images: ImageTable) -> tuple[ImageTable, Integers]:
-    """Add what is known of each file by its stamp. Also returns the sizes of the files that are gone."""
+    """Add what each file's stamp tells. Also returns the sizes of the files that are gone."""
     names = batched(stamps.names(), _RECORDS_PER_TASK, strict=False)
     parts = list(
         filter(None, cluster.map_light(partial(read_stamps, stamps), names, _MOST_RECORDS_HERE))

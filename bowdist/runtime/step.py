@@ -26,7 +26,7 @@ class Step:
     """What to compute for each image, and where to keep it.
 
     Attributes:
-        compute: Yields, for each image in turn, its rows by store. It takes a partition of the image
+        compute: Yields each image's rows by store, in turn. It takes a partition of the image
             table, or with `longest_side` an iterator of the pictures that could be decoded.
         stores: Where the results are kept. Without any they are returned, and may be anything.
         longest_side: For a step that reads the image files, the size to which they are limited.
@@ -61,7 +61,7 @@ class Outcome:
 def run_step(
     images: ImageTable, step: Step, stamps: Folder | None = None, stored: Integers | None = None
 ) -> Outcome:
-    """Run a step on one partition, and write its results as one shard, or several if they are large.
+    """Run a step on one partition, and write its results as a shard, or several if large.
 
     A step that reads files records what it learns of them in `stamps`, and skips those whose
     content is among the sorted `stored`.

@@ -1,4 +1,4 @@
-"""Reading the catalogue of an index of format 1, which left its checksums to the cache's records."""
+"""Reading the catalogue of an index of format 1, whose checksums are in the cache's records."""
 
 from collections.abc import Mapping
 from itertools import pairwise

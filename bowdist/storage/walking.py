@@ -44,7 +44,7 @@ def walk_disk(root: str) -> Iterator[tuple[str, OSError | None]]:
 
 
 def walk(address: str, after: str = "") -> Iterator[tuple[str, Details]]:
-    """Yield every file at any depth, by its path below a folder. S3 may skip those up to `after`."""
+    """Yield every file below a folder, by its path from there. S3 may skip those up to `after`."""
     if protocol_of(address) not in ("s3", "s3a"):
         yield from _find(address).items()
         return

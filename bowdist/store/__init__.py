@@ -1,1 +1,1 @@
-"""What bowdist keeps: the cache, its keys and Zarr shards, and the folders of jobs. Alone imports Zarr."""
+"""What bowdist keeps: the cache, with its keys and Zarr shards, and the folders of jobs."""

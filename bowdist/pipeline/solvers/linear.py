@@ -121,7 +121,7 @@ class _Problem:
         return np.concatenate(self._cluster.gather(futures))
 
     def _standardise(self, weights: Sequence[float], count: int) -> Coordinates:
-        """Scale each block so that its variance is its weight, as the exact solver's kernels are."""
+        """Scale each block so that its variance is its weight, like the exact solver's kernels."""
         means, squares = self._total(sum_powers, np.ones(count, bool)) / count
         by_block = (np.split(it, self.stops[:-1]) for it in (squares - means**2, means**2))
         scales = [

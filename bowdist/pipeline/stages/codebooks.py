@@ -24,7 +24,7 @@ type Distortions = dict[str, Sequence[float]]
 def learn_codebooks(
     run: Run, training: ImageTable, kept: Model | None = None
 ) -> tuple[list[Codebooks], Distortions]:
-    """Return the final codebooks and then any for each fold, and the final ones' distortions by pass.
+    """Return the final codebooks, then any for each fold; and the final ones' distortions.
 
     Only a codebook that learns from labels is learned again for a fold.
     """

@@ -28,7 +28,7 @@ SURELY_FITS = 2**30  # bytes
 
 
 class Plan(NamedTuple):
-    """What a run will do. The codebooks and patch weights of a `kept` model are not learned again."""
+    """What a run will do. It takes the codebooks and patch weights of any `kept` model."""
 
     recipe: Recipe
     extractor: Extractor

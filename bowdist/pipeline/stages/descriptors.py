@@ -1,4 +1,4 @@
-"""Stage: each image's patches and their descriptors, or only their positions if those are not stored."""
+"""Stage: each image's patches and their descriptors, or only their positions."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
