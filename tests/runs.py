@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from bowdist.corpus.listing import find_images
+from bowdist.corpus.table import ImageTable
 from bowdist.model.files import find_current, read_version
 from bowdist.pipeline.label import SavedModel
 from bowdist.storage.folder import Folder
@@ -59,7 +60,7 @@ def redone(before, folder):
 
 
 def splits(run_folder):
-    recorded = read_split(Folder(str(run_folder)), 0, 0.25)
+    recorded = read_split(Folder.at(str(run_folder)), 0, 0.25)
     return dict(zip(recorded.texts("key"), recorded.texts("split"), strict=True))
 
 
@@ -67,7 +68,8 @@ def assert_model_repeats_run(folder, **options):
     rows = read_rows(folder / "predictions.csv")
     kept = shutil.move(folder / "model", folder.with_name("kept"))
     shutil.rmtree(folder)
-    answers = SavedModel(str(kept), **options).predict(find_images([row["path"] for row in rows]))
+    images = ImageTable.of(find_images([row["path"] for row in rows]))
+    answers = SavedModel(str(kept), **options).predict(images)
     assert [answer.top[0] for answer in answers] == [
         (row["predicted"], pytest.approx(float(row["score"]), abs=1e-3)) for row in rows
     ]
