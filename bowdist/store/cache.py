@@ -3,7 +3,6 @@
 import io
 import json
 import socket
-import zipfile
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -88,7 +87,8 @@ class Cache:
         self.users.remove(f"{digest(address)}.json")  # as format 1 named it
 
     def has_uses(self) -> bool:
-        return any(it.endswith(".npz") for it in self.users.names())
+        """Whether any run's record of what it uses is there, and sound."""
+        return any(read_value(self.users, it) for it in self.users.names())
 
     def is_shared(self) -> bool:
         """Whether it has served a run besides the one that it is in."""
@@ -110,6 +110,8 @@ def read_value(folder: Folder, name: str) -> Any:
     data = folder.read(name)
     try:
         arrays = np.load(io.BytesIO(data or b""), allow_pickle=False)
+        if arrays.zip.testzip():  # NumPy would stop where a damaged header says, unchecked.
+            return None
         return unpack(json.loads(arrays["arr_0"].tobytes()), arrays.__getitem__)
-    except EOFError, KeyError, OSError, TypeError, ValueError, zipfile.BadZipFile:
+    except Exception:  # Each part of an archive has errors of its own.
         return None
