@@ -14,6 +14,8 @@ from tenacity import retry, retry_if_result, stop_after_attempt, wait_fixed
 
 from tests.cluster.keys import ACCESS_KEY, SECRET_KEY
 
+pytestmark = pytest.mark.slow
+
 BOWDIST = sys.executable, "-m", "bowdist"
 OFTEN = "--cron", "* * * * * */5", "--recipe", "bow", "--words", 16
 QUICK_POLLS = {"PREFECT_RUNNER_POLL_FREQUENCY": "1", "PREFECT_WORKER_QUERY_SECONDS": "1"}
@@ -143,8 +145,8 @@ def test_the_deployments_train_label_and_index(api, bucket, finish, synthetic):
 def test_a_workers_error_fails_the_flow_run(servers, api, finish):
     scheduler = servers.scheduler()
     broken = (
-        "from bowdist.pipeline.shards import intake\n"
-        "intake.read_image = lambda *_: {}['on the worker']"
+        "from bowdist.corpus.reading import FileContent\n"
+        "FileContent.decode = lambda *_: {}['on the worker']"
     )
     servers.worker(scheduler, "--preload", broken)
     state = finish(api.start("bowdist-train", out="s3://bucket/failed", scheduler=scheduler))
@@ -154,8 +156,8 @@ def test_a_workers_error_fails_the_flow_run(servers, api, finish):
 
 def test_cancelling_a_flow_run_stops_its_tasks(servers, api, bucket, finish, wait_until):
     scheduler = servers.scheduler()
-    slow = "import time, bowdist.pipeline.shards.intake as it\n"
-    slow += "it.read_image = lambda *_: time.sleep(600)"
+    slow = "import time, bowdist.corpus.reading as it\n"
+    slow += "it.FileContent.decode = lambda *_: time.sleep(600)"
     servers.worker(scheduler, "--preload", slow)
     flow_run = api.start("bowdist-train", out="s3://bucket/cancelled", scheduler=scheduler)
     with Client(scheduler, set_as_default=False) as client:
@@ -180,7 +182,7 @@ def attempts(error):
     def work():
         if errors:
             raise errors.pop()
-    flow(lambda: hosting.PrefectHost().run("stage", work), name="retried")(return_state=True)
+    flow(lambda: hosting.PrefectReporter().run("stage", work), name="retried")(return_state=True)
     return 2 - len(errors)
 
 hosting.RETRY_SECONDS[:] = 0, 0

@@ -25,6 +25,7 @@ def test_the_compose_file_needs_every_secret_and_publishes_only_on_loopback():
     assert ports == {("prefect", "127.0.0.1"), ("s3", "127.0.0.1")}
 
 
+@pytest.mark.slow
 def test_the_slurm_example_trains_on_the_jobs_that_it_submits(servers, synthetic, tmp_path):
     """`sbatch` here runs the job's script on this machine, and `scancel` ends it.
 

@@ -3,7 +3,6 @@ import os
 import shutil
 
 import pytest
-from bowdist.pipeline.staging import Host
 from PIL import Image
 
 from bowdist.corpus.source import read_corpus
@@ -12,9 +11,12 @@ from bowdist.pipeline.job import IndexJob, LabelJob, TrainJob
 from bowdist.pipeline.label import label_corpus
 from bowdist.pipeline.pruning import prune_folder
 from bowdist.pipeline.train import train
+from bowdist.runtime.progress import Reporter
 from bowdist.storage.folder import Folder
 from tests.cluster.keys import ACCESS_KEY, SECRET_KEY
 from tests.runs import learned
+
+pytestmark = pytest.mark.slow
 
 SMALL = {"words": 32, "changes": ("codebooks.color.words=16", "reduction.size=64")}
 
@@ -77,7 +79,7 @@ def test_lost_objects_are_computed_again_and_unused_ones_pruned(bucket, remote):
     job = job.model_copy(update={"words": 17})
     assert train(job)["accuracy"] > 0.3
     assert prune_folder(job.out, None, dry_run=False) > 0
-    assert len(bucket.glob("bucket/bow/cache/codebooks/*/record.json")) == 1
+    assert len(bucket.glob("bucket/bow/cache/codebooks/*.npz")) == 1
     assert train(job.model_copy(update={"scheduler": "would be an error to use"}))["accuracy"] > 0.3
 
 
@@ -88,7 +90,7 @@ def test_listings_go_past_a_thousand_keys(bucket):
         for number in range(count)
     ]
     bucket.pipe({f"bucket/many/{key}": b"x" for key in keys}, batch_size=16)
-    assert [image.key for image in read_corpus("s3://bucket/many").images] == keys
+    assert [image.key for image in read_corpus("s3://bucket/many")] == keys
     assert len(Folder("s3://bucket/many/a").names()) == 1050
 
 
@@ -107,8 +109,8 @@ def test_workers_may_be_killed_and_join_in_any_stage(servers, bucket, run, tmp_p
     scheduler = servers.scheduler()
     workers, stages = [servers.worker(scheduler)], ["descriptors", "codebooks", "histograms"]
 
-    class Replacing(Host):
-        def report(self, stage):
+    class Replacing(Reporter):
+        def publish(self, stage):
             if stage.name in stages and stage.done:
                 stages.remove(stage.name)
                 servers.kill(workers.pop())
@@ -126,7 +128,7 @@ def test_workers_may_be_killed_and_join_in_any_stage(servers, bucket, run, tmp_p
 def test_a_disk_and_an_object_store_give_the_same_results(
     bowdist, bucket, remote, corpus, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("bowdist.pipeline.stages.cataloguing.FEWEST_CODED", 50)
+    monkeypatch.setattr("bowdist.pipeline.stages.catalogue.FEWEST_CODED", 50)
     large = corpus / "blue_dots/large.png"
     Image.open(corpus / "blue_dots/000.jpg").rotate(90).save(large)
     shutil.copy(large, corpus / "blue_dots/copy.png")

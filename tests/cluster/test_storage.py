@@ -20,8 +20,10 @@ from bowdist.storage.folder import Folder
 DATA = bytes(range(100))
 
 
-@pytest.fixture(params=["disk", "s3"])
-def folder(request, tmp_path, bucket):
+@pytest.fixture(params=["disk", pytest.param("s3", marks=pytest.mark.slow)])
+def folder(request, tmp_path):
+    if request.param == "s3":
+        request.getfixturevalue("bucket")
     roots = {"disk": tmp_path, "s3": "s3://bucket"}
     return Folder.at(f"{roots[request.param]}/{uuid.uuid4().hex}")
 
@@ -68,6 +70,20 @@ def test_files_are_written_listed_replaced_and_removed(folder, name):
     assert folder.sizes() == {"other": 1}
 
 
+def test_a_file_that_is_written_bit_by_bit_appears_whole_or_not_at_all(folder):
+    def write(data, fails):
+        with folder.writing("file") as file:
+            file.write(data[:40])
+            if fails:
+                raise KeyError
+            file.write(data[40:])
+
+    write(DATA, fails=False)
+    with pytest.raises(KeyError):
+        write(DATA[::-1], fails=True)
+    assert (folder.read("file"), folder.sizes()) == (DATA, {"file": 100})
+
+
 def test_a_lease_keeps_others_out_until_it_is_released_or_old(folder, monkeypatch):
     with lease.hold_lease(folder, "it", shared=True), lease.hold_lease(folder, "it", shared=True):
         assert lease.is_held(folder)
@@ -99,6 +115,7 @@ def test_a_manifest_may_name_images_on_a_web_server(run, corpus, tmp_path, monke
             train()
 
 
+@pytest.mark.slow
 def test_a_public_bucket_needs_no_key_and_its_keys_may_hold_two_slashes(
     bowdist, servers, synthetic, tmp_path
 ):
@@ -125,6 +142,7 @@ def test_a_public_bucket_needs_no_key_and_its_keys_may_hold_two_slashes(
         assert "18 train, 6 test, 0 skipped; 2 classes" in process.stdout, process.stderr
 
 
+@pytest.mark.slow
 def test_an_outage_on_the_workers_is_no_fault_of_the_call(bowdist, servers, bucket, tmp_path):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))

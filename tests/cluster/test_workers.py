@@ -10,6 +10,8 @@ from bowdist.errors import BowdistError, InputError
 from bowdist.runtime.dask_cluster import DaskCluster
 from bowdist.runtime.progress import Reporter
 
+pytestmark = pytest.mark.slow
+
 OTHER_BUILD = "from bowdist.runtime import needs\nneeds.code_digest = lambda: 0\n"
 
 

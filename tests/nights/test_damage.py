@@ -44,7 +44,7 @@ def test_an_emptied_mark_is_named_and_written_again(run, versions, tmp_path):
     assert mark.read_bytes() == sound
 
 
-@pytest.mark.parametrize("name", ["splits/seed0-share0.25.json", "metrics.json"])
+@pytest.mark.parametrize("name", ["splits/seed0-share0.25.parquet", "metrics.json"])
 def test_what_cannot_be_computed_again_is_not_silently_started_anew(run, tmp_path, name):
     run(recipe="bow")
     (tmp_path / "run" / name).write_bytes(b"")

@@ -5,7 +5,7 @@ from PIL import Image
 
 import bowdist
 from bowdist.corpus.synthetic import draw_corpus
-from tests.runs import scramble, sides
+from tests.runs import scramble, splits
 
 
 @pytest.mark.parametrize(("first_share", "share"), [(0, 0), (0, 0.25), (0.25, 0.25)])
@@ -36,8 +36,8 @@ def test_a_model_that_gives_up_a_small_class_is_held_back(run, corpus, tmp_path)
     for path in sorted(corpus.glob("blue_dots/*"))[12:]:
         path.unlink()
     assert run(recipe="late-fusion")["by_class"]["blue_dots"]["recall"] == 1
-    for shade, (key, side) in enumerate(sides(tmp_path / "run").items()):
-        if side == "train" and key.startswith("blue_dots"):
+    for shade, (key, split) in enumerate(splits(tmp_path / "run").items()):
+        if split == "train" and key.startswith("blue_dots"):
             Image.new("RGB", (96, 96), (shade, 0, 0)).save(corpus / key)
     worse = run(recipe="late-fusion")
     assert worse["accuracy"] > 0.9

@@ -7,9 +7,10 @@ import subprocess
 from contextlib import suppress
 
 import pytest
-from bowdist.store.run_folder import RunFolder
 
 from bowdist import BowdistWarning
+from bowdist.store.cache import Cache
+from bowdist.store.work_folder import WorkFolder
 from tests.runs import records
 
 
@@ -96,7 +97,7 @@ def test_a_run_leaves_a_shared_cache_alone(run, tmp_path, cache):
 def test_a_prune_that_is_refused_does_not_fail_the_run(run, tmp_path):
     run(recipe="bow", words=20)
     with (
-        RunFolder(str(tmp_path / "run")).cache().share(),
+        Cache(WorkFolder(str(tmp_path / "run")).cache_folder()).lease(),
         pytest.warns(BowdistWarning, match="not pruned.* in use"),
     ):
         assert run(recipe="bow", prune=True)["vector_length"] == 32

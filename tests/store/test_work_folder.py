@@ -6,23 +6,28 @@ import sys
 import time
 from contextlib import nullcontext
 
+import numpy as np
 import pytest
-from bowdist.store.run_folder import RunFolder
 
+from bowdist.corpus.images import ImageFile
+from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
+from bowdist.storage.folder import Folder
+from bowdist.store.splits import read_split, record_split
 from bowdist.store.tables import csv_bytes
+from bowdist.store.work_folder import WorkFolder
 
 
 @pytest.mark.parametrize("name", ["notes.txt", ".git", "run.json"])
 def test_a_folder_that_holds_something_else_is_refused_and_left_alone(tmp_path, name):
     (tmp_path / name).write_text("{}")
-    with pytest.raises(InputError, match="holds other files"), RunFolder(str(tmp_path)).claim():
+    with pytest.raises(InputError, match="holds other files"), WorkFolder(str(tmp_path)).claim():
         pass
     assert [(it.name, it.read_text()) for it in tmp_path.iterdir()] == [(name, "{}")]
 
 
 def test_a_second_run_is_refused_until_the_first_ends(tmp_path):
-    run = RunFolder(str(tmp_path))
+    run = WorkFolder(str(tmp_path))
     with run.claim(), pytest.raises(InputError, match="in use by another run"), run.claim():
         pass
     with run.claim():
@@ -31,11 +36,11 @@ def test_a_second_run_is_refused_until_the_first_ends(tmp_path):
 
 def test_a_killed_run_leaves_no_lock(tmp_path):
     script = (
-        "import os, sys; from bowdist.store.run_folder import RunFolder\n"
-        "with RunFolder(sys.argv[1]).claim(): os._exit(9)"
+        "import os, sys; from bowdist.store.work_folder import WorkFolder\n"
+        "with WorkFolder(sys.argv[1]).claim(): os._exit(9)"
     )
     assert subprocess.run([sys.executable, "-c", script, tmp_path]).returncode == 9
-    run = RunFolder(str(tmp_path))
+    run = WorkFolder(str(tmp_path))
     assert run.read_status()["state"] == "interrupted"
     with run.claim():
         assert len(list((tmp_path / "leases").iterdir())) == 1
@@ -48,16 +53,16 @@ def test_another_machines_lease_holds_for_a_minute_whatever_its_name_and_our_clo
 ):
     """The holder has this host name, and a process number that is not in use here."""
     script = (
-        "import os, pathlib, sys; from bowdist.store.run_folder import RunFolder\n"
+        "import os, pathlib, sys; from bowdist.store.work_folder import WorkFolder\n"
         "read = pathlib.Path.read_text\n"
         "pathlib.Path.read_text = lambda it: 'another' if it.name == 'boot_id' else read(it)\n"
-        "with RunFolder(sys.argv[1]).claim(): os._exit(9)"
+        "with WorkFolder(sys.argv[1]).claim(): os._exit(9)"
     )
     assert subprocess.run([sys.executable, "-c", script, tmp_path]).returncode == 9
     (lease,) = (tmp_path / "leases").iterdir()
     os.utime(lease, (time.time() - age,) * 2)
     monkeypatch.setattr(time, "time", lambda now=time.time: now() + skew)
-    run = RunFolder(str(tmp_path))
+    run = WorkFolder(str(tmp_path))
     assert run.read_status()["state"] == state
     with pytest.raises(InputError) if state == "running" else nullcontext(), run.claim():
         assert not lease.exists()
@@ -74,7 +79,10 @@ def test_text_that_a_spreadsheet_would_run_stays_text():
 
 
 def test_a_split_outlasts_runs_with_other_settings(tmp_path):
-    run = RunFolder(str(tmp_path))
-    for side, seed, share in [("test", 0, 0.25), ("train", 0, 0), ("train", 1, 0.25)]:
-        run.record_sides({"a": side}, seed, share)
-    assert (run.recorded_sides(0, 0.25), run.recorded_sides(0, 0.5)) == ({"a": "test"}, {})
+    run = Folder(str(tmp_path))
+    for split, seed, share in [("test", 0, 0.25), ("train", 0, 0), ("train", 1, 0.25)]:
+        made = ImageTable.of([ImageFile("a", "a", "a", 0, 1, split=split)])
+        made = made.with_columns({"hash": np.ones(1, np.uint64)})
+        record_split(run, seed, share, made, read_split(run, seed, share))
+    first, unused = read_split(run, 0, 0.25), read_split(run, 0, 0.5)
+    assert ([*first.texts("key"), *first.texts("split")], len(unused)) == (["a", "test"], 0)
