@@ -5,7 +5,7 @@ folder: Zarr's own pipeline copies them several times, at more cost than computi
 would also empty a folder before writing, under any other run that is computing the same shard.
 """
 
-import warnings
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -25,7 +25,7 @@ def write_group(folder: Folder, arrays: Mapping[str, tuple[str, Sequence[Array]]
     import zarr  # Slow to import, and reading does without it.
 
     metadata: dict[str, Any] = {}
-    group = zarr.create_group(store := zarr.storage.MemoryStore(metadata))
+    group = zarr.create_group(zarr.storage.MemoryStore(metadata))
     for name, (dimension, pieces) in arrays.items():
         shape = sum(map(len, pieces)), pieces[0].shape[1]
         group.create_array(
@@ -38,7 +38,12 @@ def write_group(folder: Folder, arrays: Mapping[str, tuple[str, Sequence[Array]]
         )
         folder.write(chunk_of(name), *(it.ravel().view(np.uint8).data for it in pieces))
     # With all the metadata in one file, readers do not stumble on the completion record.
-    with warnings.catch_warnings(action="ignore", category=zarr.errors.ZarrUserWarning):
-        zarr.consolidate_metadata(store)
-    for key, content in metadata.items():
-        folder.write(key, content.to_bytes())
+    # Zarr's own function for this warns, and no warning can be silenced in one thread alone.
+    documents = {key: json.loads(it.to_bytes()) for key, it in metadata.items()}
+    documents["zarr.json"]["consolidated_metadata"] = {
+        "kind": "inline",
+        "must_understand": False,
+        "metadata": {name: documents[f"{name}/zarr.json"] for name in arrays},
+    }
+    for key, document in documents.items():
+        folder.write(key, json.dumps(document).encode())

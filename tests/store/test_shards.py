@@ -54,8 +54,9 @@ def shard(store, images):
     return store.write(CONTENTS, images)
 
 
+@pytest.mark.filterwarnings("error")
 def test_a_shard_is_a_zarr_group_whose_spans_lead_to_each_images_rows(store, shard, path, expected):
-    group = zarr.open_group(path / shard.name, mode="r")
+    group = zarr.open_group(path / shard.name, mode="r", use_consolidated=True)
     assert group["rows"].metadata.dimension_names[0] == "patch"
     assert [group["rows"][slice(*it)].tolist() for it in group["patch_span"][...]] == expected
     assert read_all(store, shard) == expected
