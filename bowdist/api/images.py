@@ -84,14 +84,16 @@ def in_batches[Result](
 def as_table(
     sources: Sequence[Source], labels: Sequence[str], folder: Folder, longest_side: int
 ) -> ImageTable:
-    """Training reads files, so images in memory are saved in the folder, by their content."""
+    """Training reads files, so images in memory are saved in the folder, by their content.
+
+    The column `place` says where in `sources` each row was.
+    """
     files = (
         it if isinstance(it, ImageFile) else _save(it, folder / ARRAYS, longest_side)
         for it in sources
     )
-    return ImageTable.of(
-        it._replace(label=label) for it, label in zip(files, labels, strict=True)
-    ).by_key()
+    table = ImageTable.of(it._replace(label=label) for it, label in zip(files, labels, strict=True))
+    return table.with_columns({"place": np.arange(len(table), dtype=np.uint64)}).by_key()
 
 
 def _as_list(images: Any) -> list[Any]:

@@ -8,6 +8,7 @@ from bowdist.corpus.table import ImageTable
 from bowdist.model.model import Describer
 from bowdist.pipeline.job import TrainJob
 from bowdist.pipeline.run import Run
+from bowdist.pipeline.samples import with_folds
 from bowdist.pipeline.stages.classifier import fit_model
 from bowdist.pipeline.stages.corpus import plan_run
 from bowdist.pipeline.stages.descriptors import describe
@@ -33,9 +34,17 @@ def learn(job: TrainJob, lister: Callable[[Folder], ImageTable], *, classifies: 
 def _learn(job: TrainJob, listed: ImageTable, classifies: bool, run: Run) -> Describer:
     for file in (listed := describe(run, listed)).skipped():
         raise file.error()  # The caller has no other way to hear of it.
-    images, encoders, _ = learn_encoders(run, split_images(job, listed, None))
+    images = _with_folds_by_place(split_images(job, listed, None), job.seed)
+    images, encoders, _ = learn_encoders(run, images)
     words, encoder = encoders[0]
     if not classifies:
         return Describer(run.descriptors.extractor, words.codebooks, encoder)
     images, vectors = store_vectors(run, images, words, encoder)
     return fit_model(run, images, encoders, vectors, WorkFolder(job.out).models)[1]
+
+
+def _with_folds_by_place(images: ImageTable, seed: int) -> ImageTable:
+    """Draw by the caller's order, since a file and an array of its pixels differ in content."""
+    stand_ins = {"content": images.column("place"), "own content": images.column("content")}
+    images = with_folds(images.with_columns(stand_ins), seed)
+    return images.with_columns({"content": images.column("own content")})
