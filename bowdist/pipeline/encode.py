@@ -1,7 +1,6 @@
 """The encoding job: a model's vector of each image, in one Parquet file for use elsewhere."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -42,9 +41,12 @@ def encode_corpus(job: EncodeJob, reporter: Reporter | None = None) -> dict[str,
     def plan() -> tuple[SavedModel, ImageTable]:
         out.check_usable()
         saved, mapper = SavedModel(job.model, job.masks), inspector(cluster, job.source)
-        with suppress(InputError):  # The source need have no labels.
-            return saved, saved.with_masks(read_corpus(job.source, mapper))
-        return saved, saved.with_masks(read_unlabelled(job.source, mapper))
+        try:
+            images = read_corpus(job.source, mapper)
+        except InputError as error:  # It need have no labels, but one stray file also loses them.
+            images = read_unlabelled(job.source, mapper)
+            cluster.reporter.note(f"leaving the labels empty: {error}")
+        return saved, saved.with_masks(images)
 
     def compute(space: Workspace) -> dict[str, Any]:
         model = saved.model
