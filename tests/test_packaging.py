@@ -9,9 +9,12 @@ import venv
 import zipfile
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[1]
 
 
+@pytest.mark.slow
 def test_the_wheel_runs_the_main_job_outside_the_checkout(tmp_path, synthetic):
     clutter = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "runs")
     source = shutil.copytree(ROOT, tmp_path / "source", ignore=clutter)

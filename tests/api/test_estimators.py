@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 from bowdist import BagOfWordsClassifier, BagOfWordsTransformer, DitcTransformer, InputError
+from bowdist.features.feature_set import MAIN
 from bowdist.pipeline.pruning import prune_folder
 
 SMALL = {"words": 32, "settings": {"codebooks.color.words": 16}}
@@ -42,7 +43,7 @@ def test_a_grid_search_describes_each_image_once(data, tmp_path):
     search = GridSearchCV(classifier, {"words": np.array([16, 32])}, cv=2, error_score="raise")
     assert search.fit(*data).best_score_ > 0.6
     records = tmp_path.glob("descriptors/*/*/record.json")
-    assert sum(len(json.loads(it.read_text())["spans"]) for it in records) == 72
+    assert sum(len(json.loads(it.read_text())["contents"]) for it in records) == 72
 
 
 def test_the_transformers_feed_any_classifier(data):
@@ -67,20 +68,20 @@ def test_the_transformer_weighs_the_background_by_any_classes_that_it_is_given(d
     for image, path in zip(images, paths, strict=True):
         image[26:70, 26:70] = np.asarray(Image.open(path))[26:70, 26:70]
     fits = (BagOfWordsTransformer(**SMALL).fit(images, it) for it in (labels, None))
-    assert [it.describer_.encoder.weights.background for it in fits] == [0.05, 1]
+    assert [it.describer_.encoder.weights[MAIN].background for it in fits] == [0.05, 1]
 
 
 def test_shortlists_need_a_large_sample_and_do_not_depend_on_the_threads(data):
-    def rule(paths, n_jobs):
+    def quantiser(paths, n_jobs):
         settings = {"encoding.codebooks": "feature"}
         transformer = BagOfWordsTransformer(words=400, settings=settings, n_jobs=n_jobs)
-        return transformer.fit(paths).describer_.codebooks["feature"].rule
+        return transformer.fit(paths).describer_.codebooks["feature"].quantiser
 
-    first, second = (rule(data[0], it) for it in (1, 3))
+    first, second = (quantiser(data[0], it) for it in (1, 3))
     assert np.array_equal(first.centres, second.centres)
     assert np.array_equal(first.shortlists.listed, second.shortlists.listed)
     assert first.shortlists.listed.mean() < 0.5
-    assert rule(data[0][:5], 1).shortlists is None
+    assert quantiser(data[0][:5], 1).shortlists is None
 
 
 def test_faults_are_raised_and_no_image_is_dropped(data):

@@ -152,6 +152,7 @@ def examples(synthetic, photo, tmp_path):
     return re.findall(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL)
 
 
+@pytest.mark.slow
 def test_the_manuals_examples_run_as_a_script_with_no_guard(examples, tmp_path):
     (tmp_path / "script.py").write_text("\n".join(['print("started")', *examples]))
     process = subprocess.run(
@@ -162,6 +163,7 @@ def test_the_manuals_examples_run_as_a_script_with_no_guard(examples, tmp_path):
     assert "['blue_dots']" in process.stdout
 
 
+@pytest.mark.slow
 def test_training_works_in_a_notebook(examples, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(examples[0])])

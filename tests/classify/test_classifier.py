@@ -117,7 +117,7 @@ def test_copies_are_held_out_together_unless_they_are_all_of_their_class(random)
 
 
 def test_metrics_count_only_the_classes_that_were_tested():
-    labels, predicted = list("aaab"), list("aabb")
+    labels, predicted = np.array([0, 0, 0, 1]), np.array([0, 0, 1, 1])
     metrics = measure(labels, predicted, "abc")
     assert metrics["accuracy"] == 0.75
     assert metrics["mean_class_accuracy"] == balanced_accuracy_score(labels, predicted)

@@ -8,10 +8,11 @@ import subprocess
 import sys
 
 import pytest
-from bowdist.model.answer_table import write_answers
-from bowdist.model.answers import Prediction
 
-HEAVY = {"dask", "distributed", "prefect", "zarr"}
+from bowdist.model.prediction_table import table_bytes
+from bowdist.model.predictions import Prediction
+
+HEAVY = {"dask", "distributed", "pandas", "prefect", "zarr"}
 
 
 def imported_by(bowdist, *arguments):
@@ -54,7 +55,8 @@ def test_predict_goes_on_past_unreadable_images(bowdist, trained, synthetic, tmp
     shutil.copy(image, tmp_path / "=photo.jpg")
     (tmp_path / "bad.jpg").write_text("no")
     arguments = "bad.jpg", "=photo.jpg", "absent.jpg", "--top", 99, "--json", "--out", "all.csv"
-    write_answers(str(tmp_path / "all.csv"), [Prediction("earlier.jpg", [("a", 1), ("b", 0)])])
+    earlier = Prediction("earlier.jpg", [("a", 1), ("b", 0)])
+    (tmp_path / "all.csv").write_bytes(table_bytes([earlier], 2))
     process = bowdist("predict", trained[0] / "model", *arguments, cwd=tmp_path)
     bad, good, absent = map(json.loads, process.stdout.splitlines())
     assert process.returncode == 2
@@ -111,6 +113,8 @@ def test_evaluate_and_status_repeat_the_result(bowdist, trained, synthetic):
         ("index good --out lone", "lone is no bowdist index"),
         ("search lone good", "lone is no bowdist index"),
         ("label lone good --out new", "no model in lone"),
+        ("encode lone good --out new", "no model in lone"),
+        ("encode lone good --out lone", "lone is no bowdist"),
         ("rollback lone", "no model in lone"),
         ("prune lone", "lone is no bowdist run"),
         ("status lone", "lone is no bowdist run"),

@@ -10,6 +10,7 @@ from bowdist.errors import InputError
 from bowdist.recipes.loading import built_in_recipes, load_recipe
 
 
+@pytest.mark.slow
 def test_recipes_share_their_work_and_are_tabled_and_plotted(bowdist, synthetic, tmp_path):
     mine = tmp_path / "$my$ recipe.toml"
     mine.write_text('extends = "pyramid"\ncodebooks.feature.cues = { hue = 1 }')
@@ -30,7 +31,7 @@ def test_recipes_share_their_work_and_are_tabled_and_plotted(bowdist, synthetic,
     assert Image.open(tmp_path / "out/comparison.png").width > 500
 
     shards = tmp_path.glob("out/cache/descriptors/*/*/record.json")
-    assert sum(len(json.loads(it.read_text())["spans"]) for it in shards) == 72
+    assert sum(len(json.loads(it.read_text())["contents"]) for it in shards) == 72
     assert len(list(tmp_path.glob("out/cache/codebooks/*"))) == 2 * 2, "two cues by two seeds"
 
     again = bowdist(*arguments, "--sweep", "classifier.kernel=rbf,intersection")

@@ -4,6 +4,8 @@ import signal
 import psutil
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("stop", "status"),

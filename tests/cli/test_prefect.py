@@ -3,10 +3,12 @@ import os
 import socket
 
 import httpx
+import pytest
 from bowdist_flows.embedded import embedded_server
 from prefect.settings import get_current_settings
 
 
+@pytest.mark.slow
 def test_the_flow_runs_a_task_for_each_stage(bowdist, training, trained, tmp_path, wait_until):
     run = tmp_path / "run"
     embedded = bowdist(*training, run, "--prefect")

@@ -48,10 +48,10 @@ def published(site, monkeypatch):
 def test_a_download_is_a_corpus_and_is_not_repeated(published, site, tmp_path):
     out = tmp_path / "flowers"
     corpus = download_corpus(published, str(out))
-    assert [image.key for image in corpus.images] == IMAGES
+    assert [image.key for image in corpus] == IMAGES
     assert sorted(it.name for it in out.iterdir()) == ["datasplits.mat", "jpg"]
     site.rename(tmp_path / "gone")
-    assert download_corpus(published, str(out)) == corpus
+    assert list(download_corpus(published, str(out))) == list(corpus)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_a_bad_file_leaves_nothing_in_the_way(published, site, tmp_path, name, s
         download_corpus(published, out)
     assert not (tmp_path / "outside").exists()
     (site / name).write_bytes(sound)
-    assert len(download_corpus(published, out).images) == 3
+    assert len(download_corpus(published, out)) == 3
 
 
 def test_a_folder_of_other_files_is_refused(published, tmp_path):

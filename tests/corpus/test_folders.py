@@ -16,29 +16,29 @@ NOT_UTF8 = os.fsdecode(b"caf\xe9")
 
 
 def keys(source):
-    return [image.key for image in read_corpus(str(source)).images]
+    return [image.key for image in read_corpus(str(source)).usable]
 
 
-def labels_and_sides(source):
-    return [(image.label, image.side) for image in read_corpus(source).images]
+def labels_and_splits(source):
+    return [(image.label, image.split) for image in read_corpus(source)]
 
 
 def test_class_folders_label_images_at_any_depth(anywhere, make_files):
     make_files(anywhere, "dog/2021/may/1.JPG", "cat/1.png")
-    cat, dog = read_corpus(anywhere).images
-    assert (cat.key, cat.label, cat.side, cat.size) == ("cat/1.png", "cat", None, 9)
+    cat, dog = read_corpus(anywhere)
+    assert (cat.key, cat.label, cat.split, cat.size) == ("cat/1.png", "cat", "", 9)
     assert (dog.path, dog.label) == (f"{anywhere}/dog/2021/may/1.JPG", "dog")
     assert read_bytes(dog.address) == b"dog/2021/may/1.JPG"
 
 
-def test_split_folders_give_sides_and_validation_trains(anywhere, make_files):
+def test_split_folders_give_splits_and_validation_trains(anywhere, make_files):
     make_files(anywhere, "TESTING/cat/1.jpg", "Train/cat/1.jpg", "val/dog/1.jpg")
-    assert labels_and_sides(anywhere) == [("cat", "test"), ("cat", "train"), ("dog", "train")]
+    assert labels_and_splits(anywhere) == [("cat", "test"), ("cat", "train"), ("dog", "train")]
 
 
 def test_a_train_among_vehicles_is_a_class(tmp_path, make_files):
     source = make_files(tmp_path, "bus/1.jpg", "train/1.jpg")
-    assert labels_and_sides(source) == [("bus", None), ("train", None)]
+    assert labels_and_splits(source) == [("bus", ""), ("train", "")]
 
 
 def test_classes_are_in_natural_order(tmp_path, make_files):
@@ -51,7 +51,7 @@ def test_clutter_is_neither_a_class_nor_a_failure(anywhere, make_files):
     notes = ["README", "docs/about the pictures.pdf", "cat/Thumbs.db", "dog/notes.txt"]
     make_files(anywhere, *PETS, *hidden, *notes)
     assert keys(anywhere) == PETS
-    assert read_corpus(anywhere).skipped == ()
+    assert tuple(read_corpus(anywhere).skipped()) == ()
 
 
 @pytest.mark.parametrize("file_format", ["JPEG", "PNG", "GIF", "BMP", "WEBP", "AVIF"])
@@ -66,16 +66,33 @@ def test_keys_and_addresses_ignore_how_the_source_is_spelled(tmp_path, make_file
     (tmp_path / "link").symlink_to("pets")
     monkeypatch.chdir(tmp_path)
     for spelling in ["pets", "./pets/", "pets/cat/..", "link", f"file://{source}"]:
-        image = read_corpus(spelling).images[0]
+        image, *_ = read_corpus(spelling)
         assert (image.key, image.address) == ("cat/1.jpg", f"{source}/cat/1.jpg")
-    assert read_corpus("pets/").images[0].path == "pets/cat/1.jpg"
+    assert next(iter(read_corpus("pets/"))).path == "pets/cat/1.jpg"
+
+
+def stamps(source):
+    return read_corpus(source).column("stamp")
 
 
 def test_the_stamp_follows_a_links_target_to_the_microsecond(tmp_path, make_files):
     source = make_files(tmp_path, ".blobs/1", "cat/2.jpg")
     (tmp_path / "cat/1.jpg").symlink_to("../.blobs/1")
     os.utime(tmp_path / ".blobs/1", ns=(0, 1_700_000_000_000_001_000))
-    assert read_corpus(source).images[0].stamp == "8:1700000000.000001"
+    before = stamps(source)
+    assert (stamps(source) == before).all()
+    os.utime(tmp_path / ".blobs/1", ns=(0, 1_700_000_000_000_002_000))
+    assert (stamps(source) == before).tolist() == [False, True]
+
+
+def test_files_of_one_size_and_date_that_swap_names_get_new_stamps(tmp_path, make_files):
+    source = make_files(tmp_path, *PETS)
+    for key in PETS:
+        os.utime(tmp_path / key, (0, 0))
+    before = stamps(source)
+    for old, new in [("1", "3"), ("2", "1"), ("3", "2")]:
+        (tmp_path / f"cat/{old}.jpg").rename(tmp_path / f"cat/{new}.jpg")
+    assert [it in before for it in stamps(source)] == [False, False, True]
 
 
 def test_links_are_followed_but_no_folder_is_read_twice(tmp_path, make_files):
@@ -100,7 +117,7 @@ def test_unusable_files_are_skipped_with_their_reason(tmp_path, make_files, monk
     os.mkfifo(tmp_path / "cat/pipe.jpg")
     # Permission bits do not bind root, which runs the tests in a container.
     monkeypatch.setattr(os, "access", lambda path, mode: not path.endswith("2.jpg"))
-    assert read_corpus(source).skipped == (
+    assert tuple(read_corpus(source).skipped()) == (
         Skipped(f"{source}/bird", "broken link"),
         Skipped(f"{source}/cat/2.jpg", "no read permission"),
         Skipped(f"{source}/cat/loop.jpg", "broken link"),
@@ -143,7 +160,7 @@ names = st.text(" a7猫[]*?:%~\\\n", min_size=1, max_size=4) | st.sampled_from([
 @given(st.sets(st.lists(names, min_size=2, max_size=4).map("/".join), min_size=1, max_size=6))
 def test_every_image_is_listed_and_readable_whatever_its_name(tmp_path_factory, make_files, stems):
     files = sorted(f"{stem}.jpg" for stem in stems)
-    images = read_corpus(make_files(tmp_path_factory.mktemp("corpus"), *files)).images
+    images = read_corpus(make_files(tmp_path_factory.mktemp("corpus"), *files))
     assert [image.key for image in images] == files
     for image in images:
         assert image.label == image.key.split("/")[0]
@@ -156,6 +173,6 @@ def test_every_image_is_listed_and_readable_whatever_its_name(tmp_path_factory, 
 )
 def test_real_corpora(real_data, name, classes, train, test):
     corpus = read_corpus(str(real_data / name))
-    sides = [image.side for image in corpus.images]
+    splits = [image.split for image in corpus]
     assert len(corpus.classes) == classes
-    assert (sides.count("train"), sides.count("test")) == (train, test)
+    assert (splits.count("train"), splits.count("test")) == (train, test)

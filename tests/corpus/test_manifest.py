@@ -17,7 +17,7 @@ CLEAN = "path,label,split\nimg/1.jpg,007,train\nimg/2.jpg,NA,test\nimg/3.jpg,wil
 CLEAN_ROWS = [
     ("img/1.jpg", "007", "train"),
     ("img/2.jpg", "NA", "test"),
-    ("img/3.jpg", "wild rose", None),
+    ("img/3.jpg", "wild rose", ""),
 ]
 
 
@@ -33,7 +33,7 @@ def read(folder, text, encoding="utf-8"):
 
 
 def rows(corpus):
-    return [(image.key, image.label, image.side) for image in corpus.images]
+    return [(image.key, image.label, image.split) for image in corpus.usable]
 
 
 TWINS = {
@@ -60,12 +60,14 @@ def test_paths_are_relative_to_the_manifest_or_absolute(anywhere, make_files):
     make_files(anywhere, "1.jpg", "2.jpg", "lists/3.jpg")
     text = f"path,label\n../1.jpg,a\n{anywhere}/2.jpg,a\n3.jpg,a\ngone/4.jpg,a"
     corpus = read(f"{anywhere}/lists", text)
-    assert {image.key: read_bytes(image.address) for image in corpus.images} == {
+    assert {image.key: read_bytes(image.address) for image in corpus.usable} == {
         "../1.jpg": b"1.jpg",
         f"{anywhere}/2.jpg": b"2.jpg",
         "3.jpg": b"lists/3.jpg",
     }
-    assert corpus.skipped == (Skipped(f"{anywhere}/lists/gone/4.jpg", "no such file or folder"),)
+    assert tuple(corpus.skipped()) == (
+        Skipped(f"{anywhere}/lists/gone/4.jpg", "no such file or folder"),
+    )
 
 
 @pytest.mark.parametrize(
@@ -108,7 +110,7 @@ def test_labels_survive_any_dialect(folder, labels, columns, letter_case, delimi
     text = io.StringIO()
     writer = csv.DictWriter(text, columns, delimiter=delimiter, quoting=quoting)
     writer.writerow({column: letter_case(column) for column in columns})
-    expected = [(f"img/{n}.jpg", label, None) for n, label in enumerate(labels, start=1)]
+    expected = [(f"img/{n}.jpg", label, "") for n, label in enumerate(labels, start=1)]
     writer.writerows({"path": path, "label": label, "note": "a;\nb"} for path, label, _ in expected)
     assert rows(read(folder, text.getvalue())) == expected
 
@@ -117,15 +119,15 @@ def test_labels_survive_any_dialect(folder, labels, columns, letter_case, delimi
 @given(st.lists(st.sampled_from(["img/1.jpg", "test", *',,;"\n\r\0\\/. a'])).map("".join))
 def test_any_text_gives_a_corpus_or_an_input_error(folder, body):
     with suppress(InputError):
-        assert read(folder, f"path,label,split\n{body}").images
+        assert read(folder, f"path,label,split\n{body}").usable
 
 
 @pytest.mark.parametrize("text", ["Path\na,b.jpg\n", "label;path;split\n;a,b.jpg;later\n"])
 def test_a_manifest_to_label_or_index_needs_only_paths(tmp_path, make_files, text):
     make_files(tmp_path, "a,b.jpg")
     (tmp_path / "list.csv").write_text(text.replace("\na,b.jpg", '\n"a,b.jpg"'))
-    (image,) = read_unlabelled(str(tmp_path / "list.csv")).images
-    assert (image.key, image.label) == ("a,b.jpg", None)
+    (image,) = read_unlabelled(str(tmp_path / "list.csv"))
+    assert (image.key, image.label) == ("a,b.jpg", "")
 
 
 def test_padding_makes_no_class_of_its_own(tmp_path, make_files):

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from bowdist.corpus.masks import attach_masks
-from bowdist.corpus.reading import read_image
+from bowdist.corpus.reading import read_or_skip
 from bowdist.corpus.source import read_corpus
 from bowdist.errors import InputError
 
@@ -12,8 +12,12 @@ from bowdist.errors import InputError
 def pair(tmp_path, make_files):
     def masks_by_image(*masks):
         corpus = read_corpus(make_files(tmp_path / "images", "a/1.jpg", "a/2.jpg", "b/1.jpg"))
-        paired = attach_masks(corpus.images, make_files(tmp_path / "masks", *masks))
-        return {image.key: image.mask.key for image in paired if image.mask}
+        paired = attach_masks(corpus, make_files(tmp_path / "masks", *masks))
+        return {
+            image.key: image.mask.removeprefix(f"{tmp_path}/masks/")
+            for image in paired
+            if image.mask
+        }
 
     return masks_by_image
 
@@ -42,5 +46,5 @@ def test_a_mask_of_sixteen_bits_may_use_any_part_of_their_range(tmp_path, value)
     for name, pixels in {"images/a": bright, "masks/a": bright * np.uint16(value)}.items():
         (tmp_path / name).mkdir(parents=True)
         Image.fromarray(pixels).save(tmp_path / name / "1.png")
-    (image,) = attach_masks(read_corpus(f"{tmp_path}/images").images, f"{tmp_path}/masks")
-    assert np.array_equal(read_image(image, 32).mask.any(axis=2), bright)
+    (image,) = attach_masks(read_corpus(f"{tmp_path}/images"), f"{tmp_path}/masks")
+    assert np.array_equal(read_or_skip(image, 32).mask.any(axis=2), bright)

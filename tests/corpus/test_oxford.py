@@ -24,7 +24,7 @@ def flowers102(tmp_path, make_files):
 
 
 def rows(source, split=None):
-    return [(image.label, image.side) for image in read_corpus(str(source), split=split).images]
+    return [(image.label, image.split) for image in read_corpus(str(source), split=split)]
 
 
 def test_flowers17_has_80_images_a_class_and_a_choice_of_split(flowers17):
@@ -52,7 +52,7 @@ def test_flowers102_has_numbers_until_it_is_given_names(flowers102):
 def test_a_missing_image_is_skipped(flowers102):
     missing = flowers102 / "jpg/image_00002.jpg"
     missing.unlink()
-    assert read_corpus(str(flowers102)).skipped == (
+    assert tuple(read_corpus(str(flowers102)).skipped()) == (
         Skipped(str(missing), "no such file or folder"),
     )
 

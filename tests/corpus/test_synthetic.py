@@ -14,9 +14,9 @@ def contents(folder):
 
 def test_the_drawing_is_a_corpus_of_six_classes(tmp_path):
     draw_corpus(tmp_path, images_per_class=2, side=40)
-    images = read_corpus(str(tmp_path)).images
+    images = read_corpus(str(tmp_path))
     assert list(Counter(image.label for image in images).values()) == [2] * 6
-    with Image.open(images[0].path) as image:
+    with Image.open(next(iter(images)).path) as image:
         assert (image.format, image.size) == ("JPEG", (40, 40))
 
 

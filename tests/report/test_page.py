@@ -2,15 +2,19 @@
 
 import os
 import shutil
+from collections import Counter
 from itertools import pairwise
 
+import numpy as np
 import pytest
 from selenium import webdriver
 
+from bowdist.corpus.columns import Categories
 from bowdist.corpus.images import ImageFile
+from bowdist.corpus.table import ImageTable
 from bowdist.report.confusion import MOST_CLASSES, Confusion
 from bowdist.report.gallery import Gallery
-from bowdist.report.page import Convergence, Outcome, render_report
+from bowdist.report.page import Convergence, render_report
 from tests.runs import read_rows
 
 MARKUP = '"><img src=x onerror=document.title=1>{{7*7}} 花'
@@ -45,6 +49,7 @@ def each(browser, selector, expression="it.textContent"):
     return browser.execute_script(script, selector)
 
 
+@pytest.mark.slow
 def test_the_page_alone_shows_the_run_and_names_stay_text(browser, run, corpus, tmp_path):
     (corpus / "blue_dots").rename(corpus / MARKUP)
     (corpus / MARKUP / os.fsdecode(b"<b>\xff.jpg")).write_text("no")
@@ -76,16 +81,17 @@ def test_the_page_alone_shows_the_run_and_names_stay_text(browser, run, corpus, 
     assert each(browser, "#time td:first-child") == list(metrics["seconds"])
 
 
+@pytest.mark.slow
 def test_the_matrix_is_legible_at_102_classes(browser, run, tmp_path):
     classes = [f"flower of kind {it}" for it in range(102)]
     figures = {"images": 2, "precision": None, "recall": 0.5}
     metrics = run(recipe="bow") | {"classes": classes, "by_class": dict.fromkeys(classes, figures)}
-    outcomes = [
-        Outcome(ImageFile("", "", "", "", 0, label), classes[at * step % 102], 0.5)
-        for at, label in enumerate(classes)
-        for step in (1, 7)
-    ]
-    page = render_report("", metrics, outcomes, [], Gallery({}, [], {}), Convergence({}, {}))
+    test = ImageTable.of(ImageFile("", "", "", label=it) for it in classes * 2).by_key()
+    predicted = Categories(test.labels * np.repeat([1, 7], 102) % 102, classes)
+    test = test.with_columns(
+        {"predicted": predicted, "score": np.full(204, 0.5), "content": np.arange(204)}
+    )
+    page = render_report("", metrics, test, test[:0], Gallery({}, [], {}), Convergence({}, {}))
     (tmp_path / "page.html").write_bytes(page)
     browser.get((tmp_path / "page.html").as_uri())
 
@@ -100,6 +106,6 @@ def test_the_matrix_is_legible_at_102_classes(browser, run, tmp_path):
 
 def test_of_too_many_classes_the_confused_are_kept():
     classes = list(map(str, range(500)))
-    confusion = Confusion.of([("499", "300"), ("499", "499"), ("400", "400")], classes)
+    confusion = Confusion.of(Counter([("499", "300"), ("499", "499"), ("400", "400")]), classes)
     assert (len(confusion.classes), confusion.classes[-2:]) == (MOST_CLASSES, ["300", "499"])
     assert confusion.cells == [(119, 118, 1, 0.5), (119, 119, 1, 0.5)]
