@@ -21,6 +21,7 @@ _SETTINGS = {
     # Here the watching takes its time from the workers' own cores.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.low-level-log-length": 0,  # It would keep a thousand partitions alive.
     "distributed.admin.system-monitor.interval": "2s",
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.worker.memory.monitor-interval": "500ms",

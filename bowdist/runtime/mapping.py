@@ -65,12 +65,12 @@ def map_partitions(
     for store, found in shards.items():
         images = store.locate(images, found)
     is_missing = ~np.all([it.holds(images) for it in shards], axis=0) & images.has("fault", "")
-    rows = np.flatnonzero(is_missing if where is None else is_missing & where)
+    rows = np.flatnonzero(is_missing := is_missing if where is None else is_missing & where)
 
     if following is None:
         # A file that has the size of one that is gone may well be that one, moved or touched.
-        if len(new := rows[~np.isin(images.column("size")[rows], sizes)]):
-            check(images[new])
+        if (is_new := is_missing & ~np.isin(images.column("size"), sizes)).any():
+            check(images[is_new])
         stored = np.unique(
             np.concatenate(
                 [np.empty(0, np.uint64), *(it.contents for it in chain(*shards.values()))]

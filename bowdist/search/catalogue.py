@@ -100,20 +100,14 @@ class Catalogue:
     codes: Codes | None = None
 
     @classmethod
-    def of(cls, images: ImageTable, vectors: Store, codes: Codes | None) -> Self:
+    def of(cls, images: ImageTable, vectors: Store) -> Self:
         (numbers, names), rows = vectors.places(images)
         used, numbers = np.unique(numbers, return_inverse=True)
         shards = tuple(f"{vectors.name}/{names[it]}" for it in used)
         paths = Paths.of((it.path for it in images), os.path.realpath(os.curdir))
         checksums = np.zeros(len(images), np.uint64)
         catalogue = cls(
-            shards,
-            numbers.astype(np.int32),
-            rows,
-            checksums,
-            images.column("content"),
-            paths,
-            codes,
+            shards, numbers.astype(np.int32), rows, checksums, images.column("content"), paths
         )
         records = vectors.folder.ask_each(
             lambda it: np.array(

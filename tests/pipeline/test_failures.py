@@ -17,8 +17,8 @@ from fsspec.implementations.local import LocalFileSystem
 from PIL import Image
 
 from bowdist.errors import BowdistError, PassingStorageError, StorageError
-from bowdist.pipeline import training
-from bowdist.pipeline.stages import extraction
+from bowdist.pipeline.job import TrainJob
+from bowdist.pipeline.stages import descriptors, split
 from bowdist.storage import backends
 from tests.runs import learned, read_rows, records
 
@@ -31,27 +31,28 @@ LOOPBACK = {
 # While it decodes, a worker may take only a little more memory than it has.
 CAPPED_DECODING = """
 import psutil, resource
-from bowdist.pipeline.shards import batches
+from bowdist.corpus import reading
 
-def capped(*arguments, decode=batches.decode_image, **options):
+def capped(*arguments, decode=reading.decode_image, **options):
     resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**24, -1))
     try:
         return decode(*arguments, **options)
     finally:
         resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
 
-batches.decode_image = capped
+reading.decode_image = capped
 """
 
 # Kills itself once the stage has made some progress, or amid the files of the model.
 DYING_DRIVER = """
 import os, signal, sys
-from bowdist.pipeline import staging, training
+from bowdist.pipeline.job import TrainJob
+from bowdist.pipeline.train import train
 from bowdist.runtime import progress
 from bowdist.storage.folder import Folder
 
-class Dying(staging.Host):
-    def report(self, stage):
+class Dying(progress.Reporter):
+    def publish(self, stage):
         if stage.name == sys.argv[2] and (stage.done or stage.finished):
             os.kill(os.getpid(), signal.SIGKILL)
 
@@ -61,7 +62,7 @@ def write(folder, name, *pieces, write=Folder.write):
     write(folder, name, *pieces)
 
 progress._SECONDS_BETWEEN_REPORTS, Folder.write = 0, write
-training.train(training.TrainJob.model_validate_json(sys.argv[1]), Dying())
+train(TrainJob.model_validate_json(sys.argv[1]), Dying())
 """
 
 
@@ -86,10 +87,11 @@ def fail_when(monkeypatch, owner, name, is_due, code):
     monkeypatch.setattr(owner, name, failing)
 
 
+@pytest.mark.slow
 def test_a_driver_killed_in_each_stage_redoes_nothing_finished(run, corpus, tmp_path, scheduler):
     stages = [it for it in run(out="calm")["seconds"] if it != "cluster"]
     changes = "codebooks.color.words=16", "reduction.size=64"
-    job = training.TrainJob(
+    job = TrainJob(
         source=str(corpus),
         out=str(tmp_path / "run"),
         words=32,
@@ -156,7 +158,7 @@ def test_a_full_disk_is_named_and_the_run_resumes(run, tmp_path, in_this_process
 def test_a_file_that_is_away_for_one_run_is_used_by_the_next(run, corpus, tmp_path, monkeypatch):
     path = min(corpus.glob("*/*.jpg"))
     with monkeypatch.context() as patch:
-        patch.setattr(extraction, "check_disk", lambda *_: path.rename(tmp_path / "away"))
+        patch.setattr(descriptors, "_check_disk", lambda *_: path.rename(tmp_path / "away"))
         run(recipe="bow")
     assert read_rows(tmp_path / "run/skipped.csv") == [
         {"path": str(path), "reason": "removed during the run"}
@@ -167,7 +169,7 @@ def test_a_file_that_is_away_for_one_run_is_used_by_the_next(run, corpus, tmp_pa
 
 def test_a_run_whose_lock_was_taken_over_stops(run, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        extraction, "check_losses", lambda *_: shutil.rmtree(tmp_path / "run/leases")
+        split, "refuse_unreadable", lambda *_: shutil.rmtree(tmp_path / "run/leases")
     )
     with pytest.raises(BowdistError, match="lock lapsed"):
         run(recipe="bow")
@@ -177,12 +179,13 @@ def test_a_run_whose_lock_was_taken_over_stops(run, tmp_path, monkeypatch):
 def test_an_image_that_changes_between_two_readings_is_not_mixed_up(run, corpus, monkeypatch):
     first, second, *_ = sorted(corpus.glob("*/*.jpg"))
     with monkeypatch.context() as patch:
-        patch.setattr(extraction, "check_losses", lambda *_: first.write_bytes(second.read_bytes()))
+        patch.setattr(split, "refuse_unreadable", lambda *_: first.write_bytes(second.read_bytes()))
         with pytest.raises(BowdistError, match=f"{first} changed during the run"):
             run(recipe="bow", store_descriptors=False)
     assert run(recipe="bow", store_descriptors=False)["images"]["skipped"] == 0
 
 
+@pytest.mark.slow
 def test_a_file_on_which_workers_die_is_skipped_for_that_run_only(run, corpus, tmp_path):
     for path in corpus.glob("*/00[2-9].jpg"):
         path.unlink()
@@ -203,6 +206,7 @@ def test_a_file_on_which_workers_die_is_skipped_for_that_run_only(run, corpus, t
     assert run(recipe="bow", test_share=0)["images"] == {"train": 25, "test": 0, "skipped": 0}
 
 
+@pytest.mark.slow
 def test_images_read_under_a_memory_cap_are_not_called_damaged(run, corpus, tmp_path):
     large = Image.open(corpus / "blue_dots/000.jpg").resize((5000, 5000))
     large.save(corpus / "blue_dots/large.jpg", progressive=True, subsampling=0)

@@ -1,4 +1,3 @@
-import json
 import shutil
 
 import numpy as np
@@ -10,14 +9,27 @@ from bowdist.errors import InputError
 from bowdist.features.cues import CUES
 from bowdist.features.cues.color_names import stored_probabilities
 from bowdist.recipes.loading import built_in_recipes, load_recipe
-from tests.runs import assert_model_repeats_run
+from bowdist.storage.folder import Folder
+from bowdist.store.cache import read_value
+from tests.runs import assert_model_repeats_run, read_rows
+
+
+def patterns_told(folder):
+    """The share of test images that got a class of their own pattern, whatever its color."""
+    rows = read_rows(folder / "predictions.csv")
+    return np.mean(
+        [len({row[it].split("_")[1] for it in ("label", "predicted")}) == 1 for row in rows]
+    )
 
 
 @pytest.mark.parametrize("recipe", built_in_recipes())
 def test_every_recipe_learns_and_its_model_alone_repeats_the_run(run, tmp_path, recipe):
-    sees_color = any(CUES[cue].needs_color for cue in load_recipe(recipe).cues)
-    # Shape alone can tell half of the six classes.
-    assert run(recipe=recipe)["accuracy"] > (0.7 if sees_color else 0.2)
+    sees_color = any(
+        CUES[cue].needs_color for own in load_recipe(recipe).cues.values() for cue in own
+    )
+    accuracy = run(recipe=recipe)["accuracy"]
+    # Of three patterns in 18 images, guessing gets 13 right once in a thousand tries.
+    assert (accuracy if sees_color else patterns_told(tmp_path / "run")) > 0.7
     assert_model_repeats_run(tmp_path / "run")
 
 
@@ -32,7 +44,23 @@ def test_every_recipe_learns_and_its_model_alone_repeats_the_run(run, tmp_path, 
 )
 def test_so_do_variations(run, tmp_path, recipe, change):
     words = 500 if "levels" in change else 16  # With these the vectors are too wide to build.
-    assert run(change, recipe=recipe, words=words)["accuracy"] > 0.2
+    run(change, recipe=recipe, words=words)
+    assert patterns_told(tmp_path / "run") > 0.7
+    assert_model_repeats_run(tmp_path / "run")
+
+
+@pytest.mark.parametrize("store_descriptors", [True, False])
+@pytest.mark.parametrize("encoding", ["encoding.plain=color", "encoding.vectors=tiny"])
+def test_a_second_feature_set_adds_the_color_that_the_first_lacks(
+    run, tmp_path, encoding, store_descriptors
+):
+    sets = [
+        "feature_sets.coarse={patch_sizes=[24, 32], step=12}",
+        "feature_sets.tiny={kind='thumbnail', side=1}",
+        "codebooks.color={features='coarse', cues={hue=1}, words=8}",
+    ]
+    metrics = run(*sets, encoding, recipe="bow", store_descriptors=store_descriptors)
+    assert metrics["accuracy"] > 0.85
     assert_model_repeats_run(tmp_path / "run")
 
 
@@ -44,8 +72,9 @@ def test_parts_that_learn_from_labels_are_validated_blind(run, corpus, tmp_path,
         noise = Image.fromarray(random.integers(0, 256, (6, 6, 3), np.uint8))
         noise.resize((48, 48)).save(corpus / f"{number % 3}/{number}.png")
     assert run(recipe=recipe, words=200, test_share=0)["validation"]["accuracy"] < 0.55
-    (weighting,) = tmp_path.glob("run/cache/weights/*/record.json")
-    assert min(json.loads(weighting.read_text())["losses"]) > 0.9 * np.log(3)
+    (weighting,) = tmp_path.glob("run/cache/weights/*.npz")
+    losses = read_value(Folder.at(str(weighting.parent)), weighting.name)["losses"]
+    assert min(losses) > 0.9 * np.log(3)
 
 
 def test_masks_drop_the_background(run, corpus, tmp_path):

@@ -1,13 +1,14 @@
+import os
 import shutil
 
 import distributed.system
 import pytest
 
+from bowdist.corpus.synthetic import draw_corpus
 from bowdist.errors import InputError
-from bowdist.pipeline import planning
-from bowdist.pipeline.shards import shard_set
-from bowdist.pipeline.sizes import Sizes
-from bowdist.pipeline.stages import linear, sizes
+from bowdist.pipeline import samples, sizes
+from bowdist.pipeline.solvers import linear
+from bowdist.pipeline.stages import corpus as planning
 from bowdist.recipes.loading import load_recipe
 from tests.runs import assert_model_repeats_run, learned, read_rows
 
@@ -43,8 +44,8 @@ def test_the_linear_solver_answers_as_the_exact_one_does(run, tmp_path, recipe, 
 def test_a_large_corpus_is_sampled_and_fitted_in_parts_whatever_its_shards(
     run, corpus, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(shard_set, "MOST_TEACHING", 36)
-    monkeypatch.setattr(shard_set, "MOST_JUDGING", 48)
+    monkeypatch.setattr(samples, "CODEBOOK_SAMPLE", 36)
+    monkeypatch.setattr(samples, "VALIDATION_SAMPLE", 48)
     monkeypatch.setattr(sizes, "_MOST_KERNEL_BYTES", 1e4)
     monkeypatch.setattr("bowdist.classify.validation._ENOUGH_HELD_OUT", 10)
     monkeypatch.setattr(linear, "_PART_IMAGES", 11)
@@ -58,11 +59,21 @@ def test_a_large_corpus_is_sampled_and_fitted_in_parts_whatever_its_shards(
 
 
 @pytest.mark.parametrize(("recipe", "classes"), [("cl-ditc", 102), ("late-fusion", 1000)])
-@pytest.mark.parametrize("images", [7000, 80_000])
-def test_large_jobs_are_planned_within_a_small_machine(recipe, classes, images):
-    planned = Sizes(load_recipe(recipe), classes, images)
-    assert planned.is_linear == (images > 10_000)
-    assert (planned.driver < 4e9, planned.worker < 1.5e9) == (True, True)
+def test_the_solver_follows_the_size_of_the_job(recipe, classes):
+    small, large = (sizes.Sizes(load_recipe(recipe), classes, it) for it in (7000, 80_000))
+    assert (small.is_linear, large.is_linear) == (False, True)
+
+
+@pytest.mark.slow
+def test_the_drivers_estimate_is_near_its_measured_memory(bowdist, scheduler, tmp_path):
+    """With 5,400 training images, kernel matrices are over half of it."""
+    draw_corpus(tmp_path / "large", images_per_class=900, side=32)
+    options = "--recipe", "bow", "--words", 32, "--test-share", 0, "--scheduler", scheduler
+    process = bowdist.start("train", tmp_path / "large", "--out", tmp_path / "run", *options)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, process.stderr.read()
+    estimate = sizes.Sizes(load_recipe("bow", words=32), 6, 5400).driver
+    assert 0.6 * estimate < 1024 * usage.ru_maxrss < 1.1 * estimate
 
 
 def test_a_thousand_classes_are_refused_with_the_recipe_to_use(run, tmp_path):

@@ -4,12 +4,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from bowdist.pipeline.labeller import Labeller
 from PIL import Image
 
-from bowdist.corpus.source import find_images, read_corpus
+from bowdist.corpus.listing import find_images
+from bowdist.corpus.source import read_corpus
+from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
-from tests.runs import learned, read_rows, records, redone, sides
+from bowdist.pipeline.label import SavedModel
+from tests.runs import learned, read_rows, records, redone, splits
 
 
 def test_shape_and_color_together_tell_classes_that_shape_alone_cannot(run):
@@ -26,10 +28,13 @@ def test_the_metrics_are_those_of_the_predictions(run, tmp_path):
     assert metrics["descriptors"] == 72 * 11 * 11
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("solver", ["exact", "linear"])
 @pytest.mark.parametrize("recipe", ["cl-ditc", "fisher"])
-def test_one_and_three_workers_give_the_same_model_and_predictions(run, tmp_path, recipe):
+def test_one_and_three_workers_give_the_same_model_and_predictions(run, tmp_path, recipe, solver):
     for workers in (1, 3):
-        run(recipe=recipe, out=str(workers), scheduler=None, workers=workers)
+        options = {"recipe": recipe, "out": str(workers), "scheduler": None, "workers": workers}
+        run(f"classifier.solver={solver}", **options)
     assert learned(tmp_path / "1") == learned(tmp_path / "3")
     assert read_rows(tmp_path / "1/predictions.csv") == read_rows(tmp_path / "3/predictions.csv")
 
@@ -37,8 +42,8 @@ def test_one_and_three_workers_give_the_same_model_and_predictions(run, tmp_path
 def test_nothing_learned_depends_on_the_test_images(run, corpus, tmp_path, random):
     run()
     before = learned(tmp_path / "run")
-    for key, side in sides(tmp_path / "run").items():
-        if side == "test":
+    for key, split in splits(tmp_path / "run").items():
+        if split == "test":
             Image.fromarray(random.integers(0, 256, (70, 50, 3), np.uint8)).save(corpus / key)
     assert run(out="other")["accuracy"] < 0.5
     assert learned(tmp_path / "other") == before
@@ -55,9 +60,9 @@ def test_the_same_job_again_computes_nothing(run, tmp_path):
 @pytest.mark.parametrize(
     ("change", "kinds"),
     [
-        ("classifier.kernel=rbf", "predictions"),
-        ("reduction.size=40", "encoders histograms predictions"),
-        ("codebooks.color.words=12", "codebooks words encoders histograms predictions"),
+        ("classifier.kernel=rbf", "scores"),
+        ("reduction.size=40", "encoders histograms scores"),
+        ("codebooks.color.words=12", "codebooks words encoders histograms scores"),
     ],
 )
 def test_a_changed_setting_redoes_only_what_depends_on_it(run, tmp_path, change, kinds):
@@ -72,10 +77,10 @@ def test_a_changed_setting_redoes_only_what_depends_on_it(run, tmp_path, change,
 def test_a_changed_test_image_leaves_the_model_alone(run, corpus, tmp_path):
     run()
     before = records(tmp_path / "run")
-    key = next(key for key, side in sides(tmp_path / "run").items() if side == "test")
+    key = next(key for key, split in splits(tmp_path / "run").items() if split == "test")
     Image.new("RGB", (40, 40)).save(corpus / key)
     run()
-    assert redone(before, tmp_path / "run") == {"descriptors", "words", "histograms", "predictions"}
+    assert redone(before, tmp_path / "run") == {"descriptors", "words", "histograms", "scores"}
     assert len(list(tmp_path.glob("run/model/*/model.json"))) == 1
 
 
@@ -88,25 +93,25 @@ def test_a_corpus_that_changes_gives_the_model_of_a_fresh_run(run, corpus, tmp_p
     Image.open(copied).rotate(180).save(copied.with_name("added.jpg"))
     run(test_share=0)
     new = records(tmp_path / "run/cache/descriptors").keys() - before.keys()
-    assert [len(json.loads(path.read_text())["spans"]) for path in new] == [2]
+    assert [len(json.loads(path.read_text())["contents"]) for path in new] == [2]
     assert run(out="fresh", test_share=0)["accuracy"] is None
     assert learned(tmp_path / "run") == learned(tmp_path / "fresh")
 
 
-def test_images_keep_their_side_as_the_corpus_grows(run, corpus, tmp_path):
+def test_images_keep_their_split_as_the_corpus_grows(run, corpus, tmp_path):
     run(recipe="bow")
-    before = sides(tmp_path / "run")
+    before = splits(tmp_path / "run")
     for path in sorted(corpus.glob("*/*.jpg"))[::2]:
         Image.open(path).rotate(90).save(path.with_stem(f"{path.stem}-turned"))
     run(recipe="bow")
-    assert before.items() < sides(tmp_path / "run").items()
+    assert before.items() < splits(tmp_path / "run").items()
 
 
 def test_runs_share_a_cache(run, tmp_path):
     run(recipe="bow", cache=str(tmp_path / "shared/cache"))
     before = records(tmp_path / "shared")
     run("encoding.kind=pyramid", recipe="bow", out="other", cache=str(tmp_path / "shared/cache"))
-    assert redone(before, tmp_path / "shared") == {"histograms", "predictions"}
+    assert redone(before, tmp_path / "shared") == {"histograms", "scores"}
 
 
 @pytest.mark.parametrize("lost", ["c", "root-sift", "positions"])
@@ -116,7 +121,7 @@ def test_lost_chunks_are_computed_again_and_never_read_as_zeros(run, tmp_path, l
     for chunks in list((tmp_path / "run/cache").rglob(lost)):
         shutil.rmtree(chunks)
     shutil.rmtree(tmp_path / "run/cache/words")
-    shutil.rmtree(tmp_path / "run/cache/predictions")
+    shutil.rmtree(tmp_path / "run/cache/scores")
     shutil.rmtree(tmp_path / "run/model")
     run()
     assert (learned(tmp_path / "run"), read_rows(tmp_path / "run/predictions.csv")) == before
@@ -128,7 +133,7 @@ def test_a_damaged_model_is_refused_until_it_is_trained_again(run, tmp_path):
     for path in sorted((tmp_path / "run/model").glob("*/*"))[::3]:
         path.write_bytes(path.read_bytes()[:-9] + b"different")
         with pytest.raises(InputError, match="is damaged"):
-            Labeller(str(tmp_path / "run"))
+            SavedModel(str(tmp_path / "run"))
         run(recipe="bow")
         assert learned(tmp_path / "run") == before
 
@@ -166,11 +171,11 @@ def test_evaluating_leaves_out_the_images_that_the_model_trained_on(
 ):
     trained = run(recipe="bow")
     corpus = corpus.rename(tmp_path / "moved")
-    for labeller in (
-        Labeller(str(tmp_path / "run")),
-        Labeller(str(tmp_path / "run"), None, scheduler),
+    for saved in (
+        SavedModel(str(tmp_path / "run")),
+        SavedModel(str(tmp_path / "run"), scheduler=scheduler),
     ):
-        measured, _ = labeller.evaluate(read_corpus(str(corpus)))
+        measured, _ = saved.evaluate(read_corpus(str(corpus)))
         assert measured["by_class"] == trained["by_class"]
         assert measured["training_images"] == {"left_out": 54, "measured": 0}
 
@@ -179,8 +184,8 @@ def test_a_file_that_vanishes_before_it_is_labelled_is_reported(run, corpus, tmp
     run(recipe="bow")
     first, second, *_ = find_images([str(corpus)])
     Path(first.path).unlink()
-    lost, found = Labeller(str(tmp_path / "run")).label([first, second])
-    assert (lost.reason, found.path) == ("no such file or folder", second.path)
+    lost, found = SavedModel(str(tmp_path / "run")).predict(ImageTable.of([first, second]))
+    assert (lost.reason, found.path) == ("removed during the run", second.path)
 
 
 def test_test_images_that_copy_a_training_image_are_counted(run, corpus, tmp_path):

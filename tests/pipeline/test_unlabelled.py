@@ -4,20 +4,19 @@ import shutil
 
 import numpy as np
 import pytest
-from bowdist.pipeline.labeller import Labeller
-from bowdist.store.chunks import CHUNK_BYTES
 from PIL import Image
 
 from bowdist.corpus.decode import decode_image
-from bowdist.corpus.reading import MOST_IMAGES
-from bowdist.corpus.source import find_images
+from bowdist.corpus.listing import find_images
+from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
+from bowdist.features.feature_set import Picture
 from bowdist.model.files import find_current, read_version
 from bowdist.pipeline.index import update_index
 from bowdist.pipeline.job import IndexJob, LabelJob
-from bowdist.pipeline.label import label_corpus
+from bowdist.pipeline.label import SavedModel, label_corpus
 from bowdist.pipeline.pruning import prune_folder
-from bowdist.pipeline.stages import cataloguing
+from bowdist.pipeline.stages import catalogue
 from bowdist.search import embedding, ranking
 from bowdist.search.index import Index
 from bowdist.search.queries import answer_queries
@@ -47,7 +46,8 @@ def test_labelling_gives_the_answers_of_predict_and_reads_nothing_twice(
     counts = label_corpus(job)
     assert [counts[key] for key in ("images", "read", "skipped")] == [72, 2, 1]
 
-    answers = {it.path: it for it in Labeller(model).label(find_images([str(corpus)]), 2)}
+    images = ImageTable.of(find_images([str(corpus)]))
+    answers = {it.path: it for it in SavedModel(model).predict(images, 2)}
     rows = read_rows(out / "labels.csv")
     assert [row["path"] for row in rows] == sorted(answers)
     for row in rows:
@@ -99,10 +99,11 @@ def test_an_index_follows_its_corpus_and_finds_like_images(
 def test_a_wide_vector_is_shortened_with_its_cosines_kept(run, corpus, tmp_path, monkeypatch):
     run(recipe="fisher")
     embedder = embedding.Embedder.of_model(read_version(find_current(str(tmp_path / "run"))))
-    pictures = [decode_image(it.read_bytes(), 1024) for it in sorted(corpus.glob("*/*"))[::6]]
-    short = np.array(list(map(embedder, pictures)))
+    paths = sorted(corpus.glob("*/*"))[::6]
+    pictures = [Picture(decode_image(it.read_bytes(), 1024)) for it in paths]
+    short = np.array(list(embedder.embed(pictures)))
     monkeypatch.setattr(embedding, "WIDEST", 10**6)
-    whole = np.array(list(map(embedder, pictures)))
+    whole = np.array(list(embedder.embed(pictures)))
     assert short.shape[1] < whole.shape[1]
     np.testing.assert_allclose(short @ short.T, whole @ whole.T, atol=0.05)
 
@@ -136,7 +137,7 @@ def test_search_prints_matches_and_names_damage(bowdist, corpus, tmp_path, sched
 def test_codes_follow_the_corpus_and_a_damaged_row_is_noticed(
     corpus, tmp_path, scheduler, monkeypatch
 ):
-    monkeypatch.setattr(cataloguing, "FEWEST_CODED", 50)
+    monkeypatch.setattr(catalogue, "FEWEST_CODED", 50)
     monkeypatch.setattr(ranking, "_CANDIDATES_PER_MATCH", 4)
     job = IndexJob(source=str(corpus), out=str(tmp_path / "index"), scheduler=scheduler)
     update_index(job)
@@ -172,16 +173,12 @@ def test_a_tiny_indexs_codebook_is_learned_again_and_heavy_losses_stop_an_update
     job = IndexJob(source=str(photos), out=str(tmp_path / "index"), scheduler=scheduler)
     update_index(job)
     shutil.copytree(corpus, photos / "more")
-    assert update_index(job)["read"] == Index.open(job.out).embedder().teachers == 84
+    assert update_index(job)["read"] == Index.open(job.out).embedder().sample_size == 84
     for path in photos.glob("more/*/*"):
         path.write_bytes(b"")
     with pytest.raises(InputError, match="72 of 84 images are unreadable"):
         update_index(job)
     assert len(Index.open(job.out).catalogue()) == 84
-
-
-def test_a_shard_of_vectors_fits_the_one_chunk_from_which_rows_are_read():
-    assert MOST_IMAGES * embedding.WIDEST * np.float16().nbytes <= CHUNK_BYTES
 
 
 def test_a_match_can_be_opened_from_another_folder(corpus, tmp_path, scheduler, monkeypatch):

@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from bowdist.store.run_folder import RunFolder
 from PIL import Image
 
 from bowdist.errors import InputError
@@ -12,7 +11,9 @@ from bowdist.model.files import find_current, read_version
 from bowdist.model.history import History, Version
 from bowdist.model.upkeep import switch_version
 from bowdist.pipeline.pruning import prune_folder
-from tests.runs import learned, records, sides
+from bowdist.store.cache import Cache
+from bowdist.store.work_folder import WorkFolder
+from tests.runs import learned, records, splits
 
 
 def current(tmp_path):
@@ -28,7 +29,7 @@ def add_turned(corpus, step=6):
 
 def images_written(before, folder):
     new = dict(records(folder).items() - before.items())
-    return sum(len(json.loads(path.read_text())["spans"]) for path in new)
+    return sum(len(json.loads(path.read_text())["contents"]) for path in new)
 
 
 def test_a_worse_model_is_kept_but_not_used_until_it_is_promoted(run, corpus, tmp_path, bowdist):
@@ -103,18 +104,26 @@ def test_with_the_codebook_kept_only_new_images_are_encoded(run, corpus, tmp_pat
     run(recipe=recipe, keep_codebook=True)
     before, old = records(tmp_path / "run"), read_version(find_current(str(tmp_path / "run")))
     (
-        corpus / next(key for key, side in sides(tmp_path / "run").items() if side == "train")
+        corpus / next(key for key, split in splits(tmp_path / "run").items() if split == "train")
     ).unlink()
     added = add_turned(corpus)
     assert run(recipe=recipe, keep_codebook=True)["accuracy"] > 0.8
     new = read_version(find_current(str(tmp_path / "run")))
-    assert len(new.training_marks) > len(old.training_marks)
+    assert len(new.training_hashes) > len(old.training_hashes)
     assert np.array_equal(*(it.codebooks["feature"].rule.centres for it in (old, new)))
     assert images_written(before, tmp_path / "run/cache/descriptors") == added
     results = len(list((tmp_path / "run/cache" / encoded).iterdir()))
     assert images_written(before, tmp_path / "run/cache" / encoded) == results * added
     with pytest.raises(InputError, match="other features, codebooks or weighting"):
         run(recipe=recipe, keep_codebook=True, words=20)
+
+
+def test_a_kept_codebook_brings_its_features_unless_others_are_set(run, corpus, tmp_path):
+    run("features.step=12", recipe="bow")
+    add_turned(corpus)
+    assert run(recipe="bow", keep_codebook=True)["descriptors"] == 84 * 7 * 7
+    with pytest.raises(InputError, match="other features"):
+        run("features.step=6", recipe="bow", keep_codebook=True)
 
 
 def test_pruning_leaves_what_finished_runs_use_and_what_is_not_ours(run, corpus, tmp_path):
@@ -161,5 +170,5 @@ def test_a_moved_run_keeps_its_cache_and_a_cache_in_use_is_not_pruned(run, tmp_p
     run(recipe="bow")
     moved = str((tmp_path / "run").rename(tmp_path / "moved"))
     assert prune_folder(moved, None, dry_run=False) == 0
-    with RunFolder(moved).cache().share(), pytest.raises(InputError, match="in use"):
+    with Cache(WorkFolder(moved).cache_folder()).lease(), pytest.raises(InputError, match="in use"):
         prune_folder(moved, None, dry_run=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -24,20 +25,19 @@ _IMAGES_PER_TASK = 2048
 
 def update_catalogue(space: Workspace, index: Index, images: ImageTable, vectors: Store) -> int:
     """Publish the catalogue of these images, and return the number that have left it."""
-    before = earlier = codes = None
+    before, codes, contents, paths = None, None, *np.empty((2, 0), np.uint64)
     with suppress(InputError):  # It is damaged.
-        earlier = (
-            before.catalogue(with_codes=False) if (before := Index.read(index.folder)) else None
-        )
+        if before := Index.read(index.folder):
+            earlier = before.catalogue(with_codes=False)
+            codes = earlier.codes if before.embedder_name == index.embedder_name else None
+            contents, paths = earlier.contents, earlier.paths.hashes()
+            del earlier
+    catalogue = Catalogue.of(images, vectors)
+    is_kept = np.isin(contents, catalogue.contents) | np.isin(paths, catalogue.paths.hashes())
     if len(images) >= FEWEST_CODED:
-        is_alike = earlier and before and before.embedder_name == index.embedder_name
-        codes = _code(space, images, vectors, earlier.codes if earlier and is_alike else None)
-    catalogue = Catalogue.of(images, vectors, codes)
+        catalogue = replace(catalogue, codes=_code(space, images, vectors, codes))
     index.publish(catalogue, before)
-    if earlier is None:
-        return 0
-    is_moved = np.isin(earlier.contents, catalogue.contents)
-    return int((~is_moved & ~np.isin(earlier.paths.hashes(), catalogue.paths.hashes())).sum())
+    return int((~is_kept).sum())
 
 
 def _code(space: Workspace, images: ImageTable, vectors: Store, earlier: Codes | None) -> Codes:
