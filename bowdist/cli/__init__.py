@@ -2,6 +2,7 @@
 
 import gc
 import io
+import logging
 import sys
 import warnings
 
@@ -60,6 +61,7 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # as file names are
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     warnings.formatwarning = lambda message, *_, **__: f"warning: {plain(str(message))}\n"
+    logging.getLogger("asyncio").addFilter(_is_no_abandoned_wait)
     try:
         app()
     except MemoryError:
@@ -70,3 +72,8 @@ def main() -> None:
         sys.exit(2 if isinstance(error, InputError) else 1)
     finally:
         gc.freeze()  # Python would search all its objects for garbage on the way out.
+
+
+def _is_no_abandoned_wait(record: logging.LogRecord) -> bool:
+    """Dask ends the waits that Ctrl-C leaves behind with an error, which asyncio would print."""
+    return not (record.exc_info and type(record.exc_info[1]).__name__ == "AllExit")
