@@ -102,17 +102,17 @@ class Catalogue:
     @classmethod
     def of(cls, images: ImageTable, vectors: Store) -> Self:
         (numbers, names), rows = vectors.places(images)
-        used, numbers = np.unique(numbers, return_inverse=True)
-        shards = tuple(f"{vectors.name}/{names[it]}" for it in used)
+        # By name, so that the same index is the same catalogue however its shards were found.
+        used = sorted({names[it] for it in np.unique(numbers)})
+        numbers = np.searchsorted(used, names)[numbers]
+        shards = tuple(f"{vectors.name}/{it}" for it in used)
         paths = Paths.of((it.path for it in images), os.path.realpath(os.curdir))
         checksums = np.zeros(len(images), np.uint64)
         catalogue = cls(
             shards, numbers.astype(np.int32), rows, checksums, images.column("content"), paths
         )
         records = vectors.folder.ask_each(
-            lambda it: np.array(
-                vectors.record(names[it])["arrays"][VECTORS]["checksums"], np.uint64
-            ),
+            lambda it: np.array(vectors.record(it)["arrays"][VECTORS]["checksums"], np.uint64),
             used,
         )
         for own, (_, members) in zip(records, catalogue.pages(), strict=True):

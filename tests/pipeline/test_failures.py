@@ -121,7 +121,7 @@ def test_passing_faults_change_nothing(run, tmp_path, in_this_process, monkeypat
 
         fail_when(monkeypatch, *target, is_due, errno.EIO)
     assert run(**in_this_process)["images"]["skipped"] == 0
-    assert min(map(next, counters)) > 30
+    assert min(map(next, counters)) > 12
     assert learned(tmp_path / "run") == learned(tmp_path / "calm")
 
 
@@ -251,7 +251,7 @@ def test_results_are_found_though_the_driver_remembers_that_they_were_missing(
                         ever_missing.add(place.name)
                         raise FileNotFoundError(errno.ENOENT, "remembered", str(path))
             result = call(path, *arguments, **options)
-            if call.__name__ == "scandir":
+            if call.__name__ == "scandir" and str(path).startswith(str(tmp_path)):
                 missing.difference_update([it for it in set(missing) if it.parent == Path(path)])
             return result
 

@@ -73,7 +73,7 @@ def test_parts_that_learn_from_labels_are_validated_blind(run, corpus, tmp_path,
         noise.resize((48, 48)).save(corpus / f"{number % 3}/{number}.png")
     assert run(recipe=recipe, words=200, test_share=0)["validation"]["accuracy"] < 0.55
     (weighting,) = tmp_path.glob("run/cache/weights/*.npz")
-    losses = read_value(Folder.at(str(weighting.parent)), weighting.name)["losses"]
+    losses = read_value(Folder.at(str(weighting.parent)), weighting.name)
     assert min(losses) > 0.9 * np.log(3)
 
 

@@ -2,8 +2,10 @@ import os
 import shutil
 
 import distributed.system
+import numpy as np
 import pytest
 
+from bowdist.classify.feature_maps import fit_map
 from bowdist.corpus.synthetic import draw_corpus
 from bowdist.errors import InputError
 from bowdist.pipeline import samples, sizes
@@ -56,6 +58,17 @@ def test_a_large_corpus_is_sampled_and_fitted_in_parts_whatever_its_shards(
     run(out="other", seed=1, cache=str(tmp_path / "other shards"))
     run(out="again", cache=str(tmp_path / "other shards"))
     assert learned(tmp_path / "run") == learned(tmp_path / "again")
+
+
+def test_decisions_do_not_depend_on_where_the_hyperplanes_lie_in_memory(random):
+    normals, found = random.random((6, 1027), "f4"), set()
+    part = linear._Part([random.random((1, 1027), "f4")], np.zeros(1, int))
+    maps = [fit_map("linear", part.packed[0])]
+    for offset in (0, 1, 2, 4, 8, 16, 32):
+        moved = np.frombuffer(bytes(offset) + normals.tobytes(), "f4", offset=offset)
+        planes = moved.reshape(normals.shape), np.zeros(6, "f4")
+        found.add(linear.decide_part(part, maps, np.ones(1, bool), planes).tobytes())
+    assert len(found) == 1
 
 
 @pytest.mark.parametrize(("recipe", "classes"), [("cl-ditc", 102), ("late-fusion", 1000)])

@@ -110,7 +110,7 @@ def test_with_the_codebook_kept_only_new_images_are_encoded(run, corpus, tmp_pat
     assert run(recipe=recipe, keep_codebook=True)["accuracy"] > 0.8
     new = read_version(find_current(str(tmp_path / "run")))
     assert len(new.training_hashes) > len(old.training_hashes)
-    assert np.array_equal(*(it.codebooks["feature"].rule.centres for it in (old, new)))
+    assert np.array_equal(*(it.codebooks["feature"].quantiser.centres for it in (old, new)))
     assert images_written(before, tmp_path / "run/cache/descriptors") == added
     results = len(list((tmp_path / "run/cache" / encoded).iterdir()))
     assert images_written(before, tmp_path / "run/cache" / encoded) == results * added
@@ -123,7 +123,7 @@ def test_a_kept_codebook_brings_its_features_unless_others_are_set(run, corpus, 
     add_turned(corpus)
     assert run(recipe="bow", keep_codebook=True)["descriptors"] == 84 * 7 * 7
     with pytest.raises(InputError, match="other features"):
-        run("features.step=6", recipe="bow", keep_codebook=True)
+        run("features.step=8", recipe="bow", keep_codebook=True)
 
 
 def test_pruning_leaves_what_finished_runs_use_and_what_is_not_ours(run, corpus, tmp_path):

@@ -157,7 +157,7 @@ def sum_powers(part: _Part, maps: Sequence[FeatureMap], mask: Array, _: object) 
 def sum_terms(
     part: _Part, maps: Sequence[FeatureMap], mask: Array, planes: tuple[Floats, Floats]
 ) -> Terms:
-    normals, intercepts = planes
+    normals, intercepts = _aligned(planes)
     nothing = Terms(np.zeros(len(normals)), np.zeros_like(normals), np.zeros_like(intercepts))
     return sum((Terms.of(*tile, *planes) for tile in part.tiles(maps, mask)), nothing)
 
@@ -165,9 +165,14 @@ def sum_terms(
 def decide_part(
     part: _Part, maps: Sequence[FeatureMap], mask: Array, planes: tuple[Floats, Floats]
 ) -> Floats:
-    normals, intercepts = planes
+    normals, intercepts = _aligned(planes)
     decisions = [features @ normals.T + intercepts for features, _ in part.tiles(maps, mask)]
     return np.concatenate([np.empty((0, len(normals))), *decisions])
+
+
+def _aligned(arrays: Sequence[Floats]) -> list[Floats]:
+    """An array from another worker may lie at any address, and NumPy then rounds differently."""
+    return [np.require(it, requirements="A") for it in arrays]
 
 
 def add_up(parts: Sequence[Any]) -> Any:
