@@ -35,6 +35,7 @@ def test_kernels_need_no_file_locks(prelude):
 
 
 @pytest.mark.parametrize("length", [77, 150])
+@pytest.mark.slow
 def test_a_long_temporary_folder_will_do(bowdist, synthetic, tmp_path, tmp_path_factory, length):
     base = tmp_path_factory.mktemp("t")
     (long := base / ("t" * max(1, length - len(str(base)) - 1))).mkdir()

@@ -33,6 +33,7 @@ def small_disk(tmp_path):
 
 
 @pytest.mark.parametrize("of_inodes", [False, True])
+@pytest.mark.slow
 def test_rollback_and_prune_work_on_a_full_disk(bowdist, run, tmp_path, small_disk, of_inodes):
     run(recipe="bow", words=20)
     *_, previous, _ = train_versions(run, 3, 4, 5)
@@ -58,6 +59,7 @@ def test_keeping_few_models_still_allows_a_rollback(bowdist, run, tmp_path):
     assert previous[:8] in bowdist("rollback", tmp_path / "run").stdout
 
 
+@pytest.mark.slow
 def test_the_version_that_a_labelling_uses_is_not_pruned(
     bowdist, run, corpus, tmp_path, scheduler, wait_until
 ):
