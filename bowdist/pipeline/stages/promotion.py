@@ -1,5 +1,7 @@
 """Stage: putting the new version in use, unless it is clearly worse than the current one."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bowdist.classify.metrics import Tally
@@ -12,6 +14,7 @@ from bowdist.model.model import Model
 from bowdist.pipeline.run import Run
 from bowdist.pipeline.stages.scores import likeliest, score_images
 from bowdist.storage.folder import Folder
+from bowdist.store.cache import Cache
 
 
 def promote(run: Run, models: Folder, test: ImageTable, name: str, model: Model) -> Version:
@@ -50,7 +53,9 @@ def _object(run: Run, test: ImageTable, model: Model, current: Folder) -> str | 
         warn(f"{error}; the new version takes its place")
         return None
     seen = np.concatenate([old.training_hashes, model.training_hashes])
-    fair, store = score_images(run, test[~np.isin(test.column("hash"), seen)], current, old)
+    # No rerun needs the old model's scores, so they are not recorded as used.
+    aside = replace(run, cache=Cache(run.cache.folder))
+    fair, store = score_images(aside, test[~np.isin(test.column("hash"), seen)], current, old)
     fair, numbers = fair.usable, {label: at for at, label in enumerate(model.classes)}
     said = np.array([numbers.get(it, -1) for it in old.classes])[likeliest(fair, store)[0]]
     new_right, old_right = (it == fair.labels for it in (fair.categories("predicted").codes, said))
