@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from bowdist.arrays import Integers
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
 from bowdist.runtime.mapping import Workspace, map_partitions
@@ -25,7 +26,9 @@ _IMAGES_PER_TASK = 2048
 
 def update_catalogue(space: Workspace, index: Index, images: ImageTable, vectors: Store) -> int:
     """Publish the catalogue of these images, and return the number that have left it."""
-    before, codes, contents, paths = None, None, *np.empty((2, 0), np.uint64)
+    before = codes = None
+    contents: Integers = np.empty(0, np.uint64)
+    paths = contents
     with suppress(InputError):  # It is damaged.
         if before := Index.read(index.folder):
             earlier = before.catalogue(with_codes=False)
