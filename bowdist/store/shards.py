@@ -147,7 +147,8 @@ class Store:
     def gather(self, images: ImageTable, name: str) -> Array:
         """Return an array that has one row for each image, in the order of the table."""
         order, matrix = self.order(images), np.empty((0, 0))
-        for place, rows in zip(order, self.read(images[order], [name]), strict=True):
+        places = ImageTable(images.columns.select([self.name, f"{self.name} row"]))[order]
+        for place, rows in zip(order, self.read(places, [name]), strict=True):
             if not len(matrix):
                 matrix = np.empty((len(order), rows[name].shape[1]), rows[name].dtype)
             matrix[place] = rows[name][0]
