@@ -7,6 +7,8 @@ import pytest
 from bowdist import BowdistWarning, InputError, load
 from tests.runs import snapshot
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def versions(run):

@@ -7,6 +7,8 @@ import bowdist
 from bowdist.corpus.synthetic import draw_corpus
 from tests.runs import scramble, splits
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(("first_share", "share"), [(0, 0), (0, 0.25), (0.25, 0.25)])
 def test_scrambled_labels_do_not_replace_a_good_model(run, corpus, tmp_path, first_share, share):

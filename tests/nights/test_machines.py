@@ -16,6 +16,8 @@ QUICK = "--recipe", "bow", "--words", 16
 KERNEL = """
 import numpy as np
 from bowdist.pairwise import intersections
+
+pytestmark = pytest.mark.slow
 assert intersections(np.ones((1, 3), "f4"), np.ones((2, 3), "f4")).tolist() == [[3, 3]]
 import bowdist.cli, bowdist.api.trained
 """
@@ -35,7 +37,6 @@ def test_kernels_need_no_file_locks(prelude):
 
 
 @pytest.mark.parametrize("length", [77, 150])
-@pytest.mark.slow
 def test_a_long_temporary_folder_will_do(bowdist, synthetic, tmp_path, tmp_path_factory, length):
     base = tmp_path_factory.mktemp("t")
     (long := base / ("t" * max(1, length - len(str(base)) - 1))).mkdir()

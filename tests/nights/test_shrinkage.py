@@ -5,10 +5,11 @@ import pytest
 from bowdist import InputError
 from tests.runs import read_rows, snapshot
 
+pytestmark = pytest.mark.slow
+
 COMMANDS = "train", "label", "index"
 
 
-@pytest.mark.slow
 def test_a_half_mounted_source_changes_nothing_until_it_is_accepted(night, corpus, tmp_path):
     assert [night(it).returncode for it in COMMANDS] == [0, 0, 0]
     for folder in corpus.glob("orange_*"):
@@ -25,7 +26,6 @@ def test_a_half_mounted_source_changes_nothing_until_it_is_accepted(night, corpu
     assert len(read_rows(tmp_path / "label/labels.csv")) == 36
 
 
-@pytest.mark.slow
 def test_files_that_are_there_but_unreadable_count_as_lost(night, corpus, tmp_path):
     assert [night(it).returncode for it in COMMANDS] == [0, 0, 0]
     results = "train/model/current.json", "label/labels.csv", "index/current.json"

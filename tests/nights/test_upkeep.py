@@ -13,6 +13,8 @@ from bowdist.store.cache import Cache
 from bowdist.store.work_folder import WorkFolder
 from tests.runs import records
 
+pytestmark = pytest.mark.slow
+
 
 def train_versions(run, *costs):
     return [run(f"classifier.costs={it}", recipe="bow")["model"]["version"] for it in costs]
@@ -33,7 +35,6 @@ def small_disk(tmp_path):
 
 
 @pytest.mark.parametrize("of_inodes", [False, True])
-@pytest.mark.slow
 def test_rollback_and_prune_work_on_a_full_disk(bowdist, run, tmp_path, small_disk, of_inodes):
     run(recipe="bow", words=20)
     *_, previous, _ = train_versions(run, 3, 4, 5)
@@ -59,7 +60,6 @@ def test_keeping_few_models_still_allows_a_rollback(bowdist, run, tmp_path):
     assert previous[:8] in bowdist("rollback", tmp_path / "run").stdout
 
 
-@pytest.mark.slow
 def test_the_version_that_a_labelling_uses_is_not_pruned(
     bowdist, run, corpus, tmp_path, scheduler, wait_until
 ):

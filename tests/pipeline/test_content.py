@@ -25,6 +25,8 @@ from bowdist.search.index import Index
 from bowdist.search.queries import answer_queries
 from tests.runs import learned, read_rows, records, redone
 
+pytestmark = pytest.mark.slow
+
 
 def touch(corpus):
     for path in corpus.glob("*/*.jpg"):
@@ -145,7 +147,6 @@ def test_pruning_takes_a_removed_image_out_of_the_cache_and_the_index(
     assert [it[0] for it in found] == [(it.path, pytest.approx(1, abs=2e-3)) for it in queries]
 
 
-@pytest.mark.slow
 def test_thirty_nights_on_a_changing_corpus_level_off(run, corpus, tmp_path, random):
     """Each night a sixth of the images change. Without pruning the cache would grow sixfold."""
     paths, sizes = sorted(corpus.glob("*/*.jpg")), []

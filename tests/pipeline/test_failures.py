@@ -51,6 +51,8 @@ from bowdist.pipeline.train import train
 from bowdist.runtime import progress
 from bowdist.storage.folder import Folder
 
+pytestmark = pytest.mark.slow
+
 class Dying(progress.Reporter):
     def publish(self, stage):
         if stage.name == sys.argv[2] and (stage.done or stage.finished):
@@ -87,7 +89,6 @@ def fail_when(monkeypatch, owner, name, is_due, code):
     monkeypatch.setattr(owner, name, failing)
 
 
-@pytest.mark.slow
 def test_a_driver_killed_in_each_stage_redoes_nothing_finished(run, corpus, tmp_path, scheduler):
     stages = [it for it in run(out="calm")["seconds"] if it != "cluster"]
     changes = "codebooks.color.words=16", "reduction.size=64"
@@ -185,7 +186,6 @@ def test_an_image_that_changes_between_two_readings_is_not_mixed_up(run, corpus,
     assert run(recipe="bow", store_descriptors=False)["images"]["skipped"] == 0
 
 
-@pytest.mark.slow
 def test_a_file_on_which_workers_die_is_skipped_for_that_run_only(run, corpus, tmp_path):
     for path in corpus.glob("*/00[2-9].jpg"):
         path.unlink()
@@ -206,7 +206,6 @@ def test_a_file_on_which_workers_die_is_skipped_for_that_run_only(run, corpus, t
     assert run(recipe="bow", test_share=0)["images"] == {"train": 25, "test": 0, "skipped": 0}
 
 
-@pytest.mark.slow
 def test_images_read_under_a_memory_cap_are_not_called_damaged(run, corpus, tmp_path):
     large = Image.open(corpus / "blue_dots/000.jpg").resize((5000, 5000))
     large.save(corpus / "blue_dots/large.jpg", progressive=True, subsampling=0)

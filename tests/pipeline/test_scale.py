@@ -14,6 +14,8 @@ from bowdist.pipeline.stages import corpus as planning
 from bowdist.recipes.loading import load_recipe
 from tests.runs import assert_model_repeats_run, learned, read_rows
 
+pytestmark = pytest.mark.slow
+
 LINEAR = "classifier.solver=linear"
 
 
@@ -77,7 +79,6 @@ def test_the_solver_follows_the_size_of_the_job(recipe, classes):
     assert (small.is_linear, large.is_linear) == (False, True)
 
 
-@pytest.mark.slow
 def test_the_drivers_estimate_is_near_its_measured_memory(bowdist, scheduler, tmp_path):
     """With 5,400 training images, kernel matrices are over half of it."""
     draw_corpus(tmp_path / "large", images_per_class=900, side=32)

@@ -22,6 +22,8 @@ from bowdist.search.index import Index
 from bowdist.search.queries import answer_queries
 from tests.runs import read_rows
 
+pytestmark = pytest.mark.slow
+
 NO_CLUSTER = {"scheduler": "a cluster that would be an error to use"}
 
 

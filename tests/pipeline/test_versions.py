@@ -15,6 +15,8 @@ from bowdist.store.cache import Cache
 from bowdist.store.work_folder import WorkFolder
 from tests.runs import learned, records, splits
 
+pytestmark = pytest.mark.slow
+
 
 def current(tmp_path):
     return find_current(str(tmp_path / "run")).name

@@ -46,6 +46,7 @@ def test_a_model_keeps_its_answers(path):
 
 
 @pytest.mark.parametrize("path", SAID["search"])
+@pytest.mark.slow
 def test_an_index_keeps_its_matches_through_pruning_and_an_update(bowdist, scheduler, path):
     search = "search", path, "queries", "--top", 3, "--json"
     assert bowdist("prune", path).returncode == 0
@@ -55,6 +56,7 @@ def test_an_index_keeps_its_matches_through_pruning_and_an_update(bowdist, sched
 
 
 @pytest.mark.parametrize("keep_codebook", [False, True])
+@pytest.mark.slow
 def test_retraining_keeps_the_split_and_the_history(bowdist, scheduler, keep_codebook):
     def tested(run):
         return {row["path"] for row in read_rows(Path(run, "predictions.csv"))}
@@ -72,6 +74,7 @@ def test_retraining_keeps_the_split_and_the_history(bowdist, scheduler, keep_cod
         assert history()["current"] == name
 
 
+@pytest.mark.slow
 def test_the_first_night_after_an_upgrade_is_guarded_too(bowdist, scheduler):
     before = history()["current"]
     with scramble(Path("photos")), pytest.warns(api.BowdistWarning, match="its accuracy in valid"):
