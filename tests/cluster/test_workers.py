@@ -61,7 +61,7 @@ def test_a_scheduler_with_no_workers_times_out_at_the_start_or_later(servers, em
             cluster.slots()
             servers.kill(worker)
             with pytest.raises(BowdistError, match="has no workers"):
-                cluster.map(len, ["waits"])
+                list(cluster.map(len, ["waits"]))
 
 
 def test_workers_that_stay_paused_count_as_none(servers, empty):
@@ -71,7 +71,7 @@ def test_workers_that_stay_paused_count_as_none(servers, empty):
         DaskCluster(None, empty, Reporter()) as cluster,
         pytest.raises(BowdistError, match="paused for memory"),
     ):
-        cluster.map(len, ["waits"] * 300)
+        list(cluster.map(len, ["waits"] * 300))
 
 
 def test_dasks_tls_settings_are_honoured(servers, run, tmp_path):
