@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from bowdist.errors import BowdistError, InputError, KilledWorkerError
+from bowdist.errors import BowdistError, InputError, KilledWorkerError, LostInputError
 from bowdist.runtime.cluster import Cluster
 from bowdist.runtime.needs import Needs, memory_limit
 from bowdist.runtime.progress import Reporter
@@ -171,6 +171,8 @@ class DaskCluster(Cluster):
                 ) from error
             client = vars(self).get("_client")
             is_cut_off = client is not None and client.status != "running"
+            if not is_cut_off and getattr(error, "reason", None) == "lost dependencies":
+                raise LostInputError(f"the Dask scheduler {where} lost a task's input") from error
             if is_cut_off or isinstance(
                 error, CancelledError | ClosedClientError | CommClosedError
             ):
