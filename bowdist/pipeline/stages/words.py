@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import batched
 
 from bowdist.codebook.learned import Codebook
 from bowdist.corpus.table import ImageTable
@@ -10,6 +11,8 @@ from bowdist.pipeline.sizes import check_room, word_bytes
 from bowdist.runtime.mapping import map_partitions
 from bowdist.runtime.step import Step
 from bowdist.store.shards import Rows, Store
+
+_IMAGES_AT_ONCE = 16
 
 
 def assign_words(
@@ -44,5 +47,8 @@ def _quantise(words: Words, images: ImageTable) -> Iterator[dict[Store, Rows]]:
         it: words.codebooks[k] for k, it in words.stores.items() if not it.holds(images).all()
     }
     cues = cues_of(it.spec for it in missing.values())
-    for patches in words.descriptors.read(images, cues):
-        yield {store: {WORDS: it.words(patches[it.spec.features])} for store, it in missing.items()}
+    # One codebook at a time, which then stays in the CPU's cache.
+    for some in batched(words.descriptors.read(images, cues), _IMAGES_AT_ONCE, strict=False):
+        found = [[it.words(own[it.spec.features]) for own in some] for it in missing.values()]
+        for rows in zip(*found, strict=True):
+            yield {store: {WORDS: it} for store, it in zip(missing, rows, strict=True)}
