@@ -65,7 +65,6 @@ TABLES = [
             "cl-ditc": "",
             "cl-ditc-mining": "close to 94.8",
             "cl-ditc-paper reduction.size=2000": "",
-            "llc": "",
             _FUSION_ALONE: "",
             _CL_DITC_ALONE: "",
             **_RESIDUALS,
