@@ -12,12 +12,12 @@ from bowdist.classify import mkl, primal, sparse_logistic, svm
 from bowdist.codebook import incremental
 from bowdist.reduction import ditc
 
+pytestmark = pytest.mark.slow
+
 QUICK = "--recipe", "bow", "--words", 16
 KERNEL = """
 import numpy as np
 from bowdist.pairwise import intersections
-
-pytestmark = pytest.mark.slow
 assert intersections(np.ones((1, 3), "f4"), np.ones((2, 3), "f4")).tolist() == [[3, 3]]
 import bowdist.cli, bowdist.api.trained
 """

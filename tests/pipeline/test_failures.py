@@ -23,6 +23,8 @@ from bowdist.runtime.dask_cluster import DaskCluster
 from bowdist.storage import backends
 from tests.runs import learned, read_rows, records
 
+pytestmark = pytest.mark.slow
+
 LOOPBACK = {
     "host": "127.0.0.1",
     "dashboard_address": "127.0.0.1:0",
@@ -51,8 +53,6 @@ from bowdist.pipeline.job import TrainJob
 from bowdist.pipeline.train import train
 from bowdist.runtime import progress
 from bowdist.storage.folder import Folder
-
-pytestmark = pytest.mark.slow
 
 class Dying(progress.Reporter):
     def publish(self, stage):
