@@ -45,10 +45,6 @@ class DiskFullError(StorageError):
     """A disk or a quota that has no room left."""
 
 
-class LostInputError(BowdistError):
-    """A scheduler that still runs has cancelled a task, for lack of another task's result."""
-
-
 class KilledWorkerError(BowdistError):
     """A task that was on each of several workers when they died."""
 

@@ -5,8 +5,8 @@ The partition, the account and the network go in Dask's settings, under `jobqueu
 """
 
 import argparse
+import subprocess
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -18,22 +18,18 @@ from bowdist.pipeline.job import TrainJob
 from bowdist.pipeline.train import train
 
 
-def replace_ended_jobs(cluster: SLURMCluster, jobs: int, done: threading.Event) -> None:
+def replace_ended_jobs(
+    cluster: SLURMCluster, jobs: int, pause: float, done: threading.Event
+) -> None:
     """Keep so many jobs going. Dask's `adapt` misses the end of a job with several workers."""
-    started: set[str] = set()
-    while True:
-        names = [f"{it['name']}-" for it in list(cluster.scheduler_info["workers"].values())]
-        running = {
-            job
-            for job in list(cluster.worker_spec)
-            if any(it.startswith(f"{job}-") for it in names)
-        }
-        if ended := started - running:
+    while not done.wait(pause):
+        submitted = {name: it.job_id for name, it in list(cluster.workers.items()) if it.job_id}
+        asking = ["squeue", "--me", "--noheader", "--format=%i"]
+        queue = subprocess.run(asking, capture_output=True, text=True, check=False)
+        ended = {name for name, it in submitted.items() if it not in queue.stdout.split()}
+        if ended and queue.returncode == 0:  # A busy Slurm may not answer.
             cluster.sync(cluster.scale_down, ended)
-        cluster.scale(jobs=jobs)
-        started = running
-        if done.wait(1):
-            return
+            cluster.scale(jobs=jobs)
 
 
 def main() -> None:
@@ -68,9 +64,12 @@ def main() -> None:
             "distributed.comm.tls.client.key": keys.tls_client_key,
             "bowdist.worker-timeout": "12 hours",  # The jobs may queue.
         }
-        done = threading.Event()
-        with dask.config.set(settings), ThreadPoolExecutor(1) as pool, ExitStack() as stack:
-            pool.submit(replace_ended_jobs, cluster, arguments.jobs, done)
+        cluster.scale(jobs=arguments.jobs)
+        done, pause = threading.Event(), min(60, seconds / 240)
+        keeping = cluster, arguments.jobs, pause, done
+        (keeper := threading.Thread(target=replace_ended_jobs, args=keeping)).start()
+        with dask.config.set(settings), ExitStack() as stack:
+            stack.callback(keeper.join)
             stack.callback(done.set)
             job = TrainJob(
                 source=arguments.source, out=arguments.out, scheduler=cluster.scheduler_address

@@ -7,7 +7,7 @@ from functools import partial
 
 from bowdist.corpus.inspection import Mapper
 from bowdist.corpus.table import ImageTable
-from bowdist.errors import BowdistError, DamagedDataError, LostInputError, warn
+from bowdist.errors import BowdistError, DamagedDataError, warn
 from bowdist.pipeline.job import ClusterJob
 from bowdist.pipeline.pruning import prune_own_cache
 from bowdist.runtime.cluster import Cluster
@@ -60,9 +60,6 @@ def work_in[Space: Workspace, Result](
                 note = f"{error}; checking all stored data, and computing what is lost"
                 space.cluster.reporter.note(note)
                 result = compute(replace(space, verifies=True))
-            except LostInputError as error:
-                space.cluster.reporter.note(f"{error}; resuming")
-                result = compute(space)
             space.cache.record_use(out.folder)
         try:
             if prunes and space.cache.folder == out.cache_folder():

@@ -12,10 +12,11 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from bowdist.errors import BowdistError, InputError, KilledWorkerError, LostInputError
+from bowdist.errors import BowdistError, InputError, KilledWorkerError
 from bowdist.runtime.cluster import Cluster
 from bowdist.runtime.needs import Needs, memory_limit
 from bowdist.runtime.progress import Reporter
+from bowdist.runtime.tls import isolate_connections
 from bowdist.simd.jit import THREADS
 
 if TYPE_CHECKING:
@@ -82,6 +83,7 @@ class DaskCluster(Cluster):
             with self._explaining():
                 if self._scheduler:
                     self._needs.check_software(client)
+                    client.run_on_scheduler(isolate_connections)
                     self._needs.check_workers(client)
                 self._needs.check_memory(client)
             self._is_checked = True
@@ -93,6 +95,7 @@ class DaskCluster(Cluster):
             import dask.config
             from dask.utils import parse_timedelta
 
+            isolate_connections()
             client = self._connect(self._scheduler) if self._scheduler else self._start_local()
             patience = parse_timedelta(dask.config.get("bowdist.worker-timeout", "5 minutes"))
             done = threading.Event()
@@ -171,8 +174,6 @@ class DaskCluster(Cluster):
                 ) from error
             client = vars(self).get("_client")
             is_cut_off = client is not None and client.status != "running"
-            if not is_cut_off and getattr(error, "reason", None) == "lost dependencies":
-                raise LostInputError(f"the Dask scheduler {where} lost a task's input") from error
             if is_cut_off or isinstance(
                 error, CancelledError | ClosedClientError | CommClosedError
             ):
@@ -185,5 +186,6 @@ def _has_no_traceback(record: logging.LogRecord) -> bool:
 
 
 def _run_task[Result](needs: Needs, function: Callable[..., Result], *arguments: Any) -> Result:
+    isolate_connections()
     needs.check_this_worker()  # It may have joined since the others were checked.
     return function(*arguments)

@@ -27,7 +27,7 @@ def test_the_compose_file_needs_every_secret_and_publishes_only_on_loopback():
 
 @pytest.mark.slow
 def test_the_slurm_example_trains_on_the_jobs_that_it_submits(servers, synthetic, tmp_path):
-    """`sbatch` here runs the job's script on this machine, and `scancel` ends it.
+    """`sbatch` here runs the job's script on this machine, as a process whose id is the job's.
 
     The first job's workers reach their lifetime before they can do the work.
     """
@@ -36,8 +36,11 @@ def test_the_slurm_example_trains_on_the_jobs_that_it_submits(servers, synthetic
             script=$(cat "$1")
             brief='s/--lifetime=[0-9.]*/--lifetime=2/; s/stagger=[0-9.]*/stagger=0/'
             [ -e {tmp_path}/jobs ] || script=$(sed "$brief" "$1")
-            echo job >> {tmp_path}/jobs
-            bash -c "$script" >&- 2>&- & echo $!""",
+            bash -c "$script" >&- 2>&- & echo $! | tee -a {tmp_path}/jobs""",
+        "squeue": f"""
+            for job in $(cat {tmp_path}/jobs); do
+                ps -o state= -p $job | grep -qv Z && echo $job
+            done; true""",
         "scancel": "kill $1",
     }
     for name, text in scripts.items():
@@ -46,7 +49,7 @@ def test_the_slurm_example_trains_on_the_jobs_that_it_submits(servers, synthetic
     (tmp_path / "jobqueue.yaml").write_text("jobqueue: {slurm: {interface: lo}}")
     arguments = INFRA / "slurm.py", synthetic, tmp_path / "run", "--jobs", 1, "--cores", 2
     variables = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "DASK_CONFIG": str(tmp_path)}
-    process = servers.start(sys.executable, *arguments, **variables)
+    process = servers.start(sys.executable, *arguments, "--minutes", 6, **variables)
     assert process.wait(300) == 0, process.log.read_text()
     assert json.loads((tmp_path / "run/metrics.json").read_text())["accuracy"] > 0.8
-    assert (tmp_path / "jobs").read_text().count("job") == 2
+    assert len((tmp_path / "jobs").read_text().split()) == 2

@@ -19,7 +19,6 @@ from PIL import Image
 from bowdist.errors import BowdistError, PassingStorageError, StorageError
 from bowdist.pipeline.job import TrainJob
 from bowdist.pipeline.stages import descriptors, split
-from bowdist.runtime.dask_cluster import DaskCluster
 from bowdist.storage import backends
 from tests.runs import learned, read_rows, records
 
@@ -167,22 +166,6 @@ def test_a_file_that_is_away_for_one_run_is_used_by_the_next(run, corpus, tmp_pa
     ]
     (tmp_path / "away").rename(path)
     assert run(recipe="bow")["images"]["skipped"] == 0
-
-
-def test_a_run_resumes_when_the_scheduler_loses_a_tasks_input(run, tmp_path, monkeypatch, capsys):
-    run(recipe="bow", out="calm")
-    calls = itertools.count()
-
-    def forgetful(cluster, value, share=DaskCluster.share):
-        future = share(cluster, value)
-        if not next(calls):
-            future.release()
-        return future
-
-    monkeypatch.setattr(DaskCluster, "share", forgetful)
-    run(recipe="bow")
-    assert "lost a task's input; resuming" in capsys.readouterr().err
-    assert learned(tmp_path / "run") == learned(tmp_path / "calm")
 
 
 def test_a_run_whose_lock_was_taken_over_stops(run, tmp_path, monkeypatch):
