@@ -25,13 +25,14 @@ from benchmarks.peers.opencv_contrib import BOWKMeansTrainer
 from benchmarks.peers.tuned_faiss import faiss
 from bowdist.arrays import Bytes, Floats
 from bowdist.codebook.kmeans import Centres
+from bowdist.codebook.sample import Sample
 from bowdist.codebook.spec import CodebookSpec
 from bowdist.corpus.reading import FileContent
 from bowdist.corpus.source import read_corpus
 from bowdist.features.cues.sift import dense_sift
+from bowdist.features.feature_set import Decoding
 from bowdist.features.scaling import to_gray
 from bowdist.pipeline.solvers.refining import refine
-from bowdist.pipeline.solvers.sampling import Sample
 from bowdist.runtime.dask_cluster import DaskCluster
 from bowdist.runtime.local_cluster import local_cluster
 from bowdist.runtime.progress import Reporter
@@ -86,7 +87,7 @@ def draw(source: Path) -> tuple[Bytes, Bytes]:
     """The sample, and descriptors of other images."""
     random, images = np.random.default_rng(0), list(read_corpus(str(source)).usable)
     pixels = (
-        FileContent.read(images[it]).decode(1024).rgb
+        FileContent.read(images[it]).decode(Decoding(1024)).rgb
         for it in random.permutation(len(images))[:IMAGES]
     )
     rows = np.concatenate([dense_sift(to_gray(it), 2, root=False)[::3] for it in pixels])

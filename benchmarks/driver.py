@@ -30,7 +30,7 @@ def work(job: str, source: str, out: str, model: str) -> None:
     from bowdist.pipeline.index import update_index
     from bowdist.pipeline.job import IndexJob, LabelJob, TrainJob
     from bowdist.pipeline.label import label_corpus
-    from bowdist.pipeline.resuming import cluster_for, inspector
+    from bowdist.pipeline.resuming import cluster_for
     from bowdist.pipeline.stages.corpus import plan_run
 
     if job == "label":
@@ -40,7 +40,7 @@ def work(job: str, source: str, out: str, model: str) -> None:
     else:
         training = TrainJob(source=source, out=out, recipe="bow")
         with cluster_for(training, None) as cluster:
-            plan_run(training, inspector(cluster, source))
+            plan_run(training, cluster)
     print(1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]))
 
 

@@ -35,6 +35,7 @@ from bowdist.encoding.kinds.color_level import ColorLevel
 from bowdist.encoding.residuals import gradients, normalise
 from bowdist.features.cues.color_names import default_table
 from bowdist.features.cues.sift import dense_sift
+from bowdist.features.feature_set import Decoding
 from bowdist.features.lattice import LENGTH
 from bowdist.features.scaling import to_gray
 from bowdist.pairwise import intersections
@@ -202,7 +203,7 @@ def judge(contest: Contest) -> Iterator[list[str]]:
 
 
 def _pixels(image: ImageFile) -> Bytes:
-    return FileContent.read(image).decode(1024).rgb
+    return FileContent.read(image).decode(Decoding(1024)).rgb
 
 
 def _grid(gray: Bytes) -> list[cv2.KeyPoint]:

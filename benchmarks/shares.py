@@ -26,7 +26,7 @@ _TIMED_IMAGES = 200
 def bare_seconds(model: Model, images: Sequence[ImageFile]) -> list[float]:
     """Of decoding and of encoding all the images on one core, from a sample of them in memory."""
     files = [read_bytes(it.address) for it in images[:: max(1, len(images) // _TIMED_IMAGES)]]
-    decode = partial(decode_image, longest_side=model.longest_side)
+    decode = partial(decode_image, decoding=model.decoding)
     pictures = list(map(decode, files))
     cv2.setNumThreads(1)
     with threadpool_limits(1):

@@ -10,7 +10,8 @@ import pytest
 from bowdist.corpus.listing import find_images
 from bowdist.corpus.table import ImageTable
 from bowdist.model.files import find_current, read_version
-from bowdist.pipeline.label import SavedModel
+from bowdist.pipeline.job import LabelJob
+from bowdist.pipeline.label import open_model, predict
 from bowdist.storage.folder import Folder
 from bowdist.store.packing import pack
 from bowdist.store.splits import read_split
@@ -69,7 +70,12 @@ def assert_model_repeats_run(folder, **options):
     kept = shutil.move(folder / "model", folder.with_name("kept"))
     shutil.rmtree(folder)
     images = ImageTable.of(find_images([row["path"] for row in rows]))
-    answers = SavedModel(str(kept), **options).predict(images)
+    answers = answers_of(kept, images, **options)
     assert [answer.top[0] for answer in answers] == [
         (row["predicted"], pytest.approx(float(row["score"]), abs=1e-3)) for row in rows
     ]
+
+
+def answers_of(model, images, **options):
+    job = LabelJob(model=str(model), source="", out="", **options)
+    return list(predict(job, open_model(job), images))

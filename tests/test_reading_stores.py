@@ -12,7 +12,7 @@ from bowdist.corpus.decode import decode_image
 from bowdist.features.feature_set import MAIN, Picture
 from bowdist.model.files import find_current, read_version
 from bowdist.pipeline.encode import encode_corpus
-from bowdist.pipeline.job import EncodeJob
+from bowdist.pipeline.job import LabelJob
 from bowdist.pipeline.pruning import prune_folder
 
 MANUAL = Path(__file__).parents[1] / "docs/runs.md"
@@ -32,7 +32,7 @@ def execute(example):
 
 def model_and_pictures(paths):
     model = read_version(find_current("run"))
-    return model, [Picture(decode_image(Path(it).read_bytes(), model.longest_side)) for it in paths]
+    return model, [Picture(decode_image(Path(it).read_bytes(), model.decoding)) for it in paths]
 
 
 def assert_descriptors_are_the_models(example):
@@ -80,6 +80,6 @@ def test_the_table_leads_to_each_images_rows_also_after_pruning(run, corpus):
 
 def test_encode_writes_all_the_blocks_of_each_image(run, corpus, scheduler):
     run("feature_sets.tiny.kind=thumbnail", "encoding.vectors=tiny", recipe="bow")
-    encode_corpus(EncodeJob(model="run", source=str(corpus), out="encoded", scheduler=scheduler))
+    encode_corpus(LabelJob(model="run", source=str(corpus), out="encoded", scheduler=scheduler))
     assert_vectors_are_the_models(ENCODED, corpus)
     assert execute(ENCODED)["vectors"].shape[1] == 32 + 3 * 8 * 8

@@ -160,4 +160,4 @@ def _lister(
         check_classification_targets(labels)
         if "" in (names := list(map(str, labels))):
             raise InputError("a label is empty")
-    return partial(as_table, sources, names, longest_side=features.longest_side)
+    return partial(as_table, sources, names, decoding=features.decoding)

@@ -19,7 +19,7 @@ from bowdist.corpus.masks import attach_masks
 from bowdist.corpus.reading import read_or_skip
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError, UnreadableImageError
-from bowdist.features.feature_set import Picture
+from bowdist.features.feature_set import Decoding, Picture
 from bowdist.model.model import Describer
 from bowdist.storage.folder import Folder
 from bowdist.store.cache import ARRAYS
@@ -56,16 +56,16 @@ def list_sources(images: Images, masks: str | None = None) -> list[Source]:
 
 
 def encode_sources(describer: Describer, sources: Sequence[Source]) -> list[Block]:
-    return describer.encode(read_source(it, describer.longest_side) for it in sources)
+    return describer.encode(read_source(it, describer.decoding) for it in sources)
 
 
-def read_source(source: Source, longest_side: int) -> Picture:
+def read_source(source: Source, decoding: Decoding) -> Picture:
     if not isinstance(source, ImageFile):
         try:
-            return Picture(pixels_of(_as_picture(source), longest_side))
+            return Picture(pixels_of(_as_picture(source), decoding.longest_side))
         except OSError as error:  # Pillow reads a file only when its pixels are needed.
             raise UnreadableImageError(f"a PIL image cannot be read: {error}") from error
-    if isinstance(decoded := read_or_skip(source, longest_side), Skipped):
+    if isinstance(decoded := read_or_skip(source, decoding), Skipped):
         raise decoded.error()
     return decoded
 
@@ -82,15 +82,14 @@ def in_batches[Result](
 
 
 def as_table(
-    sources: Sequence[Source], labels: Sequence[str], folder: Folder, longest_side: int
+    sources: Sequence[Source], labels: Sequence[str], folder: Folder, decoding: Decoding
 ) -> ImageTable:
     """Training reads files, so images in memory are saved in the folder, by their content.
 
     The column `place` says where in `sources` each row was.
     """
     files = (
-        it if isinstance(it, ImageFile) else _save(it, folder / ARRAYS, longest_side)
-        for it in sources
+        it if isinstance(it, ImageFile) else _save(it, folder / ARRAYS, decoding) for it in sources
     )
     table = ImageTable.of(it._replace(label=label) for it, label in zip(files, labels, strict=True))
     return table.with_columns({"place": np.arange(len(table), dtype=np.uint64)}).by_key()
@@ -133,8 +132,8 @@ def _as_picture(image: Array | Image.Image) -> Image.Image:
     return Image.fromarray(planes.astype(np.uint8, copy=False))
 
 
-def _save(image: Array | Image.Image, folder: Folder, longest_side: int) -> ImageFile:
-    Image.fromarray(read_source(image, longest_side)[0]).save(file := io.BytesIO(), "PPM")
+def _save(image: Array | Image.Image, folder: Folder, decoding: Decoding) -> ImageFile:
+    Image.fromarray(read_source(image, decoding)[0]).save(file := io.BytesIO(), "PPM")
     stamp = xxhash.xxh3_64_intdigest(data := file.getvalue())
     name = f"{stamp:016x}.ppm"
     folder.unsynced().write(name, data)

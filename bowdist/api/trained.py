@@ -58,7 +58,7 @@ class TrainedModel:
         if label is not None and label not in self.classes:
             raise InputError(f"the model does not know the class {label!r}")
         (source,) = list_sources([image], self.masks)
-        return Explanation.of(self._model, read_source(source, self._model.longest_side), label)
+        return Explanation.of(self._model, read_source(source, self._model.decoding), label)
 
     def _score(self, sources: Sequence[Source]) -> Floats:
         return self._model.score(encode_sources(self._model, sources))

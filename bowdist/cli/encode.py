@@ -7,7 +7,7 @@ from typer import Context, Option
 from bowdist.cli import options
 from bowdist.cli.launch import prepare
 from bowdist.cli.output import say, say_counts, say_skipped
-from bowdist.pipeline.job import EncodeJob
+from bowdist.pipeline.job import LabelJob
 
 
 def encode(
@@ -21,9 +21,10 @@ def encode(
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     allow_shrink: options.AllowShrink = False,
+    prune: options.Prune = False,
 ) -> None:
     """Write a model's vector of each image, with its path and label, for use in other tools."""
-    job = prepare(EncodeJob, context)
+    job = prepare(LabelJob, context)
     from bowdist.pipeline.encode import VECTORS, encode_corpus
 
     say_counts(counts := encode_corpus(job))

@@ -2,11 +2,15 @@
 
 import json
 
-from bowdist.cli.options import AsJson, Masks, ModelPath, Scheduler, Source, Split, Workers
+from typer import Context
+
+from bowdist.cli.options import AsJson, Masks, ModelPath, Scheduler, Source, Split, Workers, job_of
 from bowdist.cli.output import say, say_accuracy
+from bowdist.pipeline.job import LabelJob
 
 
 def evaluate(
+    context: Context,
     model: ModelPath,
     source: Source,
     as_json: AsJson = False,
@@ -17,10 +21,10 @@ def evaluate(
 ) -> None:
     """Measure a model on the test images of SOURCE, or on all of them if it has no split."""
     from bowdist.corpus.source import read_corpus
-    from bowdist.pipeline.label import SavedModel
+    from bowdist.pipeline import label
 
-    saved = SavedModel(model, masks, workers, scheduler)
-    metrics, skipped = saved.evaluate(read_corpus(source, split=split))
+    job = job_of(LabelJob, context, out="")
+    metrics, skipped = label.evaluate(job, label.open_model(job), read_corpus(source, split=split))
     for file in skipped:
         say(f"skipped {file.path}: {file.reason}", err=True)
     if left_out := metrics["training_images"]["left_out"]:

@@ -1,6 +1,6 @@
 """Arguments that several commands take, and the jobs that they make."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Context, Option
 
@@ -53,6 +53,6 @@ Prefect = Annotated[
 ]
 
 
-def job_of[AnyJob: ClusterJob](kind: type[AnyJob], context: Context) -> AnyJob:
-    """From the command's arguments that have the names of its fields."""
-    return kind.of(**{name: context.params.get(name) for name in kind.model_fields})
+def job_of[AnyJob: ClusterJob](kind: type[AnyJob], context: Context, **given: Any) -> AnyJob:
+    """From the command's arguments that have the names of its fields, and those `given`."""
+    return kind.of(**{name: context.params.get(name) for name in kind.model_fields} | given)

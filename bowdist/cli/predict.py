@@ -3,13 +3,15 @@
 import json
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
-from bowdist.cli.options import AsJson, Masks, ModelPath, Scheduler, TopLabels, Workers
+from bowdist.cli.options import AsJson, Masks, ModelPath, Scheduler, TopLabels, Workers, job_of
 from bowdist.cli.output import say, say_unreadable
+from bowdist.pipeline.job import LabelJob
 
 
 def predict(
+    context: Context,
     model: ModelPath,
     paths: Annotated[list[str], Argument(metavar="PATH...", help="Images, or folders of them.")],
     top: TopLabels = 1,
@@ -24,23 +26,23 @@ def predict(
     from bowdist.corpus.listing import find_images
     from bowdist.corpus.table import ImageTable
     from bowdist.model.prediction_table import check_table_path, table_bytes
-    from bowdist.pipeline.label import SavedModel
+    from bowdist.pipeline import label
     from bowdist.store.outputs import write_output
 
     if out is not None:
         check_table_path(out)
-    saved, files = SavedModel(model, masks, workers, scheduler), ImageTable.of(find_images(paths))
-    answers = []
-    for answer in saved.predict(files, top):
+    job = job_of(LabelJob, context, source="", out="")
+    saved, answers = label.open_model(job), []
+    for answer in label.predict(job, saved, ImageTable.of(find_images(paths))):
         answers.append(answer)
         if isinstance(answer, Skipped):
             say_unreadable("path", answer, as_json=as_json)
         elif as_json:
-            ranked = [{"label": label, "score": score} for label, score in answer.top]
+            ranked = [{"label": name, "score": score} for name, score in answer.top]
             print(json.dumps({"path": answer.path, **ranked[0], "top": ranked}))
         else:
-            say(answer.path, *(it for label, score in answer.top for it in (label, f"{score:.3f}")))
+            say(answer.path, *(it for name, score in answer.top for it in (name, f"{score:.3f}")))
     if out is not None:
-        write_output(out, table_bytes(answers, min(top, len(saved.model.classes))))
+        write_output(out, table_bytes(answers, min(top, len(saved[1].classes))))
     if any(isinstance(answer, Skipped) for answer in answers):
         raise Exit(2)

@@ -120,8 +120,8 @@ def run_trials(
     }
     # Runs whose patches lie alike share a store, in which the first puts the cues of all.
     cues, stores = defaultdict[tuple[str, str], set[str]](set), {}
-    for (variant, _), plan in plans.items():
-        given, extractor = plan.images.counts("split"), plan.extractor
+    for (variant, _), (run, images) in plans.items():
+        given, extractor = images.counts("split"), run.descriptors.extractor
         if "test" not in given and not (common.test_share and "" in given):
             raise _untested(common)
         stores[variant] = key_of({name: extractor.geometry(name) for name in extractor.cues})

@@ -75,6 +75,12 @@ def find(wanted: Integers, among: Integers) -> Integers:
     return np.where(among[places] == wanted, places, -1)
 
 
+def is_among(values: Array, ranked: Array) -> Array:
+    """Whether each value is one of those that are sorted, with no copy of them."""
+    found: Array = np.searchsorted(ranked, values, "right") > np.searchsorted(ranked, values)
+    return found
+
+
 def parquet_bytes(table: pa.Table) -> memoryview:
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink, write_page_checksum=True)

@@ -18,6 +18,7 @@ from PIL import ExifTags, Image, JpegImagePlugin, UnidentifiedImageError
 
 from bowdist.arrays import Bytes, read_only
 from bowdist.errors import UnreadableImageError
+from bowdist.features.feature_set import Decoding
 
 MAX_PIXELS = 120_000_000
 MAX_SIDE = 1_000_000
@@ -41,12 +42,13 @@ _TURNS = {
 _FILTERING = threading.Lock()  # Threads share one list of warning filters.
 
 
-def decode_image(data: bytes, longest_side: int, *, is_mask: bool = False) -> Bytes:
+def decode_image(data: bytes, decoding: Decoding, *, is_mask: bool = False) -> Bytes:
     """Decode to a read-only (height, width, 3) RGB array with no side above `longest_side`.
 
     Raises UnreadableImageError, whose message is the reason, for bytes that are no whole image,
     and MemoryError if the memory at hand is too little to tell.
     """
+    longest_side = decoding.longest_side
     with _opened(data) as image:
         # A JPEG can be decoded at a half, a quarter or an eighth of its size for much less work.
         whole = image.size

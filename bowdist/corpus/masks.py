@@ -15,8 +15,10 @@ from bowdist.errors import InputError
 from bowdist.storage.addresses import reason_for
 
 
-def attach_masks(images: ImageTable, folder: str) -> ImageTable:
+def attach_masks(images: ImageTable, folder: str | None) -> ImageTable:
     """An image's mask is the one whose path below `folder` ends the image's path, bar suffixes."""
+    if folder is None:
+        return images
     masks, stems = _list_masks(folder)
     places = np.fromiter(_find_masks(images, stems), int, len(images))
     if not (has_mask := places >= 0).any():

@@ -8,14 +8,13 @@ from importlib.resources import files
 from typing import NamedTuple, Self
 
 import cv2
-import numpy as np
 import xxhash
 
 from bowdist.arrays import Bytes
 from bowdist.corpus.decode import decode_image
 from bowdist.corpus.images import ImageFile, Skipped
 from bowdist.errors import PassingImageError, UnreadableImageError
-from bowdist.features.feature_set import Picture
+from bowdist.features.feature_set import Decoding, Picture
 from bowdist.features.scaling import to_gray
 from bowdist.storage.addresses import reason_for
 from bowdist.storage.files import read_bytes
@@ -23,9 +22,7 @@ from bowdist.storage.files import read_bytes
 NO_MEMORY = "too little memory to read it"
 SIGNATURE_SIDE = 16
 
-_VERSION = (
-    1  # of decoding: raise it when the same file comes to give other pixels, or another fault
-)
+_VERSION = 1  # of decoding: raise it when a file comes to give other pixels, or another fault
 _LARGEST_PREFETCHED = 3 * 2**20
 _FILES_AT_ONCE = 8
 
@@ -52,14 +49,14 @@ class FileContent(NamedTuple):
         own = xxhash.xxh3_64_intdigest(self.image)
         return own, own if self.mask is None else xxhash.xxh3_64_intdigest(self.mask, seed=own)
 
-    def decode(self, longest_side: int) -> Picture:
+    def decode(self, decoding: Decoding) -> Picture:
         """Raises UnreadableImageError: a PassingImageError, unless the bytes are to blame."""
         subject = ""
         try:
-            rgb, subject = decode_image(self.image, longest_side), "its mask: "
+            rgb, subject = decode_image(self.image, decoding), "its mask: "
             if self.mask is None:
                 return Picture(rgb)
-            return Picture(rgb, decode_image(self.mask, longest_side, is_mask=True))
+            return Picture(rgb, decode_image(self.mask, decoding, is_mask=True))
         except MemoryError:
             raise PassingImageError(NO_MEMORY) from None
         except UnreadableImageError as error:
@@ -68,14 +65,12 @@ class FileContent(NamedTuple):
             raise UnreadableImageError(f"{subject}{error}") from error
 
 
-def read_or_skip(file: ImageFile, longest_side: int) -> Picture | Skipped:
+def read_or_skip(file: ImageFile, decoding: Decoding) -> Picture | Skipped:
     """Read one image for an answer that is not stored, and so may tell of a passing fault."""
+    if file.fault:
+        return Skipped(file.path, file.fault)
     try:
-        return (
-            Skipped(file.path, file.fault)
-            if file.fault
-            else FileContent.read(file).decode(longest_side)
-        )
+        return FileContent.read(file).decode(decoding)
     except UnreadableImageError as error:
         return Skipped(file.path, str(error))
     except OSError as error:
@@ -94,12 +89,11 @@ def fetching(images: Iterable[ImageFile]) -> Iterator[Fetch]:
         pool.shutdown(cancel_futures=True)
 
 
-def signature_of(rgb: Bytes) -> Bytes:
+def signature_of(rgb: Bytes) -> bytes:
     """Shrink an image to a tiny gray square, by which near copies can be found."""
     rows, columns = (max(1, side // (4 * SIGNATURE_SIDE)) for side in rgb.shape[:2])
     gray = to_gray(rgb[::rows, ::columns])
-    square = cv2.resize(gray, (SIGNATURE_SIDE, SIGNATURE_SIDE), interpolation=cv2.INTER_AREA)
-    return np.asarray(square, np.uint8)
+    return cv2.resize(gray, (SIGNATURE_SIDE,) * 2, interpolation=cv2.INTER_AREA).tobytes()
 
 
 @cache
@@ -108,5 +102,5 @@ def decoder_key() -> str:
     digest = xxhash.xxh3_64(seed=_VERSION)
     for probe in sorted((files(__package__) / "probes").iterdir(), key=lambda it: it.name):
         for longest_side in (40, 17):
-            digest.update(decode_image(probe.read_bytes(), longest_side).data)
+            digest.update(decode_image(probe.read_bytes(), Decoding(longest_side)).data)
     return digest.hexdigest()

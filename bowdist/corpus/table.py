@@ -121,6 +121,9 @@ class ImageTable:
                 counts[value] = counts.get(value, 0) + count
         return counts
 
+    def select(self, *names: str) -> ImageTable:
+        return ImageTable(self.columns.select(list(names)), self.classes)
+
     def with_columns(self, columns: Mapping[str, Array | Categories]) -> ImageTable:
         table = self.columns.drop_columns([it for it in columns if it in self])
         for name, column in columns.items():

@@ -9,7 +9,7 @@ from bowdist.arrays import Bytes
 from bowdist.features.cue import Cue
 from bowdist.features.cues import CUES
 from bowdist.features.cues.color_names import color_name_table
-from bowdist.features.feature_set import MAIN, FeatureSet, Picture
+from bowdist.features.feature_set import MAIN, Decoding, FeatureSet, Picture
 from bowdist.features.patches import Patches
 from bowdist.features.sets.local import Features
 from bowdist.registry import stored
@@ -36,6 +36,10 @@ class Extractor:
         assert isinstance(main, Features)
         return main
 
+    @property
+    def decoding(self) -> Decoding:
+        return self.main.decoding
+
     def describe(self, pictures: Iterable[Picture]) -> Iterator[dict[str, Patches]]:
         """Yield each picture's patches by feature set. They must be within `longest_side`."""
         size = max(self.sets[name].batch_size for name in self.cues)
@@ -50,7 +54,7 @@ class Extractor:
         if isinstance(own, Features):  # Where its files are makes no difference.
             located = {"segment": own.finds_foreground, "masks": None, "color_names": None}
             own = own.model_copy(update=located)
-        return [own, self.main.longest_side, self.color_names]
+        return [own, self.decoding, self.color_names]
 
     def dependencies(self) -> object:
         return {cue: CUES[cue].version for own in self.cues.values() for cue in own}

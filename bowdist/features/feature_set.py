@@ -15,6 +15,12 @@ from bowdist.settings import Part
 MAIN = "main"  # the name of the set in a recipe's `[features]`
 
 
+class Decoding(NamedTuple):
+    """How a file becomes pixels: the settings of these names in a recipe's `[features]`."""
+
+    longest_side: int
+
+
 class Picture(NamedTuple):
     """A decoded image, (height, width, 3) RGB, and the user's mask of its foreground."""
 

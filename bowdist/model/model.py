@@ -11,7 +11,7 @@ from bowdist.codebook.learned import Bags, Codebook, make_bags
 from bowdist.encoding.encoder import Encoder
 from bowdist.errors import InputError
 from bowdist.features.extractor import Extractor
-from bowdist.features.feature_set import Picture
+from bowdist.features.feature_set import Decoding, Picture
 from bowdist.recipes.recipe import Recipe
 from bowdist.reduction.mining import Patterns
 from bowdist.reduction.pca import Projections
@@ -30,8 +30,8 @@ class Describer:
     encoder: Encoder
 
     @property
-    def longest_side(self) -> int:
-        return self.extractor.main.longest_side
+    def decoding(self) -> Decoding:
+        return self.extractor.decoding
 
     def check_masks(self, masks: str | None) -> None:
         if masks is not None and not any(

@@ -1,28 +1,27 @@
 """The encoding job: a model's vector of each image, in one Parquet file for use elsewhere."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from bowdist.blocks import side_by_side
 from bowdist.corpus.columns import to_arrow
+from bowdist.corpus.inspection import Mapper
 from bowdist.corpus.reading import decoder_key
 from bowdist.corpus.source import read_corpus, read_unlabelled
 from bowdist.corpus.table import ImageTable
-from bowdist.errors import InputError
+from bowdist.errors import InputError, warn
 from bowdist.features.feature_set import Picture
 from bowdist.model.files import read_version
 from bowdist.model.model import Model
-from bowdist.model.upkeep import using
-from bowdist.pipeline.job import EncodeJob
-from bowdist.pipeline.label import SavedModel
-from bowdist.pipeline.resuming import cluster_for, count_images, inspector, work_in
-from bowdist.pipeline.shrinkage import Census, refuse_shrinkage, refuse_unreadable
+from bowdist.pipeline.job import LabelJob
+from bowdist.pipeline.label import Saved, apply_model
+from bowdist.pipeline.resuming import count_images
+from bowdist.pipeline.shrinkage import count_by_folder, refuse_shrinkage, refuse_unreadable
 from bowdist.pipeline.sizes import check_room
 from bowdist.runtime.mapping import Workspace, map_partitions
 from bowdist.runtime.progress import Reporter
 from bowdist.runtime.step import Step
-from bowdist.store.cache import Cache
 from bowdist.store.exports import named_columns, paths_in, write_parquet
 from bowdist.store.shards import Rows, Store
 from bowdist.store.tables import write_csv
@@ -34,54 +33,42 @@ _VECTOR = "vector"
 _PARTITION_BYTES = 2**25
 
 
-def encode_corpus(job: EncodeJob, reporter: Reporter | None = None) -> dict[str, Any]:
+def encode_corpus(job: LabelJob, reporter: Reporter | None = None) -> dict[str, Any]:
     """Write vectors.parquet, and return the numbers of images: encoded, new and skipped."""
     out = WorkFolder(job.out, "encoding")
 
-    def plan() -> tuple[SavedModel, ImageTable]:
-        out.check_usable()
-        saved, mapper = SavedModel(job.model, job.masks), inspector(cluster, job.source)
+    def list_images(mapper: Mapper) -> ImageTable:
         try:
-            images = read_corpus(job.source, mapper)
-        except InputError as error:  # It need have no labels, but one stray file also loses them.
+            return read_corpus(job.source, mapper)
+        except InputError as error:  # It need have no labels.
             images = read_unlabelled(job.source, mapper)
-            cluster.reporter.note(f"leaving the labels empty: {error}")
-        return saved, saved.with_masks(images)
+            warn(f"leaving the labels empty: {error}")
+            return images
 
-    def compute(space: Workspace) -> dict[str, Any]:
-        model = saved.model
+    def compute(space: Workspace, saved: Saved, images: ImageTable) -> dict[str, Any]:
+        (version, model), stage = saved, space.cluster.reporter.run
         parts = decoder_key(), model.extractor, model.codebooks, model.encoder
         store = space.cache.store("vectors", parts, {_VECTOR: 1})
         step = Step(
-            partial(_encode, store),
-            [store],
-            model.longest_side,
-            partial(read_version, saved.version),
+            partial(_encode, store), [store], model.decoding, partial(read_version, version)
         )
         size = 4 * sum(it.width for it in model.recipe.blocks(len(model.classes)))
-        check = lambda new: check_room(out.folder, len(new), 2 * size * len(new))  # noqa: E731
-        found = cluster.reporter.run("vectors", map_partitions, space, step, images, check=check)
+        check = partial(check_room, out.folder, 2 * size)
+        found = stage("vectors", map_partitions, space, step, images, check=check)
         refuse_unreadable(found)
-        refuse_shrinkage(
-            None if job.allow_shrink else Census.of_paths(paths_in(out.folder, VECTORS)), found
+        refuse_shrinkage(found, before())
+        tables = (
+            named_columns(it) | {_VECTOR: to_arrow(store.gather(it, _VECTOR))}
+            for it in found.usable.partitions(max(1, _PARTITION_BYTES // size))
         )
-        partitions = found.usable.partitions(max(1, _PARTITION_BYTES // size))
-        columns = (
-            named_columns(it) | {_VECTOR: to_arrow(store.gather(it, _VECTOR))} for it in partitions
-        )
-        cluster.reporter.run("table", lambda: write_parquet(out.folder, VECTORS, columns))
+        stage("table", write_parquet, out.folder, VECTORS, tables)
         write_csv(out.folder, SKIPPED, ("path", "reason"), found.skipped())
         return count_images(found)
 
-    with cluster_for(job, reporter) as cluster:
-        saved, images = cluster.reporter.run("corpus", plan)
-        with using(saved.version):
-            return work_in(
-                out,
-                Workspace(cluster=cluster, cache=Cache(out.cache_folder())),
-                saved.needs(images),
-                compute,
-            )
+    before = cache(
+        lambda: count_by_folder(() if job.allow_shrink else paths_in(out.folder, VECTORS))
+    )
+    return apply_model(job, out, reporter, list_images, before, compute)
 
 
 def _encode(store: Store, model: Model, pictures: Iterator[Picture]) -> Iterator[dict[Store, Rows]]:

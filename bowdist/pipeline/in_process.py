@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from bowdist.corpus.table import ImageTable
 from bowdist.model.model import Describer
 from bowdist.pipeline.job import TrainJob
+from bowdist.pipeline.resuming import work_in
 from bowdist.pipeline.run import Run
 from bowdist.pipeline.samples import with_folds
 from bowdist.pipeline.stages.classifier import fit_model
@@ -14,7 +15,7 @@ from bowdist.pipeline.stages.corpus import plan_run
 from bowdist.pipeline.stages.descriptors import describe
 from bowdist.pipeline.stages.histograms import store_vectors
 from bowdist.pipeline.stages.split import split_images
-from bowdist.pipeline.train import learn_encoders, run_plan
+from bowdist.pipeline.train import learn_encoders
 from bowdist.runtime.progress import Reporter
 from bowdist.runtime.thread_cluster import ThreadCluster
 from bowdist.simd.jit import THREADS
@@ -26,15 +27,15 @@ def learn(job: TrainJob, lister: Callable[[Folder], ImageTable], *, classifies: 
     """Return a model, or only its describer. `lister` may save images in the folder it gets."""
     with TemporaryDirectory(prefix="bowdist-") as scratch:
         job = job.model_copy(update={"out": f"{scratch}/run", "test_share": 0})
-        plan = plan_run(job, given=lister(Folder.at(job.cache or scratch)))
         with ThreadCluster(job.workers or THREADS, Reporter(quiet=True)) as cluster:
-            return run_plan(cluster, job, plan, partial(_learn, job, plan.images, classifies))
+            run, images = plan_run(job, cluster, given=lister(Folder.at(job.cache or scratch)))
+            return work_in(WorkFolder(job.out), run, partial(_learn, job, images, classifies))
 
 
 def _learn(job: TrainJob, listed: ImageTable, classifies: bool, run: Run) -> Describer:
     for file in (listed := describe(run, listed)).skipped():
         raise file.error()  # The caller has no other way to hear of it.
-    images = _with_folds_by_place(split_images(job, listed, None), job.seed)
+    images = _with_folds_by_place(split_images(job, listed), job.seed)
     images, encoders, _ = learn_encoders(run, images)
     words, encoder = encoders[0]
     if not classifies:

@@ -1,8 +1,9 @@
 """The indexing job: bringing a search index up to date with a corpus."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from bowdist.features.feature_set import Picture
 from bowdist.model.files import find_current, read_version
 from bowdist.pipeline.job import IndexJob
 from bowdist.pipeline.resuming import cluster_for, count_images, inspector, work_in
-from bowdist.pipeline.shrinkage import Census, refuse_shrinkage, refuse_unreadable
+from bowdist.pipeline.shrinkage import count_by_folder, refuse_shrinkage, refuse_unreadable
 from bowdist.pipeline.sizes import check_room, worker_bytes
 from bowdist.pipeline.stages.catalogue import update_catalogue
 from bowdist.pipeline.stages.embedder import choose_embedder
@@ -25,7 +26,6 @@ from bowdist.runtime.step import Step
 from bowdist.search.catalogue import VECTORS
 from bowdist.search.embedding import WIDEST, Embedder
 from bowdist.search.index import Index
-from bowdist.storage.folder import Folder
 from bowdist.store.cache import Cache
 from bowdist.store.shards import Rows, Store
 from bowdist.store.tables import write_csv
@@ -40,38 +40,33 @@ def update_index(job: IndexJob, reporter: Reporter | None = None) -> dict[str, i
         out.check_usable()
         given = Embedder.of_model(read_version(find_current(job.model))) if job.model else None
         images = read_unlabelled(job.source, inspector(cluster, job.source))
-        refuse_shrinkage(_last_census(job), images)
+        refuse_shrinkage(images, before())
         return images, given
 
     def compute(space: Workspace) -> dict[str, int]:
         stage = cluster.reporter.run
         index, embedder = stage("embedder", choose_embedder, space, out.folder, images, given)
         store = space.cache.store("vectors", [decoder_key(), embedder], {VECTORS: 1})
-        step = Step(partial(_embed, store), [store], embedder.longest_side, index.embedder)
-        found = stage(
-            "vectors", map_partitions, space, step, images, check=partial(_check_disk, out.folder)
-        )
+        step = Step(partial(_embed, store), [store], embedder.decoding, index.embedder)
+        check = partial(check_room, out.folder, 2 * WIDEST)
+        found = stage("vectors", map_partitions, space, step, images, check=check)
         refuse_unreadable(found)
-        refuse_shrinkage(_last_census(job), found)
+        refuse_shrinkage(found, before())
         dropped = stage("catalogue", update_catalogue, space, index, found.usable, store)
         write_csv(out.folder, SKIPPED, ("path", "reason"), found.skipped())
         return count_images(found) | {"dropped": dropped}
 
+    @cache
+    def before() -> Counter[str]:
+        with suppress(InputError):  # A damaged index is written again, or else refused later.
+            if not job.allow_shrink and (index := Index.read(out.folder)):
+                return count_by_folder(index.catalogue(with_codes=False).paths)
+        return Counter()
+
     with cluster_for(job, reporter) as cluster:
         images, given = cluster.reporter.run("corpus", plan)
-        space = Workspace(cluster=cluster, cache=Cache(out.cache_folder()))
-        return work_in(out, space, Needs(folders_of(images), worker_bytes(given)), compute)
-
-
-def _last_census(job: IndexJob) -> Census | None:
-    with suppress(InputError):  # A damaged index is written again, or else refused later.
-        if not job.allow_shrink and (index := Index.read(Folder.at(job.out))):
-            return Census.of_paths(index.catalogue(with_codes=False).paths)
-    return None
-
-
-def _check_disk(folder: Folder, new: ImageTable) -> None:
-    check_room(folder, len(new), len(new) * 2 * WIDEST)
+        needs = Needs(folders_of(images), worker_bytes(given))
+        return work_in(out, Workspace(cluster, Cache(out.cache_folder()), needs), compute)
 
 
 def _embed(

@@ -60,7 +60,7 @@ class TrainJob(ClusterJob):
 
 
 class LabelJob(ClusterJob):
-    """The arguments of `bowdist label`."""
+    """The arguments of `label`, and of the other commands that apply a model."""
 
     model: str
     top: int = Field(1, ge=1)
@@ -72,13 +72,6 @@ class IndexJob(ClusterJob):
     """The arguments of `bowdist index`."""
 
     model: str | None = None
-
-
-class EncodeJob(ClusterJob):
-    """The arguments of `bowdist encode`."""
-
-    model: str
-    masks: str | None = None
 
 
 def _plain(value: Any) -> Any:

@@ -14,9 +14,7 @@ from bowdist.store.pruning import prune_cache
 from bowdist.store.shards import Shard
 from bowdist.store.work_folder import CACHE, IMAGES, WorkFolder
 
-_LEAST_LIVE_AT_NIGHT = (
-    0.5  # Rewriting a shard for each dead row would copy most of a cache nightly.
-)
+_LEAST_LIVE_AT_NIGHT = 0.5  # Rewriting a shard for each dead row would copy most of the cache.
 
 
 def prune_folder(path: str, keep_models: int | None, *, dry_run: bool) -> int:
@@ -40,9 +38,9 @@ def prune_folder(path: str, keep_models: int | None, *, dry_run: bool) -> int:
             prune_cache(Cache(it), partial(_notify, it), spared=spared, dry_run=dry_run)
             for it in {out.cache_folder(), out.cache_folder(status.get("cache"))}
         )
-        return size + (
-            prune_versions(out, keep_models, dry_run=dry_run) if out.kind == "run" else 0
-        )
+        if out.kind == "run":
+            size += prune_versions(out, keep_models, dry_run=dry_run)
+    return size
 
 
 def prune_own_cache(out: WorkFolder) -> None:

@@ -41,7 +41,6 @@ def count_images(images: ImageTable) -> dict[str, int]:
 def work_in[Space: Workspace, Result](
     out: WorkFolder,
     space: Space,
-    needs: Needs,
     compute: Callable[[Space], Result],
     *,
     prunes: bool = False,
@@ -53,7 +52,8 @@ def work_in[Space: Workspace, Result](
     with out.claim() as claim:
         with space.cache.lease() as lease, _recording_status(out, space, (claim, lease)):
             # Only a worker that shares the store can see a file that has just been written.
-            space.cluster.require(replace(needs, places=(lease, out.folder.address, *needs.places)))
+            places = lease, out.folder.address, *space.needs.places
+            space.cluster.require(replace(space.needs, places=places))
             try:
                 result = compute(space)
             except DamagedDataError as error:

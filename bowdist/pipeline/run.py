@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 
 import numpy as np
 
@@ -13,8 +14,9 @@ from bowdist.corpus.reading import FileContent, fetching
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import BowdistError, UnreadableImageError
 from bowdist.features.extractor import Extractor
-from bowdist.features.feature_set import MAIN, Picture
+from bowdist.features.feature_set import MAIN, Decoding, Picture
 from bowdist.features.patches import POSITIONS, VECTOR, Patches
+from bowdist.model.model import Model
 from bowdist.recipes.recipe import Recipe
 from bowdist.runtime.mapping import Workspace
 from bowdist.store.shards import Rows, Store
@@ -51,16 +53,12 @@ class Descriptors:
         """Yield each image's patches in the named feature sets, with the named cues."""
         if any(array_name(k, it) not in self.store.arrays for k, own in cues.items() for it in own):
             extractor = replace(self.extractor, cues={k: tuple(it) for k, it in cues.items()})
-            yield from extractor.describe(_read_again(images, extractor.main.longest_side))
+            yield from extractor.describe(_read_again(images, extractor.decoding))
             return
-        names = {
-            k: {
-                it: name
-                for it in (POSITIONS, VECTOR, *own)
-                if (name := array_name(k, it)) in self.store.arrays
-            }
-            for k, own in cues.items()
-        }
+        names: dict[str, dict[str, str]] = {}
+        for features, own in cues.items():
+            wanted = {it: array_name(features, it) for it in (POSITIONS, VECTOR, *own)}
+            names[features] = {k: it for k, it in wanted.items() if it in self.store.arrays}
         for rows in self.store.read(images, [it for own in names.values() for it in own.values()]):
             yield {
                 k: Patches.of_arrays({it: rows[name] for it, name in own.items()})
@@ -68,20 +66,18 @@ class Descriptors:
             }
 
     def rows_of(self, patches: Mapping[str, Patches]) -> Rows:
-        return {
-            array_name(k, name): it
-            for k, own in patches.items()
-            for name, it in own.arrays().items()
-        }
+        arrays = {features: own.arrays().items() for features, own in patches.items()}
+        return {array_name(k, name): it for k, own in arrays.items() for name, it in own}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Run(Workspace):
-    """A training run's workspace and settings."""
+    """A training run's workspace and settings. It takes the codebooks of any `kept` model."""
 
     recipe: Recipe
     descriptors: Descriptors
     seed: int
+    kept: Model | None = None
 
 
 @dataclass(frozen=True)
@@ -101,9 +97,8 @@ class Words:
     ) -> Iterator[Bags]:
         """Yield each image's bags, with the words and the descriptors of the named codebooks."""
         sets = (*vectors, *(self.codebooks[name].spec.features for name in words))
-        cues = {name: set[str]() for name in sets} | cues_of(
-            self.codebooks[it].spec for it in descriptors
-        )
+        cues = {name: set[str]() for name in sets}
+        cues |= cues_of(self.codebooks[it].spec for it in descriptors)
         counted = [self.stores[name].read(images, [WORDS]) for name in words]
         for patches, *rows in zip(self.descriptors.read(images, cues), *counted, strict=True):
             found = {name: it[WORDS] for name, it in zip(words, rows, strict=True)}
@@ -120,11 +115,9 @@ class Vectors:
     def block(self, images: ImageTable, index: int) -> Block:
         if (form := self.forms[index]) is None:
             return self.store.gather(images, f"block{index}")
-        order, names = self.store.order(images), (f"block{index}_cells", f"block{index}_counts")
-        pairs = ([rows[it].T for it in names] for rows in self.store.read(images[order], names))
-        return stack([replace(form, cells=cells, counts=counts) for cells, counts in pairs])[
-            np.argsort(order)
-        ]
+        cells, counts = names = f"block{index}_cells", f"block{index}_counts"
+        rows = sorted(self.store.scan(images, names), key=itemgetter(0))
+        return stack([replace(form, cells=it[cells].T, counts=it[counts].T) for _, it in rows])
 
     def blocks(self, images: ImageTable) -> list[Block]:
         return [self.block(images, index) for index in range(len(self.forms))]
@@ -135,14 +128,14 @@ def deal(images: ImageTable, store: Store, hands: int) -> list[Integers]:
     return np.array_split(store.order(images), min(hands, len(images)))
 
 
-def _read_again(images: ImageTable, longest_side: int) -> Iterator[Picture]:
+def _read_again(images: ImageTable, decoding: Decoding) -> Iterator[Picture]:
     with fetching(images) as fetch:
         for file, expected in zip(images, images.column("content").tolist(), strict=True):
             try:
                 content = FileContent.read(file, fetch)
                 if content.hashes()[1] != expected:
                     raise FileNotFoundError
-                yield content.decode(longest_side)
+                yield content.decode(decoding)
             except FileNotFoundError:
                 raise BowdistError(
                     f"{file.path} changed during the run: "

@@ -22,13 +22,11 @@ def with_folds(images: ImageTable, seed: int) -> ImageTable:
     images, is_training = images[order], is_training[order]
     contents = images.column("content")
     copy_number = np.arange(len(contents)) - np.searchsorted(contents, contents)
-    ranks = _mix(
-        _mix(contents + np.uint64(int(key_of(seed)[:16], 16))) + copy_number.astype(np.uint64)
-    )
+    salt = np.uint64(int(key_of(seed)[:16], 16))
+    ranks = _mix(_mix(contents + salt) + copy_number.astype(np.uint64))
     rows, folds = np.flatnonzero(is_training), np.full(len(images), -1, np.int8)
-    for fold, mask in enumerate(
-        hold_out(images.labels[rows], ranks[rows], images.column("group")[rows])
-    ):
+    groups = images.column("group")[rows]
+    for fold, mask in enumerate(hold_out(images.labels[rows], ranks[rows], groups)):
         folds[rows[mask]] = fold
     return images.with_columns({"rank": ranks, "fold": folds})
 

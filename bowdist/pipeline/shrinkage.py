@@ -3,7 +3,6 @@
 import posixpath
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, Self
 
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
@@ -12,23 +11,8 @@ _MOST_LOST, _MOST_UNREADABLE = 0.2, 0.5
 _NAMED = 6
 
 
-class Census(NamedTuple):
-    """The number of a source's usable images, in all and by class or by folder."""
-
-    images: int
-    sizes: Mapping[str, int]
-    is_by_class: bool = False
-
-    @classmethod
-    def of_paths(cls, paths: Iterable[str]) -> Self:
-        sizes = Counter(posixpath.normpath(posixpath.dirname(it)) for it in paths)
-        return cls(sizes.total(), sizes)
-
-    @classmethod
-    def of_metrics(cls, metrics: Mapping[str, Any]) -> Self:
-        """Format 1's metrics name the classes, but do not give their sizes."""
-        sizes = metrics.get("class_sizes") or dict.fromkeys(metrics["classes"], 0)
-        return cls(metrics["images"]["train"] + metrics["images"]["test"], sizes, is_by_class=True)
+def count_by_folder(paths: Iterable[str]) -> Counter[str]:
+    return Counter(posixpath.normpath(posixpath.dirname(it)) for it in paths)
 
 
 def refuse_unreadable(images: ImageTable) -> None:
@@ -36,27 +20,26 @@ def refuse_unreadable(images: ImageTable) -> None:
         raise InputError(f"{len(lost):,} of {len(images):,} images {_unreadable(lost)}")
 
 
-def refuse_shrinkage(before: Census | None, images: ImageTable) -> None:
-    """Raise InputError, naming what is gone, for a fifth fewer images or for fewer classes."""
-    if before is None:
-        return
-    counts = images.usable.counts("label" if before.is_by_class else "folder")
-    sizes = (
-        counts if before.is_by_class else {posixpath.normpath(k): it for k, it in counts.items()}
+def refuse_shrinkage(
+    images: ImageTable, before: Mapping[str, int], by: str = "folder", total: int | None = None
+) -> None:
+    """Raise InputError, naming what is gone, for a fifth fewer images or for fewer classes.
+
+    `before` counts the last run's images `by` folder or by label, and `total` all of them.
+    """
+    counts, total = images.usable.counts(by), total or sum(before.values())
+    now = Counter(
+        counts if by == "label" else {posixpath.normpath(k): it for k, it in counts.items()}
     )
-    now = Census(sum(counts.values()), sizes)
-    if before.is_by_class and len(now.sizes) < len(before.sizes):
-        loss = f"{len(now.sizes):,} classes, where the last finished run had {len(before.sizes):,}"
-    elif before.images - now.images > _MOST_LOST * before.images:
-        loss = f"{now.images:,} usable images, where the last finished run had {before.images:,}"
+    if by == "label" and len(now) < len(before):
+        loss = f"{len(now):,} classes, where the last finished run had {len(before):,}"
+    elif total - (left := sum(counts.values())) > _MOST_LOST * total:
+        loss = f"{left:,} usable images, where the last finished run had {total:,}"
     else:
         return
-    details = [f"{name!r} is gone" for name in before.sizes if name not in now.sizes]
-    details += [
-        f"{name!r} has {now.sizes[name]:,} of {before.sizes[name]:,}"
-        for name, _ in (Counter(before.sizes) - Counter(now.sizes)).most_common()
-        if name in now.sizes
-    ]
+    shrunk = (name for name, _ in (Counter(before) - now).most_common() if name in now)
+    details = [f"{name!r} is gone" for name in before if name not in now]
+    details += [f"{name!r} has {now[name]:,} of {before[name]:,}" for name in shrunk]
     if len(details) > _NAMED:
         details[_NAMED:] = [f"{len(details) - _NAMED:,} more have lost images"]
     if lost := images.unusable:

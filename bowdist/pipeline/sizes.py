@@ -1,7 +1,7 @@
 """How large a run's matrices and files will be, and so how its classifier is fitted."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from dataclasses import dataclass
 
 from bowdist.classify.feature_maps import LEVELS
@@ -30,12 +30,13 @@ def worker_bytes(loaded: object) -> int:
     return round(_PROCESS_BYTES + _TASK_BYTES + 2 * sum(it.nbytes for it in arrays.values()))
 
 
-def check_room(folder: Folder, images: int, size: float, remedy: str = "") -> None:
+def check_room(folder: Folder, bytes_each: float, images: Sized, remedy: str = "") -> None:
     """Refuse to store more than a disk has room for. An object store does not say."""
+    size = bytes_each * len(images)
     if not folder.is_remote and size > (free := shutil.disk_usage(folder.address).free):
         raise InputError(
-            f"{images:,} images need about {size / 1e9:,.1f} GB in {folder.address}, which has "
-            f"{free / 1e9:,.1f} GB free: {remedy}make room, or use another disk"
+            f"{len(images):,} images need about {size / 1e9:,.1f} GB in {folder.address}, "
+            f"which has {free / 1e9:,.1f} GB free: {remedy}make room, or use another disk"
         )
 
 

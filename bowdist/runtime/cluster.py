@@ -98,11 +98,8 @@ class Cluster(ABC):
             if isinstance(done[0][1], KilledWorkerError):
                 done += [outcome(*running.popleft()) for _ in range(len(running))]
             for partition, result in done:
-                yield (
-                    rescue(partition)
-                    if rescue and isinstance(result, KilledWorkerError)
-                    else result
-                )
+                is_killed = isinstance(result, KilledWorkerError)
+                yield rescue(partition) if rescue and is_killed else result
                 self.reporter.advance(len(partition))
 
     def map_light[Partition: Sized, Result](

@@ -54,10 +54,8 @@ class DaskCluster(Cluster):
         if not firsts:
             return []
         # Dask starts them in the order of their keys.
-        client, name = (
-            self._ready(),
-            f"{getattr(function, 'func', function).__name__}-{uuid.uuid4().hex}",
-        )
+        client, name = self._ready(), getattr(function, "func", function).__name__
+        name += f"-{uuid.uuid4().hex}"
         keys = [f"{name}-{number:09}" for number in range(len(firsts))]
         needs, functions, *others = ([it] * len(firsts) for it in (self._needs, function, *shared))
         # Dask warns of a large message, such as that of a shared value.
@@ -174,9 +172,8 @@ class DaskCluster(Cluster):
                 ) from error
             client = vars(self).get("_client")
             is_cut_off = client is not None and client.status != "running"
-            if is_cut_off or isinstance(
-                error, CancelledError | ClosedClientError | CommClosedError
-            ):
+            lost = CancelledError, ClosedClientError, CommClosedError
+            if is_cut_off or isinstance(error, lost):
                 raise BowdistError(f"lost the Dask scheduler {where}") from error
             raise
 

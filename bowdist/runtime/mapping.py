@@ -13,11 +13,12 @@ from bowdist.corpus.reading import decoder_key
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import BowdistError, KilledWorkerError
 from bowdist.runtime.cluster import Cluster
+from bowdist.runtime.needs import Needs
 from bowdist.runtime.step import REMOVED, Outcome, Step, run_step
 from bowdist.storage.files import exists
 from bowdist.storage.folder import Folder
 from bowdist.store.cache import Cache
-from bowdist.store.shards import Shard, Store
+from bowdist.store.shards import Shard, Store, contents_of
 from bowdist.store.stamps import read_stamps
 
 KILLED = "the workers died while they read it"
@@ -28,12 +29,13 @@ _MOST_KILLERS = 20  # With more, the workers are at fault.
 _RECORDS_PER_TASK, _MOST_RECORDS_HERE = 128, 1024
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Workspace:
     """Where a job runs and keeps its results. If it `verifies`, stored shards are read first."""
 
     cluster: Cluster
     cache: Cache
+    needs: Needs
     verifies: bool = False
 
 
@@ -59,8 +61,8 @@ def map_partitions(
     """
     shards = {store: _look_up(space, store) for store in step.stores}
     stamps = None
-    if step.longest_side:
-        stamps = space.cache.store("files", [decoder_key(), step.longest_side], {}).folder
+    if step.decoding:
+        stamps = space.cache.store("files", [decoder_key(), step.decoding], {}).folder
         images, sizes = _identify(space.cluster, stamps, images)
     for store, found in shards.items():
         images = store.locate(images, found)
@@ -71,21 +73,16 @@ def map_partitions(
         # A file that has the size of one that is gone may well be that one, moved or touched.
         if (is_new := is_missing & ~np.isin(images.column("size"), sizes)).any():
             check(images[is_new])
-        stored = np.unique(
-            np.concatenate(
-                [np.empty(0, np.uint64), *(it.contents for it in chain(*shards.values()))]
-            )
-        )
+        stored = np.unique(contents_of(chain(*shards.values())))
         tasks = cut_by_bytes(images, rows)
-        images = _absorb(
-            images, tasks, map_step(space.cluster, step, images, tasks, stamps, stored), shards
-        )
+        outcomes = map_step(space.cluster, step, images, tasks, stamps, stored)
+        images = _absorb(images, tasks, outcomes, shards)
         space.cache.note_images(images.column("stamp"), images.column("content"))
     elif len(rows := rows[np.unique(images.column("content")[rows], return_index=True)[1]]):
         check(images[rows])
         tasks = cut_by_shard(following, images, rows, size)
-        for outcome in map_step(space.cluster, step, images, tasks):
-            for store, shard in outcome.shards:
+        for _, written in map_step(space.cluster, step, images, tasks):
+            for store, shard in written:
                 shards[store].append(shard)
     for store, found in shards.items() if len(rows) else ():
         images = store.locate(images, found)
@@ -122,15 +119,12 @@ def map_step(
                     raise
                 cluster.reporter.note(f"skipping {file.path!r}: {KILLED}")
                 faults[row] = KILLED
-        outcome: Outcome = cluster.gather(
-            cluster.submit(run_step, files.with_texts("fault", faults), *shared)
-        )
+        spared = files.with_texts("fault", faults)
+        outcome: Outcome = cluster.gather(cluster.submit(run_step, spared, *shared))
         return outcome
 
     partitions = (images[rows] for rows in tasks)
-    yield from cluster.map(
-        run_step, partitions, *shared, rescue=rescue if step.longest_side else None
-    )
+    yield from cluster.map(run_step, partitions, *shared, rescue=rescue if step.decoding else None)
 
 
 def cut_by_bytes(images: ImageTable, rows: Integers) -> list[Integers]:
@@ -157,36 +151,24 @@ def cut_by_shard(store: Store, images: ImageTable, rows: Integers, size: int) ->
 def _look_up(space: Workspace, store: Store) -> list[Shard]:
     names = batched(store.folder.names(), 1 if space.verifies else _RECORDS_PER_TASK, strict=False)
     survey = partial(Store.survey, store, verifies=space.verifies)
-    return list(
-        chain(*space.cluster.map_light(survey, names, 0 if space.verifies else _MOST_RECORDS_HERE))
-    )
+    most_here = 0 if space.verifies else _MOST_RECORDS_HERE
+    return list(chain(*space.cluster.map_light(survey, names, most_here)))
 
 
 def _identify(cluster: Cluster, stamps: Folder, images: ImageTable) -> tuple[ImageTable, Integers]:
     """Add what each file's stamp tells. Also returns the sizes of the files that are gone."""
     names = batched(stamps.names(), _RECORDS_PER_TASK, strict=False)
-    parts = list(
-        filter(None, cluster.map_light(partial(read_stamps, stamps), names, _MOST_RECORDS_HERE))
-    )
-    unknown = np.zeros(len(images), np.uint64)
-    images = images.with_columns(
-        {"hash": unknown, "content": unknown, "is_new": np.zeros(len(images), np.uint8)}
-    )
-    if not parts:
+    found = cluster.map_light(partial(read_stamps, stamps), names, _MOST_RECORDS_HERE)
+    unknown, is_new = np.zeros(len(images), np.uint64), np.zeros(len(images), np.uint8)
+    images = images.with_columns({"hash": unknown, "content": unknown, "is_new": is_new})
+    if not (parts := list(filter(None, found))):
         return images, np.empty(0, int)
     known = ImageTable.concat(parts)
     places = find(images.column("stamp"), known.column("stamp"))
     (codes, faults), (own_codes, own_faults) = known.categories("fault"), images.categories("fault")
-    columns: dict[str, Array | Categories] = {
-        **{
-            it: np.where(places < 0, unknown, known.column(it)[places])
-            for it in ("hash", "content")
-        },
-        "fault": Categories(
-            np.where(places < 0, own_codes, len(own_faults) + codes[places]), [*own_faults, *faults]
-        ),
-    }
-    images = images.with_columns(columns)
+    hashes = {it: np.where(places < 0, 0, known.column(it)[places]) for it in ("hash", "content")}
+    codes = np.where(places < 0, own_codes, len(own_faults) + codes[places])
+    images = images.with_columns({**hashes, "fault": Categories(codes, [*own_faults, *faults])})
     return images, known.column("size")[~np.isin(known.column("content"), images.column("content"))]
 
 
@@ -197,16 +179,15 @@ def _absorb(
     shards: dict[Store, list[Shard]],
 ) -> ImageTable:
     """Put what the tasks found of their files into the table, and their shards into `shards`."""
-    hashes, contents, is_new = (images.column(it).copy() for it in ("hash", "content", "is_new"))
+    columns = {it: images.column(it).copy() for it in ("hash", "content", "is_new")}
     faults: dict[int, str] = {}
-    for rows, outcome in zip(tasks, outcomes, strict=True):
-        hashes[rows], contents[rows] = outcome.hashes, outcome.contents
-        is_new[rows[[*outcome.computed, *outcome.faults]]] = True
-        faults |= {int(rows[at]): it for at, it in outcome.faults.items()}
-        for store, shard in outcome.shards:
-            shards[store].append(shard)
-        for file in images[rows[[at for at, it in outcome.faults.items() if it == REMOVED]]]:
-            if all(exists(it) for it in (file.address, file.mask) if it):
+    for rows, (files, written) in zip(tasks, outcomes, strict=True):
+        for name, column in columns.items():
+            column[rows] = files.column(name)
+        for row, file in zip(rows[~files.has("fault", "")].tolist(), files.unusable, strict=True):
+            faults[row] = file.fault
+            if file.fault == REMOVED and all(exists(it) for it in (file.address, file.mask) if it):
                 raise BowdistError(f"a worker cannot see {file.address}")
-    images = images.with_columns({"hash": hashes, "content": contents, "is_new": is_new})
-    return images.with_texts("fault", faults)
+        for store, shard in written:
+            shards[store].append(shard)
+    return images.with_columns(columns).with_texts("fault", faults)

@@ -1,24 +1,29 @@
 """A step, which computes something for each image, and the task that runs it on a partition."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bowdist.arrays import Integers
+from bowdist.corpus.columns import is_among
 from bowdist.corpus.reading import FileContent, fetching, signature_of
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import PassingImageError, UnreadableImageError
-from bowdist.features.feature_set import Picture
+from bowdist.features.feature_set import Decoding, Picture
 from bowdist.storage.folder import Folder
-from bowdist.store.shards import Rows, Shard, Store
+from bowdist.store.shards import Rows, Store
 from bowdist.store.stamps import write_stamps
 
 REMOVED = "removed during the run"
 
 _SHARD_BYTES = 128 * 2**20
+
+# The partition with what was learned of its files; and each store and shard that was written, or
+# for a step without stores the results.
+type Outcome = tuple[ImageTable, list[Any]]
 
 
 @dataclass(frozen=True)
@@ -27,15 +32,15 @@ class Step:
 
     Attributes:
         compute: Yields each image's rows by store, in turn. It takes a partition of the image
-            table, or with `longest_side` an iterator of the pictures that could be decoded.
+            table, or with `decoding` an iterator of the pictures that could be decoded.
         stores: Where the results are kept. Without any they are returned, and may be anything.
-        longest_side: For a step that reads the image files, the size to which they are limited.
+        decoding: For a step that reads the image files, how they become pixels.
         load: Makes a first argument for `compute`, such as a model, once on each worker.
     """
 
     compute: Callable[..., Iterable[Any]]
     stores: Sequence[Store] = ()
-    longest_side: int | None = None
+    decoding: Decoding | None = None
     load: Callable[[], Any] | None = None
 
     def __call__(self, inputs: ImageTable | Iterator[Picture]) -> Iterable[Any]:
@@ -46,18 +51,6 @@ class Step:
         return self.load and self.load()
 
 
-@dataclass
-class Outcome:
-    """What a task found of a partition's rows, and the shards that it wrote or else its results."""
-
-    hashes: Integers
-    contents: Integers
-    faults: dict[int, str] = field(default_factory=dict)
-    computed: list[int] = field(default_factory=list)  # the rows that the step was given
-    shards: list[tuple[Store, Shard]] = field(default_factory=list)
-    results: list[Any] = field(default_factory=list)
-
-
 def run_step(
     images: ImageTable, step: Step, stamps: Folder | None = None, stored: Integers | None = None
 ) -> Outcome:
@@ -66,72 +59,62 @@ def run_step(
     A step that reads files records what it learns of them in `stamps`, and skips those whose
     content is among the sorted `stored`.
     """
-    if step.longest_side is None:
-        outcome = Outcome(
-            images.column("hash"), images.column("content"), computed=[*range(len(images))]
-        )
-        results = step(images)
-    else:
-        outcome = Outcome(*np.zeros((2, len(images)), np.uint64))
-        results = step(_read(images, step.longest_side, outcome, stamps, stored))
-    if not step.stores:
-        outcome.results = list(results)
-        return outcome
+    if step.decoding is None:
+        return images[:0], _keep(step, step(images), images.column("content").tolist())
+    reader = _Reader(images)
+    kept = _keep(step, step(reader.pictures(step.decoding, stored)), reader.decoded)
+    images = images.with_columns(reader.columns).with_texts("fault", reader.faults)
+    if stamps and (signatures := reader.signatures):
+        write_stamps(stamps, images[np.array(list(signatures))], list(signatures.values()))
+    return images, kept
 
-    waiting: dict[Store, dict[int, Rows]] = {}
-    size = 0
+
+def _keep(step: Step, results: Iterable[Any], contents: Sequence[int]) -> list[Any]:
+    """Write results to their stores. `contents` may grow while they are computed."""
+    if not step.stores:
+        return list(results)
+    waiting, size, shards = dict[Store, dict[int, Rows]](), 0, []
     for number, result in enumerate(results):
         for store, rows in result.items():
-            waiting.setdefault(store, {})[int(outcome.contents[outcome.computed[number]])] = rows
+            waiting.setdefault(store, {})[contents[number]] = rows
             size += sum(it.nbytes for it in rows.values())
         if size >= _SHARD_BYTES:
-            outcome.shards += _write(waiting)
+            shards += [(store, store.write(it)) for store, it in waiting.items()]
             waiting, size = {}, 0
-    outcome.shards += _write(waiting)
-    return outcome
+    return shards + [(store, store.write(it)) for store, it in waiting.items()]
 
 
-def _write(waiting: Mapping[Store, Mapping[int, Rows]]) -> list[tuple[Store, Shard]]:
-    return [(store, store.write(list(it), list(it.values()))) for store, it in waiting.items()]
+class _Reader:
+    """One read of each file of a partition, which gives its hash, its signature and its pixels."""
 
+    def __init__(self, images: ImageTable) -> None:
+        self._files = list(images)
+        self.columns = {it: np.zeros(len(images), np.uint64) for it in ("hash", "content")}
+        self.columns["is_new"] = np.ones(len(images), np.uint8)
+        self.faults: dict[int, str] = {}
+        self.signatures: dict[int, bytes] = {}  # of the rows whose facts are of their own bytes
+        self.decoded: list[int] = []  # the pictures' content hashes
 
-def _read(
-    images: ImageTable,
-    longest_side: int,
-    outcome: Outcome,
-    stamps: Folder | None,
-    stored: Integers | None,
-) -> Iterator[Picture]:
-    """Yield the pictures to compute. One read of a file gives its hash, signature and pixels."""
-    files = list(images)
-    signatures: dict[int, bytes] = {}  # of the rows whose facts are those of their own bytes
-    with fetching(files) as fetch:
-        for row, file in enumerate(files):
-            try:
-                if file.fault:
-                    raise PassingImageError(file.fault)
-                content, picture = FileContent.read(file, fetch), None
-                outcome.hashes[row], outcome.contents[row] = content.hashes()
-                if stored is None or not _is_among(outcome.contents[row], stored):
-                    picture = content.decode(longest_side)
-            except FileNotFoundError:
-                outcome.faults[row] = REMOVED
-            except UnreadableImageError as error:
-                outcome.faults[row] = str(error)
-                if not isinstance(error, PassingImageError):
-                    signatures[row] = b""
-            else:
-                if stamps and content.is_as_listed:
-                    signatures[row] = signature_of(picture.rgb).tobytes() if picture else b""
-                if picture:
-                    outcome.computed.append(row)
-                    yield picture
-    if stamps and signatures:
-        known = images.with_columns({"hash": outcome.hashes, "content": outcome.contents})
-        known = known.with_texts("fault", outcome.faults)[np.array(list(signatures))]
-        write_stamps(stamps, known, list(signatures.values()))
-
-
-def _is_among(value: np.uint64, ranked: Integers) -> bool:
-    place = np.searchsorted(ranked, value)
-    return bool(place < len(ranked) and ranked[place] == value)
+    def pictures(self, decoding: Decoding, stored: Integers | None) -> Iterator[Picture]:
+        hashes, contents, is_new = self.columns.values()
+        with fetching(self._files) as fetch:
+            for row, file in enumerate(self._files):
+                try:
+                    if file.fault:
+                        raise PassingImageError(file.fault)
+                    content = FileContent.read(file, fetch)
+                    hashes[row], contents[row] = content.hashes()
+                    is_new[row] = stored is None or not is_among(contents[row], stored)
+                    picture = content.decode(decoding) if is_new[row] else None
+                except FileNotFoundError:
+                    self.faults[row] = REMOVED
+                except UnreadableImageError as error:
+                    self.faults[row] = str(error)
+                    if not isinstance(error, PassingImageError):
+                        self.signatures[row] = b""
+                else:
+                    if content.is_as_listed:
+                        self.signatures[row] = signature_of(picture.rgb) if picture else b""
+                    if picture:
+                        self.decoded.append(int(contents[row]))
+                        yield picture

@@ -10,6 +10,7 @@ from bowdist.arrays import Floats
 from bowdist.corpus.images import ImageFile, Skipped
 from bowdist.corpus.listing import look_up_images
 from bowdist.corpus.reading import read_or_skip
+from bowdist.features.feature_set import Decoding
 from bowdist.report.sheet import TILE_SIDE, Tile, draw_sheet
 from bowdist.search.index import Index
 from bowdist.search.ranking import Match, Ranker
@@ -22,7 +23,7 @@ def answer_queries(
     embedder, ranker = index.embedder(), Ranker(index.folder, index.catalogue())
 
     def embed(file: ImageFile) -> Floats | Skipped:
-        decoded = read_or_skip(file, embedder.longest_side)
+        decoded = read_or_skip(file, embedder.decoding)
         return decoded if isinstance(decoded, Skipped) else next(embedder.embed([decoded]))
 
     with ThreadPoolExecutor(THREADS) as pool:
@@ -36,7 +37,7 @@ def draw_matches(files: Sequence[ImageFile], answers: Sequence[list[Match] | Ski
     """A contact sheet: each readable query, and then its matches."""
 
     def tile(path: str, caption: str) -> Tile:
-        decoded = read_or_skip(look_up_images([path])[0], TILE_SIDE)
+        decoded = read_or_skip(look_up_images([path])[0], Decoding(TILE_SIDE))
         return Tile(None if isinstance(decoded, Skipped) else decoded.rgb, caption, path)
 
     return draw_sheet(

@@ -76,14 +76,9 @@ class Cache:
         # A run's own cache moves with it.
         address = None if self.folder in (user, user / CACHE) else user.address
         stamps, contents = (np.unique(np.concatenate(it)) for it in zip(*self._images, strict=True))
-        use: dict[str, Any] = {
-            "user": address,
-            "host": socket.gethostname(),
-            "stamps": stamps,
-            "contents": contents,
-        }
-        use |= {"stores": self._stores, "values": sorted(self._values)}
-        write_value(self.users, f"{digest(address)}.npz", use)
+        use = {"user": address, "host": socket.gethostname(), "values": sorted(self._values)}
+        images = {"stamps": stamps, "contents": contents}
+        write_value(self.users, f"{digest(address)}.npz", {**use, **images, "stores": self._stores})
         self.users.remove(f"{digest(address)}.json")  # as format 1 named it
 
     def has_uses(self) -> bool:

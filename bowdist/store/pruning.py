@@ -63,7 +63,9 @@ def prune_cache(
         with suppress(DiskFullError):
             for name, share in shares.items():
                 if not dry_run:
-                    _rewrite(cache.folder / name, shards[name], sorted(live[name]))
+                    store, _, shard = name.rpartition("/")
+                    with suppress(DamagedDataError):  # Then it goes whole, and is computed again.
+                        Store(cache.folder / store, {}).rewrite(shard, sorted(live[name]))
                 replaced[name] = share
             replaced |= _prune_stamps(cache, uses, files.keys() - unused.keys(), dry_run)
         outdated = {
@@ -98,9 +100,8 @@ def _shards_of(
     for name, arrays in use["stores"].items():
         if not name.startswith("files/"):
             store = Store(cache.folder / name, arrays)
-            found[name] = store.survey(
-                [it for it in store.folder.names() if f"{name}/{it}" not in without]
-            )
+            names = [it for it in store.folder.names() if f"{name}/{it}" not in without]
+            found[name] = store.survey(names)
     return found
 
 
@@ -121,20 +122,6 @@ def _live_rows(
     return shards, dict(live)
 
 
-def _rewrite(folder: Folder, shard: Shard, rows: Sequence[int]) -> None:
-    parent = Folder(folder.address.rpartition("/")[0], folder.syncs)
-    with suppress(DamagedDataError):  # Then it goes whole, and is computed again.
-        record = Store(parent, {}).record(shard.name)
-        arrays = {name: it["version"] for name, it in record["arrays"].items()}
-        ragged = {
-            k: it["dimension"]
-            for k, it in record["arrays"].items()
-            if it["dimension"] in record["stops"]
-        }
-        store = Store(parent, arrays, ragged)
-        store.write(shard.contents[rows].tolist(), list(store.read_shard(shard.name, rows, arrays)))
-
-
 def _prune_stamps(
     cache: Cache, uses: Sequence[Mapping[str, Any]], paths: Collection[str], dry_run: bool
 ) -> dict[str, float]:
@@ -147,7 +134,5 @@ def _prune_stamps(
     for path in paths:
         if path.startswith("files/") and _OURS.match(path):
             folder, _, name = path.rpartition("/")
-            shares[path] = prune_stamps(
-                cache.folder / folder, name, stamps, contents, dry_run=dry_run
-            )
+            shares[path] = prune_stamps(cache.folder / folder, name, stamps, contents, dry_run)
     return {path: it for path, it in shares.items() if it < 1}

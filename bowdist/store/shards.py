@@ -61,7 +61,13 @@ class Store:
         """Its path in the cache: the kind of result, and the key."""
         return "/".join(self.folder.address.rsplit("/", 2)[1:])
 
-    def write(self, contents: Sequence[int], images: Sequence[Rows]) -> Shard:
+    @property
+    def columns(self) -> tuple[str, str]:
+        """The names of the image table's columns of each image's shard, and its row there."""
+        return self.name, f"{self.name} row"
+
+    def write(self, by_content: Mapping[int, Rows]) -> Shard:
+        contents, images = list(by_content), by_content.values()
         pieces = {name: [np.ascontiguousarray(it[name]) for it in images] for name in self.arrays}
         stops = {
             dimension: np.cumsum([0, *map(len, pieces[name])])
@@ -80,7 +86,7 @@ class Store:
             for name, (dimension, own) in arrays.items()
         }
         name = digest([self.arrays, contents])
-        record = {"format": FORMAT, "name": name, "contents": list(contents), "arrays": layouts}
+        record = {"format": FORMAT, "name": name, "contents": contents, "arrays": layouts}
         record["stops"] = {dimension: it.tolist() for dimension, it in stops.items()}
         write_group(self.folder / name, arrays | spans)
         write_record(self.folder / name, RECORD, record)
@@ -92,10 +98,8 @@ class Store:
         def examine(name: str) -> Shard | None:
             try:
                 record = self.record(name)
-                if (
-                    self.arrays.items()
-                    - {k: it["version"] for k, it in record["arrays"].items()}.items()
-                ):
+                versions = {k: it["version"] for k, it in record["arrays"].items()}
+                if self.arrays.items() - versions.items():
                     return None
                 for array in self.arrays if verifies else ():
                     for _ in self._read_array(record, array, range(len(record["contents"]))):
@@ -139,6 +143,20 @@ class Store:
         for code, run in groupby(range(len(rows)), codes.__getitem__):
             yield from self.read_shard(shards[code], rows[list(run)].tolist(), names)
 
+    def scan(self, images: ImageTable, names: Collection[str]) -> Iterator[tuple[int, Rows]]:
+        """As `read`, but in the quickest order, and so with each image's row in the table."""
+        order = self.order(images)
+        return zip(order, self.read(images.select(*self.columns)[order], names), strict=True)
+
+    def rewrite(self, shard: str, rows: Sequence[int]) -> None:
+        """Write some of a shard's images as a new one, with all the arrays that they have."""
+        record = self.record(shard)
+        layouts = record["arrays"].items()
+        ragged = {k: it["dimension"] for k, it in layouts if it["dimension"] in record["stops"]}
+        whole = Store(self.folder, {k: it["version"] for k, it in layouts}, ragged)
+        contents = (record["contents"][it] for it in rows)
+        whole.write(dict(zip(contents, self.read_shard(shard, rows, whole.arrays), strict=True)))
+
     def read_shard(self, shard: str, rows: Sequence[int], names: Collection[str]) -> Iterator[Rows]:
         record = self.record(shard)
         for arrays in zip(*(self._read_array(record, it, rows) for it in names), strict=True):
@@ -146,11 +164,10 @@ class Store:
 
     def gather(self, images: ImageTable, name: str) -> Array:
         """Return an array that has one row for each image, in the order of the table."""
-        order, matrix = self.order(images), np.empty((0, 0))
-        places = ImageTable(images.columns.select([self.name, f"{self.name} row"]))[order]
-        for place, rows in zip(order, self.read(places, [name]), strict=True):
+        matrix = np.empty((0, 0))
+        for place, rows in self.scan(images, [name]):
             if not len(matrix):
-                matrix = np.empty((len(order), rows[name].shape[1]), rows[name].dtype)
+                matrix = np.empty((len(images), rows[name].shape[1]), rows[name].dtype)
             matrix[place] = rows[name][0]
         return matrix
 
@@ -168,9 +185,8 @@ class Store:
         for run in _neighbours(rows, stops, most, gap):
             first = stops[run[0]]
             block = np.empty((stops[run[-1] + 1] - first, layout["width"]), layout["dtype"])
-            is_whole = not block.size or folder.fill(
-                chunk_of(name), block.data.cast("B"), first * size
-            )
+            chunk, start = chunk_of(name), first * size
+            is_whole = not block.size or folder.fill(chunk, block.data.cast("B"), start)
             for row in run:
                 own = block[stops[row] - first : stops[row + 1] - first]
                 if not is_whole or row_checksum(own) != layout["checksums"][row]:
@@ -190,11 +206,13 @@ def withdraw(shard: Folder, subject: str) -> DamagedDataError:
     return DamagedDataError(f"{shard.address} is damaged: {subject} {fault}")
 
 
+def contents_of(shards: Iterable[Shard]) -> Integers:
+    return np.concatenate([np.empty(0, np.uint64), *(it.contents for it in shards)])
+
+
 def find_in(shards: Sequence[Shard], contents: Integers) -> tuple[Integers, Integers, Integers]:
     """Return each content's shard, its row there, and its place among all the rows; or -1."""
-    places = find(
-        contents, np.concatenate([np.empty(0, np.uint64), *(it.contents for it in shards)])
-    )
+    places = find(contents, contents_of(shards))
     starts = np.cumsum([0, *(len(it.contents) for it in shards)])
     numbers = np.searchsorted(starts, places, side="right") - 1
     return numbers, np.where(places < 0, -1, places - starts[numbers]), places

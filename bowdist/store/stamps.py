@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import xxhash
 
 from bowdist.arrays import Array
-from bowdist.corpus.columns import parquet_bytes, read_parquet, to_arrow, to_numpy
+from bowdist.corpus.columns import is_among, parquet_bytes, read_parquet, to_arrow, to_numpy
 from bowdist.corpus.table import ImageTable
 from bowdist.storage.folder import Folder
 
@@ -35,9 +35,7 @@ def read_stamps(folder: Folder, names: Sequence[str]) -> ImageTable | None:
     return ImageTable.concat(sound) if sound else None
 
 
-def prune_stamps(
-    folder: Folder, name: str, stamps: Array, contents: Array, *, dry_run: bool
-) -> float:
+def prune_stamps(folder: Folder, name: str, stamps: Array, contents: Array, dry_run: bool) -> float:
     """Write a partition's live rows anew, if some are dead. Returns the share that is live.
 
     `stamps` and `contents` are the live ones, sorted.
@@ -45,16 +43,11 @@ def prune_stamps(
     if (table := _read(folder, name, None)) is None:
         return 0
     has_signature = to_numpy(pc.binary_length(table["signature"])) > 0
-    is_live = _among(to_numpy(table["stamp"]), stamps)
-    is_live |= has_signature & _among(to_numpy(table["content"]), contents)
+    is_live = is_among(to_numpy(table["stamp"]), stamps)
+    is_live |= has_signature & is_among(to_numpy(table["content"]), contents)
     if is_live.any() and not is_live.all() and not dry_run:
         _write(folder, table.take(to_arrow(np.flatnonzero(is_live))))
     return float(is_live.mean())
-
-
-def _among(values: Array, ranked: Array) -> Array:
-    found: Array = np.searchsorted(ranked, values, "right") > np.searchsorted(ranked, values)
-    return found
 
 
 def _write(folder: Folder, table: pa.Table) -> None:

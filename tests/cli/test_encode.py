@@ -7,14 +7,14 @@ import pytest
 
 from bowdist.api.images import encode_sources, list_sources
 from bowdist.blocks import side_by_side
-from bowdist.pipeline.label import SavedModel
+from bowdist.model.files import find_current, read_version
 from tests.runs import read_rows
 
 
 @pytest.fixture
 def encode(bowdist, trained, scheduler, tmp_path):
     """Run the command, hold its vectors to the model's own, and return its table and its output."""
-    model = SavedModel(str(trained[0])).model
+    model = read_version(find_current(str(trained[0])))
 
     def run(source):
         options = "--out", tmp_path / "out", "--scheduler", scheduler

@@ -11,6 +11,7 @@ from PIL import ExifTags, Image, ImageOps
 
 from bowdist.corpus.decode import decode_image, limit_size
 from bowdist.errors import UnreadableImageError
+from bowdist.features.feature_set import Decoding
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -37,7 +38,7 @@ def assert_looks_like(pixels, expected):
 
 @pytest.mark.parametrize("file_format", FORMATS)
 def test_every_format_gives_the_same_kind_of_array(file_format):
-    pixels = decode_image(encode(PICTURE, file_format), 100)
+    pixels = decode_image(encode(PICTURE, file_format), Decoding(100))
     assert pixels.dtype == np.uint8
     assert pixels.flags.c_contiguous
     assert_looks_like(pixels, PICTURE)
@@ -50,7 +51,7 @@ def test_a_photograph_is_turned_upright(file_format):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6
     data = encode(np.rot90(PICTURE), file_format, exif=exif.tobytes())
-    assert_looks_like(decode_image(data, 100), PICTURE)
+    assert_looks_like(decode_image(data, Decoding(100)), PICTURE)
 
 
 @pytest.mark.parametrize("file_format", ["JPEG", "PNG", "WEBP"])
@@ -67,26 +68,28 @@ def test_a_mistyped_tag_does_not_lose_the_orientation(file_format, orientation):
         for tags in ([turned], [turned, text_for_a_number])
     )
     expected = ImageOps.exif_transpose(Image.open(io.BytesIO(sound)))
-    assert_looks_like(decode_image(mistyped, 100), np.asarray(expected))
+    assert_looks_like(decode_image(mistyped, Decoding(100)), np.asarray(expected))
 
 
 def test_a_heic_is_not_read_from_its_thumbnail():
     noise = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
     picture = noise.repeat(8, axis=0).repeat(8, axis=1)
     plain, with_thumbnail = (encode(picture, "HEIF", thumbnails=it) for it in ([], [128]))
-    assert_array_equal(decode_image(with_thumbnail, 100), decode_image(plain, 100))
+    assert_array_equal(
+        decode_image(with_thumbnail, Decoding(100)), decode_image(plain, Decoding(100))
+    )
 
 
 @pytest.mark.parametrize("file_format", ["JPEG", "PNG"])
 @pytest.mark.parametrize("exif", [b"Exif\0\0nonsense", b"Exif\0\0II*\0\x08\0\0\0\x09\0"])
 def test_damaged_exif_is_ignored(file_format, exif):
-    assert_looks_like(decode_image(encode(PICTURE, file_format, exif=exif), 100), PICTURE)
+    assert_looks_like(decode_image(encode(PICTURE, file_format, exif=exif), Decoding(100)), PICTURE)
 
 
 @pytest.mark.parametrize("file_format", ["JPEG", "TIFF"])
 def test_cmyk_becomes_rgb(file_format):
     data = encode(Image.fromarray(PICTURE).convert("CMYK"), file_format)
-    assert_looks_like(decode_image(data, 100), PICTURE)
+    assert_looks_like(decode_image(data, Decoding(100)), PICTURE)
 
 
 @pytest.mark.parametrize("file_format", ["PNG", "TIFF", "PPM"])
@@ -94,27 +97,27 @@ def test_cmyk_becomes_rgb(file_format):
 def test_gray_of_either_depth_keeps_its_shades(file_format, white):
     shades = np.uint8([[0, 100, 255]])
     data = encode(shades * (white // 255), file_format)
-    assert_array_equal(decode_image(data, 100), np.dstack([shades] * 3))
+    assert_array_equal(decode_image(data, Decoding(100)), np.dstack([shades] * 3))
 
 
 @pytest.mark.parametrize("mode", ["RGBA", "LA"])
 def test_transparency_is_laid_on_white(mode):
     black = Image.fromarray(np.uint8([[[0, 0, 0, 0], [0, 0, 0, 55], [0, 0, 0, 255]]]))
-    pixels = decode_image(encode(black.convert(mode), "PNG"), 100)
+    pixels = decode_image(encode(black.convert(mode), "PNG"), Decoding(100))
     assert pixels.tolist() == [[[255] * 3, [200] * 3, [0] * 3]]
 
 
 @pytest.mark.parametrize("file_format", ["GIF", "PNG"])
 def test_a_transparent_palette_entry_is_white(file_format):
     data = encode(Image.new("P", (1, 1), (9, 9, 9)), file_format, transparency=0)
-    assert decode_image(data, 100).tolist() == [[[255] * 3]]
+    assert decode_image(data, Decoding(100)).tolist() == [[[255] * 3]]
 
 
 def test_a_large_jpeg_is_decoded_at_reduced_size(monkeypatch):
     data = encode(PICTURE.repeat(10, axis=0).repeat(10, axis=1), "JPEG")
-    assert_looks_like(decode_image(data, 96), PICTURE)
+    assert_looks_like(decode_image(data, Decoding(96)), PICTURE)
     monkeypatch.setattr("bowdist.corpus.decode.limit_size", lambda pixels, _: pixels)
-    assert decode_image(data, 96).shape == (80, 120, 3)
+    assert decode_image(data, Decoding(96)).shape == (80, 120, 3)
 
 
 @pytest.mark.parametrize(
@@ -123,7 +126,7 @@ def test_a_large_jpeg_is_decoded_at_reduced_size(monkeypatch):
 )
 def test_size_is_limited_but_never_raised(shape, limited):
     data = encode(np.zeros(shape, np.uint8), "JPEG")
-    assert decode_image(data, 50).shape == (*limited, 3)
+    assert decode_image(data, Decoding(50)).shape == (*limited, 3)
 
 
 def test_scaling_averages_areas():
@@ -146,13 +149,15 @@ def test_half_a_file_is_refused_quietly(file_format, capfd):
     noise = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
     data = encode(noise, file_format)
     with pytest.raises(UnreadableImageError, match="truncated"):
-        decode_image(data[: len(data) // 2], 100)
+        decode_image(data[: len(data) // 2], Decoding(100))
     assert capfd.readouterr().err == ""
 
 
 def test_stray_bytes_in_a_jpeg_pass_quietly(capfd):
     data = encode(PICTURE, "JPEG")
-    assert_looks_like(decode_image(data[:-2] + b"stray bytes" * 3 + data[-2:], 100), PICTURE)
+    assert_looks_like(
+        decode_image(data[:-2] + b"stray bytes" * 3 + data[-2:], Decoding(100)), PICTURE
+    )
     assert capfd.readouterr().err == ""
 
 
@@ -175,17 +180,17 @@ REFUSED = {
 @pytest.mark.parametrize("reason", REFUSED)
 def test_a_refusal_gives_its_reason(reason):
     with pytest.raises(UnreadableImageError, match=reason):
-        decode_image(REFUSED[reason], 100)
+        decode_image(REFUSED[reason], Decoding(100))
 
 
 def test_an_image_past_the_limit_is_refused_without_memory_for_it(tmp_path):
     Image.new("1", (12_000, 11_000)).save(tmp_path / "huge.png")
     script = """
 import resource, psutil, sys
-from bowdist.corpus.decode import decode_image
+from bowdist.corpus.decode import Decoding, decode_image
 data, cap = open(sys.argv[1], "rb").read(), psutil.Process().memory_info().vms + 50_000_000
 resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
-decode_image(data, 100)
+decode_image(data, Decoding(100))
 """
     command = [sys.executable, "-c", script, tmp_path / "huge.png"]
     assert b"12000x11000 is larger than" in subprocess.run(command, capture_output=True).stderr

@@ -10,8 +10,9 @@ from bowdist.corpus.listing import find_images
 from bowdist.corpus.source import read_corpus
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
-from bowdist.pipeline.label import SavedModel
-from tests.runs import learned, read_rows, records, redone, splits
+from bowdist.pipeline.job import LabelJob
+from bowdist.pipeline.label import evaluate, open_model
+from tests.runs import answers_of, learned, read_rows, records, redone, splits
 
 
 def test_shape_and_color_together_tell_classes_that_shape_alone_cannot(run):
@@ -133,7 +134,7 @@ def test_a_damaged_model_is_refused_until_it_is_trained_again(run, tmp_path):
     for path in sorted((tmp_path / "run/model").glob("*/*"))[::3]:
         path.write_bytes(path.read_bytes()[:-9] + b"different")
         with pytest.raises(InputError, match="is damaged"):
-            SavedModel(str(tmp_path / "run"))
+            answers_of(tmp_path / "run", ImageTable.of([]))
         run(recipe="bow")
         assert learned(tmp_path / "run") == before
 
@@ -171,11 +172,9 @@ def test_evaluating_leaves_out_the_images_that_the_model_trained_on(
 ):
     trained = run(recipe="bow")
     corpus = corpus.rename(tmp_path / "moved")
-    for saved in (
-        SavedModel(str(tmp_path / "run")),
-        SavedModel(str(tmp_path / "run"), scheduler=scheduler),
-    ):
-        measured, _ = saved.evaluate(read_corpus(str(corpus)))
+    for address in (None, scheduler):
+        job = LabelJob(model=str(tmp_path / "run"), source=str(corpus), out="", scheduler=address)
+        measured, _ = evaluate(job, open_model(job), read_corpus(str(corpus)))
         assert measured["by_class"] == trained["by_class"]
         assert measured["training_images"] == {"left_out": 54, "measured": 0}
 
@@ -184,7 +183,7 @@ def test_a_file_that_vanishes_before_it_is_labelled_is_reported(run, corpus, tmp
     run(recipe="bow")
     first, second, *_ = find_images([str(corpus)])
     Path(first.path).unlink()
-    lost, found = SavedModel(str(tmp_path / "run")).predict(ImageTable.of([first, second]))
+    lost, found = answers_of(tmp_path / "run", ImageTable.of([first, second]))
     assert (lost.reason, found.path) == ("removed during the run", second.path)
 
 

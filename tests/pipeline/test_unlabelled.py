@@ -10,17 +10,17 @@ from bowdist.corpus.decode import decode_image
 from bowdist.corpus.listing import find_images
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
-from bowdist.features.feature_set import Picture
+from bowdist.features.feature_set import Decoding, Picture
 from bowdist.model.files import find_current, read_version
 from bowdist.pipeline.index import update_index
 from bowdist.pipeline.job import IndexJob, LabelJob
-from bowdist.pipeline.label import SavedModel, label_corpus
+from bowdist.pipeline.label import label_corpus
 from bowdist.pipeline.pruning import prune_folder
 from bowdist.pipeline.stages import catalogue
 from bowdist.search import embedding, ranking
 from bowdist.search.index import Index
 from bowdist.search.queries import answer_queries
-from tests.runs import read_rows
+from tests.runs import answers_of, read_rows
 
 pytestmark = pytest.mark.slow
 
@@ -49,7 +49,7 @@ def test_labelling_gives_the_answers_of_predict_and_reads_nothing_twice(
     assert [counts[key] for key in ("images", "read", "skipped")] == [72, 2, 1]
 
     images = ImageTable.of(find_images([str(corpus)]))
-    answers = {it.path: it for it in SavedModel(model).predict(images, 2)}
+    answers = {it.path: it for it in answers_of(model, images, top=2)}
     rows = read_rows(out / "labels.csv")
     assert [row["path"] for row in rows] == sorted(answers)
     for row in rows:
@@ -102,7 +102,7 @@ def test_a_wide_vector_is_shortened_with_its_cosines_kept(run, corpus, tmp_path,
     run(recipe="fisher")
     embedder = embedding.Embedder.of_model(read_version(find_current(str(tmp_path / "run"))))
     paths = sorted(corpus.glob("*/*"))[::6]
-    pictures = [Picture(decode_image(it.read_bytes(), 1024)) for it in paths]
+    pictures = [Picture(decode_image(it.read_bytes(), Decoding(1024))) for it in paths]
     short = np.array(list(embedder.embed(pictures)))
     monkeypatch.setattr(embedding, "WIDEST", 10**6)
     whole = np.array(list(embedder.embed(pictures)))

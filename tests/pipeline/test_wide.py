@@ -17,7 +17,7 @@ def test_products_on_the_workers_are_exact_and_in_the_order_of_the_table(
     rows[:2] = 127
     store = Cache(Folder.at(str(tmp_path))).store("histograms", [], {"block1": 1})
     shards = [
-        store.write((own + 1).tolist(), [{"block1": rows[[it]]} for it in own])
+        store.write({int(it) + 1: {"block1": rows[[it]]} for it in own})
         for own in np.array_split(random.permutation(23), 5)
     ]
     images = ImageTable.of(ImageFile(f"{it}", f"{it}", f"{it}", 0, 0) for it in range(23))

@@ -51,7 +51,7 @@ def store(path):
 
 @pytest.fixture
 def shard(store, images):
-    return store.write(CONTENTS, images)
+    return store.write(dict(zip(CONTENTS, images, strict=True)))
 
 
 @pytest.mark.filterwarnings("error")
@@ -66,7 +66,7 @@ def test_a_shard_is_a_zarr_group_whose_spans_lead_to_each_images_rows(store, sha
 @pytest.mark.parametrize("dtype", [bool, np.float16, np.uint64])
 def test_zarr_reads_what_bowdist_does(store, path, random, shape, dtype):
     array = random.integers(0, 3, shape[::-1]).astype(dtype).T
-    name = store.write([1], [{"rows": array}]).name
+    name = store.write({1: {"rows": array}}).name
     (own,) = store.read_shard(name, [0], ["rows"])
     for found in (own["rows"], zarr.open_group(path / name)["rows"][...]):
         np.testing.assert_array_equal(found, array, strict=True)
@@ -77,8 +77,8 @@ def test_images_are_found_by_content_in_any_order_and_any_shard(
     store, images, expected, monkeypatch, limits
 ):
     monkeypatch.setattr(shards, "_ON_DISK", limits)
-    store.write(CONTENTS[:3], images[:3])
-    store.write(CONTENTS[3:], images[3:])
+    store.write(dict(zip(CONTENTS[:3], images[:3], strict=True)))
+    store.write(dict(zip(CONTENTS[3:], images[3:], strict=True)))
     order = [2, 3, 0, 0, 2, 1]
     table = table_of([*(CONTENTS[it] for it in order), 99])
     table = store.locate(table, store.survey(store.folder.names()))
@@ -111,7 +111,9 @@ def test_a_shard_of_another_version_or_without_an_array_is_of_no_use(store, shar
 
 def test_writing_a_shard_again_never_hides_it_from_a_reader(store, shard, images, expected):
     with ThreadPoolExecutor(2) as pool:
-        writes = [pool.submit(store.write, CONTENTS, images) for _ in range(8)]
+        writes = [
+            pool.submit(store.write, dict(zip(CONTENTS, images, strict=True))) for _ in range(8)
+        ]
         while not all(write.done() for write in writes):
             assert read_all(store, shard) == expected
     assert [write.result().name for write in writes] == [shard.name] * 8

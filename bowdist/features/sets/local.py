@@ -10,7 +10,7 @@ from pydantic import Field, StrictBool
 from bowdist.arrays import Bytes, Floats, read_only
 from bowdist.features.contrast import Contrast, enhance
 from bowdist.features.cue import Cue
-from bowdist.features.feature_set import FeatureSet, Picture
+from bowdist.features.feature_set import Decoding, FeatureSet, Picture
 from bowdist.features.grid import count_grid, describe_grid, scale_for
 from bowdist.features.keypoints import describe_keypoints
 from bowdist.features.lattice import CELL, PATCH
@@ -47,6 +47,10 @@ class Features(FeatureSet):
     relative_to: Count | None = None
     share: Annotated[Positive, Field(le=1)] = 1.0
     color_names: FilePath | None = None
+
+    @property
+    def decoding(self) -> Decoding:
+        return Decoding(self.longest_side)
 
     @property
     def finds_foreground(self) -> bool:

@@ -40,16 +40,8 @@ class _StoredBlock(Signed):
 
     def products(self) -> Floats:
         pairs = list(combinations_with_replacement(self._groups(), 2))
-        futures = [
-            self.cluster.submit(
-                _multiply,
-                self.images[rows],
-                None if rows is columns else self.images[columns],
-                self.vectors,
-                self.index,
-            )
-            for rows, columns in pairs
-        ]
+        tables = [(self.images[a], None if a is b else self.images[b]) for a, b in pairs]
+        futures = self.cluster.submit_each(_multiply, tables, self.vectors, self.index)
         gram = np.empty((self.shape[0],) * 2, np.float32)
         for (rows, columns), future in zip(pairs, futures, strict=True):
             gram[np.ix_(rows, columns)] = tile = self.cluster.gather(future)
@@ -57,12 +49,8 @@ class _StoredBlock(Signed):
         return gram
 
     def combine(self, coefficients: Floats) -> Floats:
-        futures = [
-            self.cluster.submit(
-                _combine, self.images[rows], coefficients[:, rows], self.vectors, self.index
-            )
-            for rows in self._groups()
-        ]
+        parts = [(self.images[rows], coefficients[:, rows]) for rows in self._groups()]
+        futures = self.cluster.submit_each(_combine, parts, self.vectors, self.index)
         total = np.zeros((len(coefficients), self.width))
         while futures:
             total += self.cluster.gather(futures.pop())
@@ -72,20 +60,20 @@ class _StoredBlock(Signed):
         return deal(self.images, self.vectors.store, 2 + len(self.images) // _IMAGES_PER_GROUP)
 
 
-def _multiply(first: ImageTable, second: ImageTable | None, vectors: Vectors, index: int) -> Floats:
+def _multiply(pair: tuple[ImageTable, ImageTable | None], vectors: Vectors, index: int) -> Floats:
     """Return the dot products of two groups of images, or of one with itself."""
+    first, second = pair
     left = np.asarray(vectors.block(first, index))
     right = left if second is None else np.asarray(vectors.block(second, index))
     total = np.zeros((len(left), len(right)))
     for start in range(0, left.shape[1], _EXACT_COLUMNS):
-        x, y = (
-            rows[:, start : start + _EXACT_COLUMNS].astype(np.float32) for rows in (left, right)
-        )
-        total += x @ (x if right is left else y).T
+        x = left[:, (panel := slice(start, start + _EXACT_COLUMNS))].astype(np.float32)
+        total += x @ (x if right is left else right[:, panel].astype(np.float32)).T
     return total.astype(np.float32)
 
 
-def _combine(images: ImageTable, coefficients: Floats, vectors: Vectors, index: int) -> Floats:
+def _combine(part: tuple[ImageTable, Floats], vectors: Vectors, index: int) -> Floats:
+    images, coefficients = part
     rows = np.asarray(vectors.block(images, index))
     panels = np.split(rows, range(_EXACT_COLUMNS, rows.shape[1], _EXACT_COLUMNS), axis=1)
     return np.hstack([coefficients @ panel.astype(np.float64) for panel in panels])

@@ -48,13 +48,10 @@ def fit_linear(
         }
         return _Problem(run, training, vectors, maps, choice)
 
-    decisions = np.concatenate(
-        [problem_in(at).decide(it) for it, at in zip(masks, by_fold, strict=True)]
-    )
+    decisions = [problem_in(at).decide(it) for it, at in zip(masks, by_fold, strict=True)]
     truth = np.concatenate([training.labels[mask] for mask in masks])
-    choice = Choice.judged(
-        choice.weights, choice.cost, decisions, truth, np.bincount(training.labels)
-    )
+    sizes = np.bincount(training.labels)
+    choice = Choice.judged(choice.weights, choice.cost, np.concatenate(decisions), truth, sizes)
 
     whole = problem_in(final)
     normals, intercepts = whole.solve(np.ones(len(training), bool))

@@ -11,8 +11,9 @@ from bowdist.codebook import kmeans, shortlists
 from bowdist.codebook.em import Em
 from bowdist.codebook.incremental import BATCHES, Refinement
 from bowdist.codebook.mixture import Basis, Gaussians, Moments, scatter
+from bowdist.codebook.sample import Sample
 from bowdist.codebook.spec import CodebookSpec
-from bowdist.pipeline.solvers.sampling import Sample, Samples, take
+from bowdist.pipeline.solvers.sampling import Samples, take
 from bowdist.runtime.cluster import Cluster
 
 _CANDIDATES_PER_WORD = 20

@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 
-from bowdist.arrays import Integers
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
 from bowdist.runtime.mapping import Workspace, map_partitions
@@ -26,21 +25,28 @@ _IMAGES_PER_TASK = 2048
 
 def update_catalogue(space: Workspace, index: Index, images: ImageTable, vectors: Store) -> int:
     """Publish the catalogue of these images, and return the number that have left it."""
-    before = codes = None
-    contents: Integers = np.empty(0, np.uint64)
-    paths = contents
+    catalogue = Catalogue.of(images, vectors)
+    before, codes, dropped = _compare(index, catalogue)
+    if len(images) >= FEWEST_CODED:
+        # The driver is at its fullest with all the codes, so the other columns stay behind.
+        places = images.select("content", "fault", *vectors.columns)
+        catalogue = replace(catalogue, codes=_code(space, places, vectors, codes))
+    index.publish(catalogue, before)
+    return dropped
+
+
+def _compare(index: Index, new: Catalogue) -> tuple[Index | None, Codes | None, int]:
+    """Return the published index, its codes if they still serve, and how many images it loses."""
+    before = None
     with suppress(InputError):  # It is damaged.
         if before := Index.read(index.folder):
-            earlier = before.catalogue(with_codes=False)
-            codes = earlier.codes if before.embedder_name == index.embedder_name else None
-            contents, paths = earlier.contents, earlier.paths.hashes()
-            del earlier
-    catalogue = Catalogue.of(images, vectors)
-    is_kept = np.isin(contents, catalogue.contents) | np.isin(paths, catalogue.paths.hashes())
-    if len(images) >= FEWEST_CODED:
-        catalogue = replace(catalogue, codes=_code(space, images, vectors, codes))
-    index.publish(catalogue, before)
-    return int((~is_kept).sum())
+            old = before.catalogue(with_codes=False)
+            is_kept = np.isin(old.contents, new.contents)
+            if not is_kept.all():
+                is_kept |= np.isin(old.paths.hashes(), new.paths.hashes())
+            codes = old.codes if before.embedder_name == index.embedder_name else None
+            return before, codes, int((~is_kept).sum())
+    return before, None, 0
 
 
 def _code(space: Workspace, images: ImageTable, vectors: Store, earlier: Codes | None) -> Codes:
@@ -48,10 +54,8 @@ def _code(space: Workspace, images: ImageTable, vectors: Store, earlier: Codes |
         coder, learned_at = earlier.coder, earlier.learned_at
     else:
         sample = images[np.argsort(images.column("content"))[:FEWEST_CODED]]  # Hashes are random.
-        coder, learned_at = (
-            Coder.learn(vectors.gather(sample, VECTORS).astype(np.float32)),
-            len(images),
-        )
+        coder = Coder.learn(vectors.gather(sample, VECTORS).astype(np.float32))
+        learned_at = len(images)
     store = space.cache.store("codes", [vectors.name, coder], {_BITS: 1})
     step = Step(partial(_code_vectors, vectors, coder, store), [store])
     images = map_partitions(space, step, images, following=vectors, size=_IMAGES_PER_TASK)

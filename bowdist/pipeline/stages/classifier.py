@@ -47,22 +47,13 @@ def fit_model(
         for own in by_fold:
             training, stored = store_vectors(run, training, *own)
             out_of_fold.append(stored)
-        classifier, length = fit_linear(
-            run, training, vectors, out_of_fold or [vectors] * len(fold_masks(training))
-        )
+        out_of_fold = out_of_fold or [vectors] * len(fold_masks(training))
+        classifier, length = fit_linear(run, training, vectors, out_of_fold)
     else:
         transforms, classifier, length = _fit_exactly(run, training, vectors, by_fold)
     describer = run.descriptors.extractor, words.codebooks, encoder
-    model = Model(
-        *describer,
-        run.recipe,
-        training.classes,
-        transforms,
-        classifier,
-        length,
-        training.column("hash"),
-        key,
-    )
+    classes, hashes = training.classes, training.column("hash")
+    model = Model(*describer, run.recipe, classes, transforms, classifier, length, hashes, key)
     write_version(models, version.name, model)
     return version, model
 
@@ -79,9 +70,8 @@ def _fit_exactly(
             yield mask, _fit_transforms(run, own, labels, ~mask)[1]
 
     rows = validation_rows(training)
-    classifier = run.recipe.classifier.fit(
-        blocks, labels, held_out(), rows if len(rows) < len(labels) else None
-    )
+    sample = rows if len(rows) < len(labels) else None
+    classifier = run.recipe.classifier.fit(blocks, labels, held_out(), sample)
     return transforms, classifier, sum(block.shape[1] for block in blocks)
 
 
@@ -90,9 +80,8 @@ def _fit_transforms(
 ) -> tuple[tuple[Transform, ...], Blocks]:
     recipe, transforms = run.recipe, list[Transform]()
     if isinstance(recipe.reduction, Pca):
-        projections, blocks = recipe.reduction.fit(
-            gathered(blocks), len(recipe.encoding.codebooks), fitted
-        )
+        reduced = len(recipe.encoding.codebooks)
+        projections, blocks = recipe.reduction.fit(gathered(blocks), reduced, fitted)
         transforms.append(projections)
     if recipe.mining:
         patterns, blocks = recipe.mining.fit(gathered(blocks), labels, fitted, run.seed)

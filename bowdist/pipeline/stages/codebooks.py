@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from itertools import chain
 
 from bowdist.codebook.learned import Codebook
+from bowdist.codebook.sample import Sample
 from bowdist.codebook.spec import CodebookSpec, Quantiser
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
-from bowdist.model.model import Model
 from bowdist.pipeline.run import Run, deal
 from bowdist.pipeline.samples import codebook_samples, images_key
 from bowdist.pipeline.solvers.refining import refine
-from bowdist.pipeline.solvers.sampling import Sample, draw_samples, take
+from bowdist.pipeline.solvers.sampling import draw_samples, take
 from bowdist.store.keys import key_of
 
 _VERSION = 1  # of how the sample is drawn and refined
@@ -21,17 +21,13 @@ type Codebooks = dict[str, Codebook]
 type Distortions = dict[str, Sequence[float]]
 
 
-def learn_codebooks(
-    run: Run, training: ImageTable, kept: Model | None = None
-) -> tuple[list[Codebooks], Distortions]:
+def learn_codebooks(run: Run, training: ImageTable) -> tuple[list[Codebooks], Distortions]:
     """Return the final codebooks, then any for each fold; and the final ones' distortions.
 
     Only a codebook that learns from labels is learned again for a fold.
     """
-    (sample, *by_fold), specs = (
-        codebook_samples(training, run.recipe.encoder_uses_labels),
-        run.recipe.used_codebooks,
-    )
+    sample, *by_fold = codebook_samples(training, run.recipe.encoder_uses_labels)
+    specs, kept = run.recipe.used_codebooks, run.kept
     for name, spec in specs.items():
         if spec.words > (count := run.descriptors.count(sample, spec.features)):
             raise InputError(
@@ -47,31 +43,25 @@ def _learn(
     run: Run, images: ImageTable, specs: Mapping[str, CodebookSpec]
 ) -> tuple[Codebooks, Distortions]:
     cluster, weights, source = run.cluster, run.recipe.patch_weights, run.descriptors.store.name
-    keys = {
-        name: key_of(
-            _VERSION, it, images_key(images, labelled=it.uses_labels), source, weights, run.seed
-        )
-        for name, it in specs.items()
-    }
+    keys = {}
+    for name, it in specs.items():
+        drawn_from = images_key(images, labelled=it.uses_labels)
+        keys[name] = key_of(_VERSION, it, drawn_from, source, weights, run.seed)
     learned = {name: run.cache.load("codebooks", key) for name, key in keys.items()}
     if wanted := {name: specs[name] for name, it in learned.items() if it is None}:
         counts = {name: run.descriptors.count(images, it.features) for name, it in wanted.items()}
         hands = deal(images, run.descriptors.store, min(cluster.slots(), _MOST_PARTS))
-        parts = cluster.submit_each(
-            draw_samples, [images[it] for it in hands], run.descriptors, wanted, weights, counts
-        )
+        tables = [images[it] for it in hands]
+        parts = cluster.submit_each(draw_samples, tables, run.descriptors, wanted, weights, counts)
         whole = {
-            name: cluster.submit(
-                _fit_whole, cluster.submit_each(take, parts, name, 1), it, run.seed
-            )
-            for name, it in wanted.items()
+            k: cluster.submit(_fit_whole, cluster.submit_each(take, parts, k, 1), it, run.seed)
+            for k, it in wanted.items()
             if not it.is_incremental
         }
         incremental = {name: it for name, it in wanted.items() if name not in whole}
         fitted = ((name, cluster.gather(future), list[float]()) for name, future in whole.items())
-        for name, quantiser, history in chain(
-            refine(cluster, parts, incremental, counts, run.seed), fitted
-        ):
+        refined = refine(cluster, parts, incremental, counts, run.seed)
+        for name, quantiser, history in chain(refined, fitted):
             learned[name] = Codebook(wanted[name], quantiser), history
             run.cache.save("codebooks", keys[name], learned[name])
     return {k: it[0] for k, it in learned.items()}, {k: it[1] for k, it in learned.items() if it[1]}

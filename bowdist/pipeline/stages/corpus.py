@@ -1,8 +1,5 @@
 """Stage: listing the corpus, and refusing all that can be refused before an image is decoded."""
 
-from typing import NamedTuple
-
-from bowdist.corpus.inspection import Mapper
 from bowdist.corpus.masks import attach_masks
 from bowdist.corpus.source import read_corpus
 from bowdist.corpus.split import check_test_share, check_trainable
@@ -13,13 +10,20 @@ from bowdist.model.files import read_version
 from bowdist.model.history import History
 from bowdist.model.model import Model
 from bowdist.pipeline.job import TrainJob
-from bowdist.pipeline.shrinkage import Census, refuse_shrinkage
+from bowdist.pipeline.resuming import inspector
+from bowdist.pipeline.run import Run
+from bowdist.pipeline.shrinkage import refuse_shrinkage
 from bowdist.pipeline.sizes import Sizes
+from bowdist.pipeline.stages.descriptors import Cues, open_descriptors
 from bowdist.recipes.color_names import read_color_names
 from bowdist.recipes.loading import load_recipe
 from bowdist.recipes.recipe import Recipe
+from bowdist.runtime.cluster import Cluster
 from bowdist.runtime.needs import Needs, folders_of, memory_limit
+from bowdist.runtime.progress import Reporter
+from bowdist.runtime.thread_cluster import ThreadCluster
 from bowdist.storage.folder import Folder
+from bowdist.store.cache import Cache
 from bowdist.store.keys import key_of
 from bowdist.store.work_folder import METRICS, WorkFolder
 
@@ -27,25 +31,26 @@ MOST_DITC_VALUES = 2**29  # in one float32 table: 2 GB
 SURELY_FITS = 2**30  # bytes
 
 
-class Plan(NamedTuple):
-    """What a run will do. It takes the codebooks and patch weights of any `kept` model."""
-
-    recipe: Recipe
-    extractor: Extractor
-    images: ImageTable
-    kept: Model | None
-    needs: Needs
-
-
 def recipe_of(job: TrainJob, kept: Model | None = None) -> Recipe:
-    features_of = kept.recipe if kept else None
+    base = kept.recipe if kept else None
     return load_recipe(
-        job.recipe, job.changes, words=job.words, kernel=job.kernel, features_of=features_of
+        job.recipe, job.changes, words=job.words, kernel=job.kernel, features_of=base
     )
 
 
-def plan_run(job: TrainJob, mapper: Mapper = map, given: ImageTable | None = None) -> Plan:
-    """Images that are `given` take the place of SOURCE, and may have no labels."""
+def plan_run(
+    job: TrainJob,
+    cluster: Cluster | None = None,
+    *,
+    given: ImageTable | None = None,
+    cues: Cues | None = None,
+) -> tuple[Run, ImageTable]:
+    """Return a job's run and its images, having written nothing.
+
+    Images that are `given` take the place of SOURCE, and may have no labels. `cues` are those to
+    store, if other runs need more than this one.
+    """
+    cluster = cluster or ThreadCluster(1, Reporter(quiet=True))
     recipe_of(job)
     check_test_share(job.test_share)
     out = WorkFolder(job.out)
@@ -64,25 +69,30 @@ def plan_run(job: TrainJob, mapper: Mapper = map, given: ImageTable | None = Non
             "than this recipe; train once without it"
         )
 
-    images = given or read_corpus(job.source, mapper, split=job.split)
-    if features.masks is not None:
-        images = attach_masks(images, features.masks)
-    refuse_shrinkage(last_census(job), images)
+    images = given or read_corpus(job.source, inspector(cluster, job.source), split=job.split)
+    images = attach_masks(images, features.masks)
+    compare_with_last_run(job, images)
     if images.classes or recipe.encoder_uses_labels:
         check_trainable(images)
     counts = images.counts("split")
     training = counts.get("train", 0) + round((1 - job.test_share) * counts.get("", 0))
     _check_size(sizes := Sizes(recipe, len(images.classes), max(1, training)))
     needs = Needs(folders_of(images), sizes.worker, sizes.workers_together)
-    return Plan(recipe, extractor, images, kept, needs)
+    cache = Cache(out.cache_folder(job.cache))
+    cues = (cues or recipe.cues) if job.store_descriptors else {}
+    stored = open_descriptors(cache, extractor, cues)
+    return Run(
+        cluster, cache, needs, recipe=recipe, descriptors=stored, seed=job.seed, kept=kept
+    ), images
 
 
-def last_census(job: TrainJob) -> Census | None:
-    """Count what the last finished run trained and tested on, unless the job accepts any loss."""
+def compare_with_last_run(job: TrainJob, images: ImageTable) -> None:
+    """Refuse a source that has shrunk. Format 1's metrics do not give the classes' sizes."""
     remedy = "--allow-shrink trains without comparing the source with the last run's"
-    if job.allow_shrink or not (metrics := Folder.at(job.out).read_sound(METRICS, remedy)):
-        return None
-    return Census.of_metrics(metrics)
+    if not job.allow_shrink and (metrics := Folder.at(job.out).read_sound(METRICS, remedy)):
+        sizes = metrics.get("class_sizes") or dict.fromkeys(metrics["classes"], 0)
+        total = metrics["images"]["train"] + metrics["images"]["test"]
+        refuse_shrinkage(images, sizes, "label", total)
 
 
 def _kept_settings(recipe: Recipe, extractor: Extractor) -> str:

@@ -24,11 +24,11 @@ from bowdist.store.shards import Rows, Store
 
 _IMAGES_MEASURED = 32
 
+type Cues = Mapping[str, tuple[str, ...]]  # by feature set
 
-def open_descriptors(
-    cache: Cache, extractor: Extractor, cues: Mapping[str, tuple[str, ...]]
-) -> Descriptors:
-    """Find the store of an extractor's patches. `cues` are those to be stored, by feature set."""
+
+def open_descriptors(cache: Cache, extractor: Extractor, cues: Cues) -> Descriptors:
+    """Find the store of an extractor's patches. `cues` are those to be stored."""
     arrays, dimensions = dict[str, int](), dict[str, str]()
     for name in extractor.cues:
         own = extractor.sets[name]
@@ -47,7 +47,7 @@ def describe(run: Run, images: ImageTable) -> ImageTable:
         k: tuple(it for it in CUES if array_name(k, it) in store.arrays) for k in extractor.cues
     }
     stored = replace(run.descriptors, extractor=replace(extractor, cues=cues))
-    step = Step(partial(_describe, stored), [store], extractor.main.longest_side)
+    step = Step(partial(_describe, stored), [store], extractor.decoding)
     return map_partitions(run, step, images, check=partial(_check_disk, run, cues))
 
 
@@ -56,7 +56,7 @@ def _describe(descriptors: Descriptors, pictures: Iterator[Picture]) -> Iterator
         yield {descriptors.store: descriptors.rows_of(patches)}
 
 
-def _check_disk(run: Run, cues: Mapping[str, tuple[str, ...]], new: ImageTable) -> None:
+def _check_disk(run: Run, cues: Cues, new: ImageTable) -> None:
     """Refuse a run whose results for the new images would not fit, before it stores any."""
     extractor, sizes = run.descriptors.extractor, []
     for file in new[:: 1 + len(new) // _IMAGES_MEASURED] if not run.cache.folder.is_remote else ():
@@ -70,6 +70,4 @@ def _check_disk(run: Run, cues: Mapping[str, tuple[str, ...]], new: ImageTable) 
     rest = sum(count * (COLUMNS + word_bytes(run.recipe, k)) for k, count in patches.items())
     rest += vector_bytes(run.recipe.blocks(len(new.classes)), max(patches.values()))
     remedy = f"--no-store-descriptors needs {len(new) * rest / 1e9:,.1f} GB; or "
-    check_room(
-        run.cache.folder, len(new), len(new) * (descriptors + rest), remedy if descriptors else ""
-    )
+    check_room(run.cache.folder, descriptors + rest, new, remedy if descriptors else "")

@@ -50,10 +50,8 @@ def choose_embedder(
 
 def _learn(space: Workspace, images: ImageTable) -> Embedder:
     # What is computed on the way is of no later use, so it is kept out of the index's own record.
-    cache, recipe = (
-        Cache(space.cache.folder.unsynced()),
-        load_recipe(_OWN_RECIPE, ["features.segment=false"]),
-    )
+    cache = Cache(space.cache.folder.unsynced())
+    recipe = load_recipe(_OWN_RECIPE, ["features.segment=false"])
     descriptors = open_descriptors(cache, extractor := Extractor(recipe.sets, recipe.cues), {})
     run = Run(**vars(replace(space, cache=cache)), recipe=recipe, descriptors=descriptors, seed=0)
     ranks = np.fromiter(map(hash_text, images.texts("key")), np.uint64, len(images))

@@ -41,7 +41,7 @@ def fit_encoders(
     weights: Mapping[str, PatchWeights],
 ) -> tuple[list[Encoder], dict[str, Sequence[float]]]:
     """Return an encoder for each sample, and the first one's DITC losses by codebook and step."""
-    recipe, encoding = run.recipe, run.recipe.encoding
+    recipe, encoding, source = run.recipe, run.recipe.encoding, run.descriptors.store.name
     learned = encoding.codebooks if encoding.uses_labels or recipe.compression else ()
     settings = encoding.model_copy(update={"codebooks": (), "plain": (), "vectors": (), "power": 1})
     keys: list[dict[str, str]] = []
@@ -50,13 +50,7 @@ def fit_encoders(
         keys.append({})
         for name in learned:
             read = [own.codebooks[it] for it in (name, *encoding.context_codebooks)]
-            inputs = (
-                images_key(images),
-                run.descriptors.store.name,
-                read,
-                settings,
-                recipe.compression,
-            )
+            inputs = images_key(images), source, read, settings, recipe.compression
             key = keys[-1][name] = key_of(_VERSION, inputs, weights)
             if key not in fitted:
                 fitted[key] = run.cache.load("encoders", key)
@@ -85,32 +79,23 @@ def fit_encoders(
 def _start_fit(
     run: Run, images: ImageTable, words: Words, weights: Mapping[str, PatchWeights], name: str
 ) -> Any:
-    cluster = run.cluster
-    hands = deal(
-        images, run.descriptors.store, max(cluster.slots(), len(images) // _IMAGES_PER_TASK)
-    )
-    parts = cluster.submit_each(
-        _add_up, [images[it] for it in hands], cluster.share(words), run.recipe, weights, name
-    )
-    return cluster.submit(
-        _fit_pooling, cluster.reduce(_merge, parts), run.recipe, words.codebooks[name]
-    )
+    cluster, hands = run.cluster, max(run.cluster.slots(), len(images) // _IMAGES_PER_TASK)
+    tables = [images[it] for it in deal(images, run.descriptors.store, hands)]
+    parts = cluster.submit_each(_add_up, tables, cluster.share(words), run.recipe, weights, name)
+    sums = cluster.reduce(_merge, parts)
+    return cluster.submit(_fit_pooling, sums, run.recipe, words.codebooks[name])
 
 
 def _add_up(
     images: ImageTable, words: Words, recipe: Recipe, weights: Mapping[str, PatchWeights], name: str
 ) -> _Sums:
-    encoding, features, classes = (
-        recipe.encoding,
-        recipe.codebooks[name].features,
-        len(images.classes),
-    )
+    encoding, classes = recipe.encoding, len(images.classes)
+    features = recipe.codebooks[name].features
     contexts, _ = encoding.shape(recipe.words, classes)
     counted = {*encoding.context_codebooks, *([name] if recipe.compression else [])}
     masses, votes = [], []
-    for label, bags in zip(
-        images.labels, words.bags(images, counted, vectors=[features]), strict=True
-    ):
+    bags_of_each = words.bags(images, counted, vectors=[features])
+    for label, bags in zip(images.labels, bags_of_each, strict=True):
         own = weights[features]((bag := bags[features]).positions)
         masses.append(np.bincount(encoding.contexts(bag), own, contexts).astype("f4"))
         if recipe.compression:

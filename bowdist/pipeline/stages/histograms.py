@@ -27,50 +27,38 @@ def store_vectors(
     arrays, dimensions = [], dict[str, str]()
     for index, shape in enumerate(shapes):
         if shape.is_factored:
-            pooling, empty = next(factored), np.empty((0, 0), np.uint32)
+            pooling, empty = next(factored), (np.empty((0, 0), np.uint32), np.empty((0, 0)))
             forms.append(
-                Factored(
-                    empty,
-                    np.empty((0, 0)),
-                    pooling.membership,
-                    pooling.words,
-                    encoder.encoding.power,
-                )
+                Factored(*empty, pooling.membership, pooling.words, encoder.encoding.power)
             )
             dimensions |= {f"block{index}_{it}": f"block{index}_cell" for it in ("cells", "counts")}
         else:
             forms.append(None)
             arrays.append(f"block{index}")
     read = {name: words.codebooks[name] for name in encoder.encoding.needed_codebooks}
-    store = run.cache.store(
-        "histograms",
-        [source.name, read, encoder],
-        dict.fromkeys([*arrays, *dimensions], 1),
-        dimensions,
-    )
+    versions = dict.fromkeys([*arrays, *dimensions], 1)
+    store = run.cache.store("histograms", [source.name, read, encoder], versions, dimensions)
 
     def check(new: ImageTable) -> None:
         patches = max(run.descriptors.count(new, it) for it in run.recipe.cues) / len(new)
-        check_room(run.cache.folder, len(new), len(new) * vector_bytes(shapes, patches))
+        check_room(run.cache.folder, vector_bytes(shapes, patches), new)
 
     step = Step(partial(_store, words, encoder, store), [store])
-    return map_partitions(run, step, images, where=where, following=source, check=check), Vectors(
-        store, forms
-    )
+    images = map_partitions(run, step, images, where=where, following=source, check=check)
+    return images, Vectors(store, forms)
 
 
 def gather_vectors(run: Run, images: ImageTable, words: Words, encoder: Encoder) -> list[Block]:
     """Compute vectors that serve only to make a choice, and so are not stored."""
     tasks = cut_by_shard(run.descriptors.store, images, np.arange(len(images)), 128)
     outcomes = map_step(run.cluster, Step(partial(_encode, words, encoder)), images, tasks)
-    blocks, order = stack_each([it.results for it in outcomes]), np.argsort(np.concatenate(tasks))
+    blocks, order = stack_each([it for _, it in outcomes]), np.argsort(np.concatenate(tasks))
     return [block[order] for block in blocks]
 
 
 def _bags(words: Words, encoder: Encoder, images: ImageTable) -> Iterator[Bags]:
-    return words.bags(
-        images, encoder.takes_words, encoder.takes_descriptors, encoder.encoding.vectors
-    )
+    vectors = encoder.encoding.vectors
+    return words.bags(images, encoder.takes_words, encoder.takes_descriptors, vectors)
 
 
 def _encode(words: Words, encoder: Encoder, images: ImageTable) -> list[Block]:
@@ -84,10 +72,8 @@ def _store(
         rows: dict[str, Array] = {}
         for index, block in enumerate(encoder.blocks_of(bags)):
             if isinstance(block, Factored):
-                rows |= {
-                    f"block{index}_cells": block.cells.T,
-                    f"block{index}_counts": block.counts.T,
-                }
+                rows[f"block{index}_cells"] = block.cells.T
+                rows[f"block{index}_counts"] = block.counts.T
             else:
                 rows[f"block{index}"] = block
         yield {store: rows}

@@ -24,9 +24,8 @@ def promote(run: Run, models: Folder, test: ImageTable, name: str, model: Model)
     if last and last.name == name:
         return last.model_copy(update={"objection": history.objection_to(name)})
 
-    tally = Tally.of(
-        test.categories("predicted").codes == test.labels, test.labels, len(model.classes)
-    )
+    is_right = test.categories("predicted").codes == test.labels
+    tally = Tally.of(is_right, test.labels, len(model.classes))
     version = Version(name=name, mean_class_accuracy=tally.mean_class_accuracy if test else None)
     if last and history.current != name:
         if last.name != history.current and _is_stored_as(model, models / last.name):

@@ -8,6 +8,7 @@ from bowdist.corpus.images import Skipped
 from bowdist.corpus.reading import read_or_skip
 from bowdist.corpus.table import ImageTable
 from bowdist.encoding.kinds.color_level import ColorLevel
+from bowdist.features.feature_set import Decoding
 from bowdist.model.files import read_version
 from bowdist.model.model import Model
 from bowdist.pipeline.run import Run
@@ -31,27 +32,23 @@ def illustrate(
     if gallery is None:
         classes = len(model.classes) if isinstance(model.encoder.encoding, ColorLevel) else 0
         sample = training[sample_rows(training, max(_SPECIMENS, classes))]
-        thumbnails = cluster.submit(_draw_thumbnails, mistakes)
+        thumbnails = cluster.submit(_draw_thumbnails, mistakes, model.decoding)
         cluster.reporter.expect(len(sample), "images")
         tasks = (sample[rows] for rows in cut_by_bytes(sample, np.arange(len(sample))))
-        specimens = list(
-            chain(*cluster.map(_examine, tasks, cluster.submit(read_version, version)))
-        )
-        run.cache.save(
-            "illustrations",
-            key,
-            gallery := Gallery.of(model, specimens, cluster.gather(thumbnails)),
-        )
+        specimens = chain(*cluster.map(_examine, tasks, cluster.submit(read_version, version)))
+        gallery = Gallery.of(model, list(specimens), cluster.gather(thumbnails))
+        run.cache.save("illustrations", key, gallery)
     return gallery
 
 
 def _examine(images: ImageTable, model: Model) -> list[Specimen]:
     """A file that has gone since it was described is left out."""
-    pictures = ((it.label, read_or_skip(it, model.longest_side)) for it in images)
+    pictures = ((it.label, read_or_skip(it, model.decoding)) for it in images)
     return [Specimen.of(model, label, it) for label, it in pictures if not isinstance(it, Skipped)]
 
 
-def _draw_thumbnails(images: ImageTable) -> dict[int, str]:
-    pictures = (read_or_skip(it, 2 * THUMBNAIL_SIDE) for it in images)
+def _draw_thumbnails(images: ImageTable, decoding: Decoding) -> dict[int, str]:
+    small = decoding._replace(longest_side=2 * THUMBNAIL_SIDE)
+    pictures = (read_or_skip(it, small) for it in images)
     pairs = zip(images.column("content").tolist(), pictures, strict=True)
     return {content: thumbnail(it.rgb) for content, it in pairs if not isinstance(it, Skipped)}

@@ -28,11 +28,9 @@ def write_results(
     version: Version,
 ) -> dict[str, Any]:
     """Write the tables and metrics.json, and return the content of that."""
-    choice, weights, training = (
-        model.classifier.choice,
-        model.encoder.weights[MAIN],
-        len(images) - len(test),
-    )
+    choice, weights = model.classifier.choice, model.encoder.weights[MAIN]
+    training = len(images) - len(test)
+    is_linear = Sizes(run.recipe, len(model.classes), training).is_linear
     metrics = {
         **measure(test.labels, test.categories("predicted").codes, model.classes),
         "images": {"train": training, "test": len(test), "skipped": len(skipped)},
@@ -45,9 +43,7 @@ def write_results(
             "background": weights.background,
             "weights": dict(zip(run.recipe.block_names, choice.weights, strict=True)),
             "cost": choice.cost,
-            "solver": "linear"
-            if Sizes(run.recipe, len(model.classes), training).is_linear
-            else "exact",
+            "solver": "linear" if is_linear else "exact",
         },
         "model": {"version": version.name, "objection": version.objection},
         "validation": {
@@ -63,12 +59,8 @@ def write_results(
     if {**earlier, "seconds": None} == {**metrics, "seconds": None}:
         metrics = earlier  # What it took to compute says more than what it took to look up.
     rows = zip(test, test.texts("predicted"), map(float, test.column("score")), strict=True)
-    write_csv(
-        out,
-        PREDICTIONS,
-        ("path", "label", "predicted", "score"),
-        ((it.path, it.label, said, score) for it, said, score in rows),
-    )
+    cells = ((it.path, it.label, said, score) for it, said, score in rows)
+    write_csv(out, PREDICTIONS, ("path", "label", "predicted", "score"), cells)
     write_csv(out, SKIPPED, ("path", "reason"), skipped.skipped())
     stores = {"descriptors": run.descriptors.store, "vectors": vectors.store}
     write_parquet(out, IMAGES, image_columns(images.by_key(), stores))

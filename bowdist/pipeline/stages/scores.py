@@ -33,18 +33,17 @@ def score_images(
     store = space.cache.store("scores", [decoder_key(), model], {SCORES: 1})
     load = partial(read_version, version)
     if vectors is None:
-        step = Step(partial(_score_pictures, store), [store], model.longest_side, load)
+        step = Step(partial(_score_pictures, store), [store], model.decoding, load)
         return map_partitions(space, step, images), store
     step = Step(partial(_score_vectors, store, vectors), [store], load=load)
-    return map_partitions(
-        space, step, images, following=vectors.store, size=_VECTORS_PER_TASK
-    ), store
+    images = map_partitions(space, step, images, following=vectors.store, size=_VECTORS_PER_TASK)
+    return images, store
 
 
 def likeliest(images: ImageTable, store: Store) -> tuple[Integers, Floats]:
     """Return each image's likeliest class and its score."""
-    order, classes, scores = store.order(images), np.zeros(len(images), int), np.zeros(len(images))
-    for row, own in zip(order, store.read(images[order], [SCORES]), strict=True):
+    classes, scores = np.zeros(len(images), int), np.zeros(len(images))
+    for row, own in store.scan(images, [SCORES]):
         classes[row], scores[row] = own[SCORES].argmax(), own[SCORES].max()
     return classes, scores.round(SCORE_DIGITS)
 

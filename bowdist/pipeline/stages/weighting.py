@@ -10,7 +10,6 @@ from bowdist.classify.classifier import Blocks
 from bowdist.corpus.table import ImageTable
 from bowdist.encoding.encoder import Encoder
 from bowdist.encoding.weighting import PatchWeights
-from bowdist.model.model import Model
 from bowdist.pipeline.run import Run, Words
 from bowdist.pipeline.samples import fold_masks, images_key, validation_rows
 from bowdist.pipeline.solvers.gram import classifier_blocks
@@ -20,25 +19,23 @@ from bowdist.store.keys import key_of
 
 
 def choose_weights(
-    run: Run, training: ImageTable, words: Sequence[Words], kept: Model | None = None
+    run: Run, training: ImageTable, words: Sequence[Words]
 ) -> Mapping[str, PatchWeights]:
     """`words` are those of the final codebooks, and then any of each fold's."""
     candidates, trial = run.recipe.patch_weights, replace(run, recipe=run.recipe.weighting_trial)
-    if kept:
-        return kept.encoder.weights
+    if run.kept:
+        return run.kept.encoder.weights
     if len(candidates) == 1 or not training.classes:  # Then take the most even.
         return min(candidates, key=lambda own: [(it.centre, -it.background) for it in own.values()])
     words = words if trial.recipe.encoder_uses_labels else words[:1]
     read = [[it.codebooks[name] for name in trial.recipe.used_codebooks] for it in words]
     settings = trial.recipe.encoding, trial.recipe.classifier, candidates
-    key = key_of(
-        images_key(training), training.column("fold"), run.descriptors.store.name, read, settings
-    )
+    inputs = images_key(training), training.column("fold"), run.descriptors.store.name
+    key = key_of(*inputs, read, settings)
     if (losses := run.cache.load("weights", key)) is None:
         sample = training[validation_rows(training)]
-        run.cache.save(
-            "weights", key, losses := [_loss(trial, sample, words, it) for it in candidates]
-        )
+        losses = [_loss(trial, sample, words, it) for it in candidates]
+        run.cache.save("weights", key, losses)
     return candidates[int(np.argmin(losses))]
 
 

@@ -22,10 +22,9 @@ def assign_words(
     source, found, done = run.descriptors.store, [], set[Store]()
 
     def check(new: ImageTable) -> None:
-        sizes = (
-            run.descriptors.count(new, it) * word_bytes(run.recipe, it) for it in run.recipe.cues
-        )
-        check_room(run.cache.folder, len(new), sum(sizes))
+        count, recipe = partial(run.descriptors.count, new), run.recipe
+        size = sum(count(it) * word_bytes(recipe, it) for it in recipe.cues)
+        check_room(run.cache.folder, size / len(new), new)
 
     for number, own in enumerate(codebooks):
         # By content, so that a codebook which a model kept finds the words that it gave before.
