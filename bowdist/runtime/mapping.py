@@ -74,7 +74,10 @@ def map_partitions(
         if (is_new := is_missing & ~np.isin(images.column("size"), sizes)).any():
             check(images[is_new])
         stored = np.unique(contents_of(chain(*shards.values())))
-        tasks = cut_by_bytes(images, rows)
+        # Training images come last, to be still in memory when the codebooks learn from them.
+        tasks = cut_by_bytes(
+            images, rows[np.argsort(~images.has("split", "test")[rows], stable=True)]
+        )
         outcomes = map_step(space.cluster, step, images, tasks, stamps, stored)
         images = _absorb(images, tasks, outcomes, shards)
         space.cache.note_images(images.column("stamp"), images.column("content"))
