@@ -66,7 +66,7 @@ def run_module(*arguments: object, **environment: str) -> Process:
         return Process(seconds, output.read(), *peaks)
 
 
-def train(source: Path, out: Path, *options: object) -> tuple[Process, dict[str, Any]]:
+def train(source: Path | str, out: Path, *options: object) -> tuple[Process, dict[str, Any]]:
     """The process and the metrics of `bowdist train`."""
     process = run_module("bowdist", "train", source, "--out", out, "--no-prefect", *options)
     return process, json.loads((out / "metrics.json").read_text())

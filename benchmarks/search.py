@@ -12,7 +12,7 @@ from benchmarks.measuring import best_seconds, describe_machine, print_table, ru
 from benchmarks.peers.tuned_faiss import faiss
 from benchmarks.shapes import crop
 from bowdist.arrays import Floats
-from bowdist.corpus.listing import find_images
+from bowdist.corpus.inspection import find_images
 from bowdist.corpus.source import read_corpus
 from bowdist.features.feature_set import Picture
 from bowdist.search.codes import BITS, Coder, inverse_lengths, nearest_codes

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from bowdist.corpus.listing import find_images
+from bowdist.corpus.inspection import find_images
 from bowdist.corpus.table import ImageTable
 from bowdist.model.files import find_current, read_version
 from bowdist.pipeline.job import LabelJob

@@ -1,6 +1,5 @@
 """Images as programs hold them: paths, arrays or Pillow's images."""
 
-import io
 import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,8 +12,9 @@ from PIL import Image
 from bowdist.arrays import Array
 from bowdist.blocks import Block
 from bowdist.corpus.decode import pixels_of
+from bowdist.corpus.deep import Deep
 from bowdist.corpus.images import ImageFile, Skipped
-from bowdist.corpus.listing import look_up_images
+from bowdist.corpus.inspection import look_up_images
 from bowdist.corpus.masks import attach_masks
 from bowdist.corpus.reading import read_or_skip
 from bowdist.corpus.table import ImageTable
@@ -62,7 +62,7 @@ def encode_sources(describer: Describer, sources: Sequence[Source]) -> list[Bloc
 def read_source(source: Source, decoding: Decoding) -> Picture:
     if not isinstance(source, ImageFile):
         try:
-            return Picture(pixels_of(_as_picture(source), decoding.longest_side))
+            return Picture(pixels_of(_as_picture(source, decoding), decoding))
         except OSError as error:  # Pillow reads a file only when its pixels are needed.
             raise UnreadableImageError(f"a PIL image cannot be read: {error}") from error
     if isinstance(decoded := read_or_skip(source, decoding), Skipped):
@@ -114,12 +114,14 @@ def _as_list(images: Any) -> list[Any]:
     return list(array) if is_batch else [array]
 
 
-def _as_picture(image: Array | Image.Image) -> Image.Image:
+def _as_picture(image: Array | Image.Image, decoding: Decoding) -> Image.Image | Deep:
     if isinstance(image, Image.Image):
         return image
     if not image.size or not (image.ndim == 2 or (image.ndim == 3 and image.shape[2] in _CHANNELS)):
         raise InputError(f"an image's shape is (height, width[, 1, 3 or 4]), not {image.shape}")
     if image.dtype == np.uint16:
+        if decoding.decoder > 1:
+            return Deep.of(image)
         image = image >> 8
     elif image.dtype != np.uint8:
         if image.dtype.kind not in "fb" or not 0 <= image.min() <= image.max() <= 1:
@@ -133,8 +135,16 @@ def _as_picture(image: Array | Image.Image) -> Image.Image:
 
 
 def _save(image: Array | Image.Image, folder: Folder, decoding: Decoding) -> ImageFile:
-    Image.fromarray(read_source(image, decoding)[0]).save(file := io.BytesIO(), "PPM")
-    stamp = xxhash.xxh3_64_intdigest(data := file.getvalue())
+    picture = _as_picture(image, decoding)
+    if isinstance(picture, Image.Image) and picture.mode.startswith("I;16"):
+        picture = Deep.of(np.asarray(picture).astype(np.uint16))
+    # The levels of 16-bit values are yet to be found, from the files.
+    is_deep = isinstance(picture, Deep) and picture.alpha is None
+    values = picture.colors if is_deep else read_source(image, decoding).rgb  # type: ignore[union-attr]
+    height, width, bands = values.shape
+    header = f"P{5 + (bands > 1)}\n{width} {height}\n{np.iinfo(values.dtype).max}\n"
+    data = header.encode() + values.astype(values.dtype.newbyteorder(">")).tobytes()
+    stamp = xxhash.xxh3_64_intdigest(data)
     name = f"{stamp:016x}.ppm"
     folder.unsynced().write(name, data)
     return ImageFile(name, (folder / name).address, name, stamp, len(data))

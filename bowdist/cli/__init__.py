@@ -14,6 +14,7 @@ from bowdist.cli import (
     encode,
     evaluate,
     explain,
+    inspect,
     label,
     predict,
     recipes,
@@ -23,8 +24,9 @@ from bowdist.cli import (
     train,
     upkeep,
 )
-from bowdist.cli.output import plain, say
+from bowdist.cli.output import say
 from bowdist.errors import BowdistError, InputError
+from bowdist.printing import plain
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # With Python's default, imports take longer.
 
@@ -36,6 +38,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
+    inspect.inspect,
     train.train,
     predict.predict,
     explain.explain,

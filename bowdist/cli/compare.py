@@ -24,6 +24,9 @@ def compare(
     splits: Annotated[
         list[int] | None, Option("--split", metavar="N", help="Repeat on these Flowers 17 splits.")
     ] = None,
+    label_pattern: options.LabelPattern = None,
+    columns: options.Columns = None,
+    image_folder: options.ImageFolder = None,
     words: options.Words = None,
     kernel: options.Kernel = None,
     changes: options.Changes = None,

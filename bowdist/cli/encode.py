@@ -18,6 +18,9 @@ def encode(
         str, Option(metavar="DIR", help="For vectors.parquet: new, empty, or an earlier one.")
     ],
     masks: options.Masks = None,
+    label_pattern: options.LabelPattern = None,
+    columns: options.Columns = None,
+    image_folder: options.ImageFolder = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     allow_shrink: options.AllowShrink = False,

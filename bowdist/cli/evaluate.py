@@ -1,10 +1,12 @@
 """`bowdist evaluate`"""
 
 import json
+from functools import partial
 
 from typer import Context
 
-from bowdist.cli.options import AsJson, Masks, ModelPath, Scheduler, Source, Split, Workers, job_of
+from bowdist.cli import options
+from bowdist.cli.options import AsJson, Masks, ModelPath, Scheduler, Source, Workers, job_of
 from bowdist.cli.output import say, say_accuracy
 from bowdist.pipeline.job import LabelJob
 
@@ -14,7 +16,10 @@ def evaluate(
     model: ModelPath,
     source: Source,
     as_json: AsJson = False,
-    split: Split = None,
+    split: options.Split = None,
+    label_pattern: options.LabelPattern = None,
+    columns: options.Columns = None,
+    image_folder: options.ImageFolder = None,
     masks: Masks = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -24,7 +29,9 @@ def evaluate(
     from bowdist.pipeline import label
 
     job = job_of(LabelJob, context, out="")
-    metrics, skipped = label.evaluate(job, label.open_model(job), read_corpus(source, split=split))
+    saved = label.open_model(job)
+    corpus = read_corpus(source, hints=job.hints, tell=partial(say, err=True))
+    metrics, skipped = label.evaluate(job, saved, corpus)
     for file in skipped:
         say(f"skipped {file.path}: {file.reason}", err=True)
     if left_out := metrics["training_images"]["left_out"]:

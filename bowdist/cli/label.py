@@ -19,6 +19,8 @@ def label(
     ],
     top: options.TopLabels = 1,
     masks: options.Masks = None,
+    columns: options.Columns = None,
+    image_folder: options.ImageFolder = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     allow_shrink: options.AllowShrink = False,

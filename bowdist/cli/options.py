@@ -10,7 +10,7 @@ Source = Annotated[
     str,
     Argument(
         metavar="SOURCE",
-        help="Class folders, split folders, a CSV manifest, or an Oxford Flowers folder.",
+        help="A folder or an archive of labelled images, or a list of images and labels.",
     ),
 ]
 ModelPath = Annotated[str, Argument(metavar="MODEL", help="A run folder, or the model in it.")]
@@ -33,7 +33,18 @@ Cache = Annotated[
     str | None, Option(metavar="DIR", help="A cache that runs share. [default: inside --out]")
 ]
 TestShare = Annotated[float, Option(metavar="X", help="Share to test on, if SOURCE has no split.")]
-Images = Annotated[str, Argument(metavar="SOURCE", help="A folder of images, or a CSV manifest.")]
+Images = Annotated[str, Argument(metavar="SOURCE", help="A folder, archive or list of images.")]
+LabelPattern = Annotated[
+    str | None,
+    Option(metavar="REGEX", help="Take labels from the paths: the part in brackets."),
+]
+Columns = Annotated[
+    list[str] | None,
+    Option("--column", metavar="ROLE=NAME", help="A list's column for path, label or split."),
+]
+ImageFolder = Annotated[
+    str | None, Option(metavar="DIR", help="Where a list's paths start. [default: its folder]")
+]
 RunOut = Annotated[str, Option(metavar="RUN", help="The run folder: new, empty, or a run.")]
 Recipe = Annotated[str, Option(metavar="NAME|FILE.toml", help="The method: see `bowdist recipes`.")]
 TopLabels = Annotated[int, Option(metavar="K", min=1, help="How many labels to give.")]

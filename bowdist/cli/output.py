@@ -1,22 +1,16 @@
 """Printing for people, where file names and labels must stay plain text."""
 
 import json
-import re
 import sys
 from collections.abc import Mapping
 from posixpath import join
 from typing import TYPE_CHECKING, Any
 
+from bowdist.printing import count_of, plain
+
 if TYPE_CHECKING:
     from bowdist.corpus.images import Skipped
     from bowdist.model.history import Version
-
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-
-
-def plain(text: str) -> str:
-    """The text with any control characters in it spelt out."""
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def say(*fields: str, err: bool = False) -> None:
@@ -48,6 +42,7 @@ def say_summary(metrics: Mapping[str, Any], out: str) -> None:
     say_accuracy(metrics)
     if metrics["images"]["skipped"]:
         say_skipped(out)
+    _say_frames(metrics)
     if metrics["test_copies"]:
         say(f"copies       {metrics['test_copies']:,} of the test images are also training images")
     say(f"descriptors  {metrics['descriptors']:,}; vectors of {metrics['vector_length']:,} values")
@@ -64,6 +59,12 @@ def say_summary(metrics: Mapping[str, Any], out: str) -> None:
 def say_counts(counts: Mapping[str, Any]) -> None:
     images, read, skipped = counts["images"], counts["read"], counts["skipped"]
     say(f"images       {images:,}; {read:,} new or changed, {skipped:,} skipped")
+    _say_frames(counts)
+
+
+def _say_frames(counts: Mapping[str, Any]) -> None:
+    if count := counts.get("first_frames_only"):
+        say(f"frames       only the first frame or page was read of {count_of(count, 'file')}")
 
 
 def say_version(version: Version, *, is_current: bool) -> None:

@@ -23,7 +23,7 @@ def predict(
 ) -> None:
     """Name the class of each image, with its probability."""
     from bowdist.corpus.images import Skipped
-    from bowdist.corpus.listing import find_images
+    from bowdist.corpus.inspection import find_images
     from bowdist.corpus.table import ImageTable
     from bowdist.model.prediction_table import check_table_path, table_bytes
     from bowdist.pipeline import label

@@ -18,6 +18,8 @@ def index(
     model: Annotated[
         str | None, Option("--model", metavar="MODEL", help="Compare images as this model does.")
     ] = None,
+    columns: options.Columns = None,
+    image_folder: options.ImageFolder = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     allow_shrink: options.AllowShrink = False,
@@ -51,7 +53,7 @@ def search(
 ) -> None:
     """Find the images of an index that are most like each query."""
     from bowdist.corpus.images import Skipped
-    from bowdist.corpus.listing import find_images
+    from bowdist.corpus.inspection import find_images
     from bowdist.report.saving import check_picture_path, save_picture
     from bowdist.report.sheet import check_sheet_size
     from bowdist.search.index import Index
@@ -71,6 +73,6 @@ def search(
             for match in answer:
                 say(file.path, match.path, f"{match.score:.3f}")
     if sheet is not None and not all(isinstance(answer, Skipped) for answer in answers):
-        save_picture(sheet, draw_matches(files, answers))
+        save_picture(sheet, draw_matches(opened, files, answers))
     if any(isinstance(answer, Skipped) for answer in answers):
         raise Exit(2)

@@ -1,31 +1,48 @@
 """From the bytes of an image file to upright RGB pixels.
 
-Pillow reads every format. For the usual JPEG, simplejpeg gives the same pixels sooner.
+Pillow reads every format, but only 8 bits of RGB; `deep.py` reads the rest. For the usual JPEG,
+simplejpeg gives the same pixels sooner.
 """
 
 import io
+import re
 import struct
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 
 import cv2
 import numpy as np
 import simplejpeg
-from PIL import ExifTags, Image, JpegImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin, UnidentifiedImageError
 
 from bowdist.arrays import Bytes, read_only
+from bowdist.corpus.deep import TIFF, Deep, has_more_pages, open_tiff, read_deep
+from bowdist.corpus.images import FOREIGN
+from bowdist.corpus.levels import extremes, to_bytes
+from bowdist.corpus.transparency import flatten, on_white
 from bowdist.errors import UnreadableImageError
-from bowdist.features.feature_set import Decoding
+from bowdist.features.feature_set import Decoding, Levels
 
 MAX_PIXELS = 120_000_000
 MAX_SIDE = 1_000_000
 
+type _SizeCheck = Callable[[int, int], None]
+
 # Naming the formats keeps out Pillow's exotic ones, some of which run other programs.
 # Pillow loads its remaining plugins only on reaching a format past the first five.
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF")
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF", "JPEG2000")
+_JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
+# What files that are no readable image are, by how they begin.
+_OTHER_THINGS = {
+    rb"version https://git-lfs": "a Git LFS pointer, not the image: `git lfs pull` fetches that",
+    rb"(\.\./)*/?(\.git/)?annex/objects/": "a git-annex pointer, not the image",
+    rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|head)": "not an image, but a web page",
+    rb"\0{132}": "not an image: it starts with zeros, as a download that never finished does",
+    rb"8BPS|\xff\x0a|\0\0\0\x0cJXL |v/1\x01|qoif|.{128}DICM|\s*(<\?xml[^>]*>\s*)?<svg": FOREIGN,
+}
 _TOO_LARGE = f"larger than the limit of {MAX_PIXELS // 1_000_000} megapixels"
 _FAULTS_OF_EXIF = SyntaxError, TypeError, ValueError, struct.error  # They spoil no pixel.
 _WORKING_BYTES, _WORKING_BYTES_PER_PIXEL = 2**26, 16  # more than any decoder takes
@@ -41,6 +58,9 @@ _TURNS = {
 }
 _FILTERING = threading.Lock()  # Threads share one list of warning filters.
 
+# Pillow takes a comment or a color profile of over 1 MB for an attack. All together stay limited.
+PngImagePlugin.MAX_TEXT_CHUNK = max(PngImagePlugin.MAX_TEXT_CHUNK, PngImagePlugin.MAX_TEXT_MEMORY)
+
 
 def decode_image(data: bytes, decoding: Decoding, *, is_mask: bool = False) -> Bytes:
     """Decode to a read-only (height, width, 3) RGB array with no side above `longest_side`.
@@ -48,33 +68,62 @@ def decode_image(data: bytes, decoding: Decoding, *, is_mask: bool = False) -> B
     Raises UnreadableImageError, whose message is the reason, for bytes that are no whole image,
     and MemoryError if the memory at hand is too little to tell.
     """
-    longest_side = decoding.longest_side
-    with _opened(data) as image:
-        # A JPEG can be decoded at a half, a quarter or an eighth of its size for much less work.
-        whole = image.size
-        if isinstance(image, JpegImagePlugin.JpegImageFile):  # A HEIC would give its thumbnail.
-            image.draft(None, _fitted_size(*whole, longest_side))
-        if (image.format, image.mode, image.size) == ("JPEG", "RGB", whole) and _turn(
-            image
-        ) is None:
-            with suppress(ValueError):  # Pillow judges any file that is not flawless.
-                return limit_size(simplejpeg.decode_jpeg(data), longest_side)
-        return pixels_of(image, longest_side, is_mask=is_mask)
+    if is_mask:  # Its values are no camera's.
+        decoding = decoding._replace(levels={}, bands=None)
+    try:
+        with _judging() as check:
+            return _decode(data, decoding, check, is_mask)
+    except UnreadableImageError:
+        if not _lacks_only_its_end(data):
+            raise
+        return decode_image(data + _JPEG_END, decoding, is_mask=is_mask)
 
 
-def pixels_of(image: Image.Image, longest_side: int, *, is_mask: bool = False) -> Bytes:
-    """The same from an image that Pillow has opened, which is left as it is."""
-    image.load()
+def pixels_of(image: Image.Image | Deep, decoding: Decoding, *, is_mask: bool = False) -> Bytes:
+    """The same from stored values, or from an open image, which is left as it is."""
+    if isinstance(image, Image.Image):
+        image.load()
+        orientation, is_tiff = _orientation(image), image.format == "TIFF"
+        if image.mode.startswith(("I", "F")) and decoding.decoder > 1:
+            image = Deep.of(np.asarray(image))
+    else:
+        orientation, is_tiff = image.orientation, True
+    if isinstance(image, Deep):
+        image = _in_bytes(image, decoding.levels)
     # Pillow's `exif_transpose` also writes the tags anew, and fails if any one is mistyped.
-    if (turn := _turn(image)) is not None:
-        image = image.transpose(turn)
-    return limit_size(_to_rgb(image, is_mask), longest_side)
+    if orientation in _TURNS:
+        image = image.transpose(_TURNS[orientation])
+    if decoding.decoder == 1:
+        image = _as_first_released(image, is_mask)
+    elif image.has_transparency_data:
+        image = flatten(image, is_tiff)
+    rgb = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+    return limit_size(rgb, decoding.longest_side)
+
+
+def extremes_of(data: bytes, decoding: Decoding) -> Levels:
+    """Return the least and the greatest value of an image of more than 8 bits."""
+    with _judging() as check:
+        image = _open(data, decoding, check)
+    return extremes(image.colors) if isinstance(image, Deep) else {}
 
 
 def fitted_size_of(data: bytes, longest_side: int) -> tuple[int, int]:
     """The width and the height that decoding gives, in either order, from the header alone."""
-    with _opened(data) as image:
-        return _fitted_size(image.width, image.height, longest_side)
+    with _judging() as check:
+        tiff = open_tiff(data, None)
+        return _fitted_size(*(tiff[0] if tiff else _open_in_pillow(data, check).size), longest_side)
+
+
+def has_more_frames(data: bytes) -> bool:
+    """Whether it is an animation or has several pages, of which only the first is decoded."""
+    if data.startswith(_JPEG_START):
+        return False
+    with suppress(UnreadableImageError), _judging() as check:
+        if TIFF.match(data):
+            return has_more_pages(data)
+        return bool(getattr(_open_in_pillow(data, check), "is_animated", False))
+    return False
 
 
 def limit_size(pixels: Bytes, longest_side: int) -> Bytes:
@@ -86,11 +135,45 @@ def limit_size(pixels: Bytes, longest_side: int) -> Bytes:
     return read_only(pixels)
 
 
-def _turn(image: Image.Image) -> Image.Transpose | None:
+def _decode(data: bytes, decoding: Decoding, check: _SizeCheck, is_mask: bool) -> Bytes:
+    image, longest_side = _open(data, decoding, check), decoding.longest_side
+    if isinstance(image, JpegImagePlugin.JpegImageFile):  # A HEIC would give its thumbnail.
+        # A JPEG can be decoded at a half, a quarter or an eighth of its size for much less work.
+        image.draft(None, _fitted_size(*(whole := image.size), longest_side))
+        is_upright = _orientation(image) not in _TURNS
+        if (image.format, image.mode, image.size) == ("JPEG", "RGB", whole) and is_upright:
+            with suppress(ValueError):  # Pillow judges any file that is not flawless.
+                return limit_size(simplejpeg.decode_jpeg(data), longest_side)
+    return pixels_of(image, decoding, is_mask=is_mask)
+
+
+def _open(data: bytes, decoding: Decoding, check: _SizeCheck) -> Image.Image | Deep:
+    if decoding.decoder == 1:
+        return _open_in_pillow(data, check)
+    if tiff := open_tiff(data, decoding.bands):
+        size, read = tiff
+        check(*size)
+        return read()
+    image = _open_in_pillow(data, check)
+    deep = read_deep(data)
+    return deep._replace(orientation=_orientation(image)) if deep else image
+
+
+def _lacks_only_its_end(data: bytes) -> bool:
+    """Whether it is a JPEG of a size within the limits whose every pixel is there."""
+    if data.startswith(_JPEG_START) and not data.endswith(_JPEG_END):
+        with suppress(UnreadableImageError), _judging() as check:
+            _open_in_pillow(data, check)
+            simplejpeg.decode_jpeg(data + _JPEG_END, strict=True, min_factor=8)
+            return True
+    return False
+
+
+def _orientation(image: Image.Image) -> int:
     with _quietly(), suppress(*_FAULTS_OF_EXIF):
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-        return _TURNS.get(ord(orientation) if isinstance(orientation, bytes) else int(orientation))
-    return None
+        return ord(orientation) if isinstance(orientation, bytes) else int(orientation)
+    return 1
 
 
 def _fitted_size(width: int, height: int, longest_side: int) -> tuple[int, int]:
@@ -98,26 +181,39 @@ def _fitted_size(width: int, height: int, longest_side: int) -> tuple[int, int]:
     return max(1, round(width * scale)), max(1, round(height * scale))
 
 
-@contextmanager
-def _opened(data: bytes) -> Iterator[Image.Image]:
+def _open_in_pillow(data: bytes, check: _SizeCheck) -> Image.Image:
     if not data:
         raise UnreadableImageError("empty file")
-    pixels = MAX_PIXELS  # until the header tells
+    formats = _formats_with_heic() if data[4:8] == b"ftyp" else _FORMATS
     try:
-        formats = _formats_with_heic() if data[4:8] == b"ftyp" else _FORMATS
         with _quietly():
             image = Image.open(io.BytesIO(data), formats=formats)
-        pixels, size = image.width * image.height, f"{image.width}x{image.height}"
-        if pixels > MAX_PIXELS:
-            raise UnreadableImageError(f"{size} is {_TOO_LARGE}")
-        if max(image.size) > MAX_SIDE:
-            raise UnreadableImageError(f"{size} has a side over the limit of {MAX_SIDE:,} pixels")
-        yield image
-    except UnreadableImageError, MemoryError:
-        raise
     except UnidentifiedImageError as error:
         _require_memory(0)
-        raise UnreadableImageError("not an image, or truncated") from error
+        start, flags = data[:1024], re.DOTALL | re.IGNORECASE
+        reasons = (it for sign, it in _OTHER_THINGS.items() if re.match(sign, start, flags))
+        raise UnreadableImageError(next(reasons, "not an image, or truncated")) from error
+    check(*image.size)
+    return image
+
+
+@contextmanager
+def _judging() -> Iterator[_SizeCheck]:
+    """Turn any decoder's failure into a reason. Gives the check of the size in a header."""
+    pixels = MAX_PIXELS  # until the header tells
+
+    def check(width: int, height: int) -> None:
+        nonlocal pixels
+        if (pixels := width * height) > MAX_PIXELS:
+            raise UnreadableImageError(f"{width}x{height} is {_TOO_LARGE}")
+        if max(width, height) > MAX_SIDE:
+            limit = f"the limit of {MAX_SIDE:,} pixels"
+            raise UnreadableImageError(f"{width}x{height} has a side over {limit}")
+
+    try:
+        yield check
+    except UnreadableImageError, MemoryError:
+        raise
     except Image.DecompressionBombError as error:
         raise UnreadableImageError(_TOO_LARGE) from error
     except Exception as error:  # Each format's decoder has its own ways to fail.
@@ -147,16 +243,23 @@ def _formats_with_heic() -> tuple[str, ...]:
     return (*_FORMATS, "HEIF")
 
 
-def _to_rgb(image: Image.Image, is_mask: bool) -> Bytes:
+def _in_bytes(deep: Deep, levels: Levels) -> Image.Image:
+    colors = to_bytes(deep.colors, levels)
+    planes = [~colors if deep.is_inverted else colors]
+    planes += [] if deep.alpha is None else [to_bytes(deep.alpha, {})]
+    stacked = np.dstack(planes)
+    return Image.fromarray(stacked[..., 0] if stacked.shape[2] == 1 else stacked)
+
+
+def _as_first_released(image: Image.Image, is_mask: bool) -> Image.Image:
+    """Keep the upper 8 bits, and lay all transparency on white."""
     if image.mode == "F":
-        raise UnreadableImageError("floating-point pixels, whose range is unknown")
+        raise UnreadableImageError(
+            "floating-point pixels, which this model's decoder does not read"
+        )
     if image.mode.startswith("I"):
         # Pillow's own conversion would clip 16-bit gray to white. A mask may hold only 0 and 1.
         values = np.asarray(image).clip(0, 0xFFFF)
         shift = max(int(values.max()).bit_length() - 8, 0) if is_mask else 8
         image = Image.fromarray((values >> shift).astype(np.uint8))
-    if image.has_transparency_data:
-        foreground = image.convert("RGBA")
-        image = Image.new("RGB", image.size, "white")
-        image.paste(foreground, mask=foreground)
-    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+    return on_white(image) if image.has_transparency_data else image

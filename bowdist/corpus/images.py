@@ -1,21 +1,19 @@
-"""An image file as it is listed, and a file that is skipped."""
+"""An image file as it is listed, a file that is skipped, and the user's hints for listing."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from bowdist.errors import UnreadableImageError
 
-type Split = Literal["train", "test"]
+FOREIGN = "an image format that bowdist does not read"
 
-# Validation images join the training images for the final fit, as in the papers.
-SPLIT_OF_NAME: dict[str, Split] = {
-    "train": "train",
-    "training": "train",
-    "val": "train",
-    "valid": "train",
-    "validation": "train",
-    "test": "test",
-    "testing": "test",
-}
+
+class Hints(NamedTuple):
+    """What the user says of a source, by the options of these names."""
+
+    split: int | None = None
+    label_pattern: str | None = None
+    columns: tuple[str, ...] = ()
+    image_folder: str | None = None
 
 
 class ImageFile(NamedTuple):
@@ -29,6 +27,8 @@ class ImageFile(NamedTuple):
         size: In bytes.
         fault: Why the file cannot be used.
         mask: The address of the user's picture of the image's foreground.
+        archive: For a member of one, that archive's stamp, a space, and its address.
+        offset: Where in the archive it is.
     """
 
     path: str
@@ -41,6 +41,13 @@ class ImageFile(NamedTuple):
     fault: str = ""
     mask: str = ""
     mask_size: int = 0
+    archive: str = ""
+    offset: int = 0
+
+    @property
+    def holder(self) -> str:
+        """The address of the file that holds its bytes."""
+        return self.archive.partition(" ")[2] or self.address
 
 
 class Skipped(NamedTuple):

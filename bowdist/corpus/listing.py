@@ -8,31 +8,30 @@ import os
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import lru_cache
+from datetime import datetime
+from functools import lru_cache, partial
 from itertools import islice
 
 import xxhash
 
-from bowdist.corpus.images import ImageFile
+from bowdist.corpus.images import FOREIGN, ImageFile
+from bowdist.corpus.names import ARCHIVE, FOREIGN_SUFFIXES, IMAGE_SUFFIXES, NOTE_SUFFIXES
 from bowdist.storage.addresses import address_of, below, is_url, is_web, reason_for
 from bowdist.storage.files import Details, inspect, locate, read_bytes
 from bowdist.storage.walking import PAGE, is_hidden, stat_all, walk, walk_disk
 
-_IMAGE_SUFFIXES = (
-    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"),
-    *(".avif", ".heic", ".heif", ".ppm", ".pgm", ".pbm"),
-)
-# There may be one of these beside every image, too many to look into.
-_NOTE_SUFFIXES = (".txt", ".md", ".csv", ".json", ".xml", ".xmp", ".mat", ".npy", ".db", ".ini")
+PACKED = "an archive"
+SIGNATURE_LENGTH = 12
+
 # TIFF is left out because the raw files of most cameras begin as it does.
 _IMAGE_SIGNATURE = re.compile(
-    rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|BM....\0{4}|....ftyp(avif|hei[cx]|mif1)",
+    rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|BM....\0{4}|....ftyp(avif|hei[cx]|mif1)"
+    rb"|\0\0\0\x0cjP  |\xff\x4f\xff\x51",
     re.DOTALL,
 )
-_SIGNATURE_LENGTH = 12
 _NOT_A_FILE = "not a file"
 # The names under which file systems tell a file's version, the most telling first.
 _VERSION_FIELDS = ("ETag", "etag", "mtime", "LastModified", "Last-Modified", "created")
@@ -48,9 +47,13 @@ def files_below(folder: str) -> Iterator[ImageFile]:
     """Yield every file at any depth that may be an image, in no order."""
     root = locate(folder)
     for key, details in walk(root) if is_url(root) else walk_disk(root):
-        if not key.lower().endswith(_NOTE_SUFFIXES) and not any(map(is_hidden, key.split("/"))):
+        if is_wanted(key):
             file = ImageFile(below(folder, key), below(root, key), key)
             yield file if details is None else _with_details(file, details)
+
+
+def is_wanted(key: str) -> bool:
+    return not key.lower().endswith(NOTE_SUFFIXES) and not any(map(is_hidden, key.split("/")))
 
 
 def namer() -> Callable[[str, str], ImageFile]:
@@ -99,28 +102,10 @@ def inspect_named(files: Iterable[ImageFile]) -> list[ImageFile]:
 
 
 def inspect_found(files: Iterable[ImageFile]) -> list[ImageFile]:
-    """Inspect what `files_below` found, and keep only the images."""
-    return list(filter(_may_be_image, inspect_named(files)))
-
-
-def look_up_images(paths: Iterable[str]) -> list[ImageFile]:
-    name_file = namer()
-    return inspect_named(name_file(it, it) for it in paths)
-
-
-def find_images(paths: Sequence[str]) -> list[ImageFile]:
-    """List files, and the images below folders, once each and in the order given."""
-    return list({file.path: file for path in paths for file in _find_at(path)}.values())
-
-
-def _find_at(path: str) -> list[ImageFile]:
-    try:
-        if not is_folder(path):
-            return look_up_images([path])
-        files = sorted(inspect_found(files_below(path)), key=lambda it: it.key)
-    except OSError as error:
-        return [ImageFile(path, path, path, fault=reason_for(error))]
-    return files or [ImageFile(path, path, path, fault="no images in this folder")]
+    """Inspect what `files_below` found, and keep only the images and the archives."""
+    inspected = inspect_named(files)
+    starts = (partial(read_bytes, it.address, 0, SIGNATURE_LENGTH) for it in inspected)
+    return list(filter(None, map(sort_out, inspected, starts, strict=True)))
 
 
 def _list_some(folder: str, names: set[str]) -> dict[str, Details]:
@@ -159,7 +144,8 @@ def _with_details(file: ImageFile, details: Details | OSError) -> ImageFile:
         fault = reason_for(PermissionError())
     else:
         size = details["size"]
-        version = next((details[it] for it in _VERSION_FIELDS if it in details), "")
+        found = next((details[it] for it in _VERSION_FIELDS if it in details), "")
+        version = str(found.timestamp() if isinstance(found, datetime) else found)  # as listed
     return file._replace(stamp=hash_text(f"{address}\0{size}\0{version}"), size=size, fault=fault)
 
 
@@ -167,12 +153,14 @@ def hash_text(text: str) -> int:
     return xxhash.xxh3_64_intdigest(text.encode(errors="surrogateescape"))
 
 
-def _may_be_image(file: ImageFile) -> bool:
-    """Judge by the suffix where it is a known one, and otherwise by the first bytes."""
-    if file.key.lower().endswith(_IMAGE_SUFFIXES) or file.fault not in ("", _NOT_A_FILE):
-        return True
-    try:
-        start = read_bytes(file.address, 0, _SIGNATURE_LENGTH) if file.size else b""
-    except OSError:
-        return False
-    return _IMAGE_SIGNATURE.match(start) is not None
+def sort_out(file: ImageFile, read_start: Callable[[], bytes]) -> ImageFile | None:
+    """Return a file that may be an image, judged by a known suffix or else by its first bytes."""
+    name = file.key.rpartition("/")[2].lower()
+    if name.endswith(IMAGE_SUFFIXES) or file.fault not in ("", _NOT_A_FILE):
+        return file
+    if file.fault or ARCHIVE.search(name):
+        return None if file.fault else file._replace(fault=PACKED)
+    with suppress(OSError):
+        if file.size and _IMAGE_SIGNATURE.match(read_start()):
+            return file
+    return file._replace(fault=FOREIGN) if name.endswith(FOREIGN_SUFFIXES) else None

@@ -1,39 +1,36 @@
-"""Corpora listed in a CSV file with the columns `path,label[,split]`."""
+"""Corpora given as a list, with each image's path, its label and perhaps its split."""
 
-import csv
-import io
 import posixpath
+import re
 from array import array
-from collections.abc import Iterator
-from contextlib import suppress
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache, partial
+from itertools import chain, islice
+from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
 import numpy as np
 
+from bowdist.arrays import Integers
+from bowdist.corpus.account import Listing
 from bowdist.corpus.columns import find
-from bowdist.corpus.images import SPLIT_OF_NAME, ImageFile
-from bowdist.corpus.inspection import Mapper, as_corpus, table_of_named
+from bowdist.corpus.headers import choose_column, given_columns, quoted
+from bowdist.corpus.images import Hints, ImageFile
+from bowdist.corpus.inspection import Mapper, table_of_named
+from bowdist.corpus.labels import SEVERAL, label_of
 from bowdist.corpus.listing import namer
+from bowdist.corpus.lists import LineError, Listed, names_an_image, read_list
+from bowdist.corpus.locating import Locator
+from bowdist.corpus.names import UNLABELLED, rank_of, read_split_name
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
 from bowdist.storage.addresses import is_url, is_web
-from bowdist.storage.files import locate, read_bytes
-from bowdist.storage.text import decode_text
 
-MOST_ROW_BYTES = 1_000_000
 MOST_VALUE_CHARACTERS = 8192  # of a path, a label or a split
 
-_DELIMITERS = ",;\t"
-_LONG_ROW = f"the row is longer than the limit of {MOST_ROW_BYTES:,} bytes"
-_COLUMNS = "path", "label", "split"
-
-
-class _Header(NamedTuple):
-    line: int
-    delimiter: str
-    names: list[str]
-    is_labelled: bool
+_ROWS_PROBED = 8
+_TICKS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
+_PLURALS = "labels", "tags", "classes"
 
 
 class _Row(NamedTuple):
@@ -44,138 +41,174 @@ class _Row(NamedTuple):
     split: str
 
 
-class _LineError(Exception):
-    """A fault in the manifest, to which `read_manifest` adds the name of the file."""
+class _Columns(NamedTuple):
+    """The names of the columns in use. `ticked` are one-hot columns, one for each class."""
 
-    def __init__(self, line: int, cause: str) -> None:
-        super().__init__(f"line {line}: {cause}")
+    path: str
+    label: str | None = None
+    split: str | None = None
+    ticked: Sequence[str] = ()
+
+    def describe(self) -> str:
+        roles = {"paths": self.path, "labels": self.label, "splits": self.split}
+        parts = [f"{role} in column {it!r}" for role, it in roles.items() if it]
+        return ", ".join(parts + ["a column for each class"] * bool(self.ticked))
 
 
-def read_manifest(source: str, mapper: Mapper, *, is_labelled: bool = True) -> ImageTable:
-    """Read a manifest's rows as a corpus. Unless it `is_labelled`, only its paths count."""
+def read_manifest(
+    source: str, mapper: Mapper, hints: Hints, *, is_labelled: bool = True
+) -> Listing:
+    """Read a list's rows as files. Unless it `is_labelled`, only its paths count."""
+    needs_label = is_labelled and hints.label_pattern is None
     try:
-        lines = _read_lines(source)
-        if (header := _find_header(lines, is_labelled)) is None:
-            columns = "columns 'path' and 'label'" if is_labelled else "column 'path'"
-            raise InputError(f"{source} has no header row that names the {columns}")
-        return _look_up(_parse_rows(lines, header), source, mapper)
-    except _LineError as error:
-        raise InputError(f"{source}, {error}") from error
+        listed = read_list(source, hints, needs_label)
+        top = list(islice(listed.rows, _ROWS_PROBED))
+        first = dict(zip(listed.names, top[0][1], strict=False)) if top else {}
+        columns = _choose_columns(source, listed, first, hints, is_labelled)
+        parse = partial(_parse_row, listed.names, columns)
+        relative = [it.key for it in map(parse, top) if not _is_absolute(it.key)]
+        folder = hints.image_folder or Locator().find_folder(source, relative)
+        files, lines = _look_up(map(parse, chain(top, listed.rows)), source, folder, mapper)
+        if needs_label:
+            _check_labels(files, lines, columns.label or "")
+    except LineError as error:
+        unit = "row" if source.lower().endswith(".parquet") else "line"
+        raise InputError(f"{source}, {unit}{str(error).removeprefix('line')}") from error
+    where = "" if folder == posixpath.dirname(source) else f"; the images are in {folder}"
+    return Listing(files, f"a list with {columns.describe()}{where}")
 
 
-def _read_lines(source: str) -> Iterator[str]:
-    data = read_bytes(locate(source))
-    # Searching backwards from each limit skips most lines, and copies nothing.
-    start = 0
-    while (limit := start + MOST_ROW_BYTES + 1) <= len(data):
-        if (end := max(data.rfind(it, start, limit) for it in (b"\n", b"\r"))) < 0:
-            raise _LineError(len(data[:start].splitlines()) + 1, _LONG_ROW)
-        start = end + 1
-    # The limit is the whole process's, so it is only ever raised.
-    csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_BYTES))
+def _choose_columns(
+    source: str, listed: Listed, first: Mapping[str, Any], hints: Hints, is_labelled: bool
+) -> _Columns:
+    """`first` has the first row's cells."""
+    names, given = listed.names, given_columns(hints)
     try:
-        yield from io.TextIOWrapper(io.BytesIO(data), "utf-8-sig")
-    except UnicodeDecodeError:
-        decode_text(data, source)  # names the line
-
-
-def _find_header(lines: Iterator[str], is_labelled: bool) -> _Header | None:
-    """The first line that names the required columns. It also settles the delimiter."""
-    for number, line in enumerate(lines, start=1):
-        for delimiter in _DELIMITERS:
-            with suppress(csv.Error):  # A line that is no CSV is no header.
-                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-                names = [cell.strip().lower() for cell in cells]
-                if "path" in names and ("label" in names or not is_labelled):
-                    return _Header(number, delimiter, names, is_labelled)
-    return None
-
-
-def _parse_rows(lines: Iterator[str], header: _Header) -> Iterator[_Row]:
-    for column in _COLUMNS:
-        if header.names.count(column) > 1:
-            raise _LineError(header.line, f"two columns are named {column!r}")
-    for line, cells in _split_cells(lines, header):
-        is_header_again = [cell.lower() for cell in cells] == header.names
-        if any(cells) and not is_header_again:
-            yield _parse_row(line, cells, header)
-
-
-def _split_cells(lines: Iterator[str], header: _Header) -> Iterator[tuple[int, list[str]]]:
-    """The records below the header, each with the number of the line on which it starts."""
-    records = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
-    line = header.line + 1
-    try:
-        for cells in records:
-            yield line, [cell.strip() for cell in cells]
-            line = header.line + records.line_num + 1
-    except csv.Error as error:
-        cause = f"a quotation mark is out of place ({error})"
-        if "field limit" in str(error):
-            cause = f"{_LONG_ROW}, or a quotation mark is not closed"
-        raise _LineError(line, cause) from error
-
-
-def _parse_row(line: int, cells: list[str], header: _Header) -> _Row:
-    if any(cells[len(header.names) :]):
-        raise _LineError(
-            line, f"more cells than the header has; quote values that hold {header.delimiter!r}"
+        path = choose_column(names, "path", hints)
+        if not is_labelled and path:
+            return _Columns(path)
+        label, split = (choose_column(names, it, hints) for it in ("label", "split"))
+    except InputError as error:
+        raise LineError(listed.line or 1, error) from error
+    pictured = [name for name, it in first.items() if names_an_image(it)]
+    if "path" not in given and len(pictured) == 1 and (path is None or rank_of(path, "path")):
+        path = pictured[0]
+    if path is None:
+        found = names if listed.line else list(first.values())
+        raise InputError(
+            f"{source} has no header row that names the images' paths, and starts with "
+            f"{quoted(found)}: --column path=NAME gives that column, by its name or its number"
         )
-    values = dict(zip(header.names, cells, strict=False))
-    path, label, split = (values.get(column, "") for column in _COLUMNS)
-    # Kinds of space that look alike, or padding that does not show, must not make two classes.
-    label = " ".join(label.replace("\0", " ").split())
-    label, split = (label, split) if header.is_labelled else ("", "")
-    for column, value in zip(_COLUMNS, (path, label, split), strict=True):
-        if len(value) > MOST_VALUE_CHARACTERS:
-            raise _LineError(
-                line,
-                f"the {column} is longer than the limit of {MOST_VALUE_CHARACTERS:,} characters",
-            )
-    if not path or (header.is_labelled and not label):
-        raise _LineError(line, f"{path!r} has no label" if path else "the path is empty")
-    if "\0" in path:
-        raise _LineError(line, f"{path!r} is not a path")
-    if split and split.lower() not in SPLIT_OF_NAME:
-        raise _LineError(line, f"unknown split {split!r}; use train, val or test")
+    if split and "split" not in given and split.lower() != "split":  # `set` may mean anything.
+        split = split if _split_of(str(first.get(split))) else None
+    if not is_labelled or label or hints.label_pattern is not None:
+        return _Columns(path, label, split) if is_labelled else _Columns(path)
 
+    others = [it for it in names if it and it not in (path, split) and rank_of(it, "path") is None]
+    if not listed.line and len(others) == 1:
+        return _Columns(path, others[0], split)
+    if (
+        listed.line
+        and len(others) > 1
+        and all(str(first.get(it)).lower() in _TICKS for it in others)
+    ):
+        return _Columns(path, None, split, others)
+    raise InputError(
+        f"{source} has no column of labels among {quoted(names)}: --column label=NAME gives the "
+        "one to learn, or --label-pattern takes them from the paths"
+    )
+
+
+def _parse_row(names: Sequence[str], columns: _Columns, row: tuple[int, Sequence[Any]]) -> _Row:
+    line, values = row[0], dict[str | None, Any](zip(names, row[1], strict=False))
+    path, split = (_as_text(values.get(it)) for it in (columns.path, columns.split))
+    ticks = {it: _TICKS.get(_as_text(values.get(it)).lower() or "0") for it in columns.ticked}
+    for name in (name for name, it in ticks.items() if it is None):
+        raise LineError(line, f"{name!r} is neither 0 nor 1: --column label=NAME gives the labels")
+    try:
+        value = [name for name, it in ticks.items() if it] if ticks else values.get(columns.label)
+        label = label_of(value, repr(path))
+    except InputError as error:
+        raise LineError(line, error) from error
+    for role, text in {"path": path, "label": label, "split": split}.items():
+        if len(text) > MOST_VALUE_CHARACTERS:
+            limit = f"the limit of {MOST_VALUE_CHARACTERS:,} characters"
+            raise LineError(line, f"the {role} is longer than {limit}")
+    if not path or "\0" in path:
+        raise LineError(line, f"{path!r} is not a path" if path else "the path is empty")
+    if split and not _split_of(split):
+        raise LineError(line, f"unknown split {split!r}; use train, val or test")
     path = path.replace("\\", "/")
     key = path if _is_absolute(path) else posixpath.normpath(path)
-    return _Row(line, key, path, label, SPLIT_OF_NAME.get(split.lower(), ""))
+    return _Row(line, key, path, label, _split_of(split))
+
+
+def _as_text(value: Any) -> str:
+    return "" if value is None else str(value).strip()
+
+
+@lru_cache(64)
+def _split_of(name: str) -> str:
+    split, rest = read_split_name(name)
+    return "" if rest else split
 
 
 def _is_absolute(path: str) -> bool:
     return is_url(path) or posixpath.isabs(path)
 
 
-def _path_of(row: _Row, source: str) -> str:
+def _path_of(row: _Row, folder: str) -> str:
     if _is_absolute(row.key):
         return row.key
-    if is_web(source):
-        return urljoin(source, row.path)
+    if is_web(folder):
+        return urljoin(f"{folder}/", row.path)
     # The key has lost any `//`, which in an object store may be part of the name.
-    return posixpath.join(
-        posixpath.dirname(source), row.path if is_url(source) and "//" in row.path else row.key
-    )
+    return posixpath.join(folder, row.path if is_url(folder) and "//" in row.path else row.key)
 
 
-def _look_up(rows: Iterator[_Row], source: str, mapper: Mapper) -> ImageTable:
+def _look_up(
+    rows: Iterator[_Row], source: str, folder: str, mapper: Mapper
+) -> tuple[ImageTable, Integers]:
     """Take each file once, however often and in whatever spelling the rows name it."""
-    lines, name_file = array("L"), namer()
+    lines, name_file, locator = array("L"), namer(), Locator()
 
     def named(row: _Row) -> ImageFile:
         lines.append(row.line)
-        return name_file(_path_of(row, source), row.key)._replace(label=row.label, split=row.split)
+        try:
+            path = locator.spell(_path_of(row, folder))
+        except InputError as error:
+            raise LineError(row.line, error) from error
+        return name_file(path, row.key)._replace(label=row.label, split=row.split)
 
     files = table_of_named(map(named, rows), mapper)
     firsts = find(files.column("stamp"), files.column("stamp"))
     labels, splits = files.categories("label").codes, files.categories("split").codes
     for row in np.flatnonzero((labels != labels[firsts]) | (splits != splits[firsts])):
-        (file,), column = (
-            files[row : row + 1],
-            "split" if labels[row] == labels[firsts[row]] else "label",
+        (file,) = files[row : row + 1]
+        other = "split" if labels[row] == labels[firsts[row]] else f"label: it {SEVERAL}"
+        raise LineError(
+            lines[row], f"{file.key!r} is also on line {lines[firsts[row]]}, with another {other}"
         )
-        raise _LineError(
-            lines[row], f"{file.key!r} is also on line {lines[firsts[row]]}, with another {column}"
-        )
-    return as_corpus(files[firsts == np.arange(len(files))])
+    is_first = firsts == np.arange(len(files))
+    return files[is_first], np.asarray(lines)[is_first]
+
+
+def _check_labels(files: ImageTable, lines: Integers, column: str) -> None:
+    """Refuse a row with no label, unless its whole split has none, and one with several."""
+
+    def refuse(rows: Any, cause: str) -> None:
+        for row in np.flatnonzero(rows):
+            raise LineError(int(lines[row]), f"{next(files[row : row + 1].texts('key'))!r} {cause}")
+
+    has_none = files.has("label", "")
+    for split in files.counts("split").keys() - {UNLABELLED}:
+        is_in = files.has("split", split)
+        if not split or has_none.all() or not has_none[is_in].all():
+            refuse(has_none & is_in, "has no label")
+    labels, is_plural = files.counts("label"), column.lower() in _PLURALS
+    for label in labels:
+        parts = set(re.split(r" ?[|;,] ?| " if is_plural else r" ?[|;,] ?", label))
+        is_list = re.fullmatch(r"""\[(['"\d]).*,.*['"\d]\]""", label)
+        is_piped = "|" in label and is_plural
+        if len(parts) > 1 and (parts <= labels.keys() or is_list or is_piped):
+            refuse(files.has("label", label), f"{SEVERAL}: {label!r}")

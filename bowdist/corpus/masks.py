@@ -7,8 +7,8 @@ import numpy as np
 
 from bowdist.arrays import Integers
 from bowdist.corpus.columns import find
-from bowdist.corpus.images import ImageFile
-from bowdist.corpus.inspection import table_below
+from bowdist.corpus.images import FOREIGN, ImageFile
+from bowdist.corpus.inspection import list_files
 from bowdist.corpus.listing import hash_text, is_folder
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
@@ -53,10 +53,10 @@ def _find_masks(images: ImageTable, stems: Integers) -> Iterator[int]:
 def _list_masks(folder: str) -> tuple[ImageTable, Integers]:
     """Return the masks, and a hash of each one's path below the folder without its suffix."""
     try:
-        masks = (table_below(folder) if is_folder(folder) else ImageTable.of(())).by_key()
+        masks = list_files(folder).images if is_folder(folder) else ImageTable.of(())
     except OSError as error:
         raise InputError(f"cannot read the masks in {folder}: {reason_for(error)}") from error
-    if not masks:
+    if not (masks := masks[~masks.has("fault", FOREIGN) & masks.has("archive", "")].by_key()):
         raise InputError(f"no mask in {folder} has the name of an image")
     for mask in masks.skipped():
         raise InputError(f"cannot read the mask {mask.path}: {mask.reason}")

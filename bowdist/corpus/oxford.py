@@ -9,8 +9,8 @@ import json
 import posixpath
 from collections.abc import Iterable, Mapping
 
-from bowdist.corpus.images import Split
-from bowdist.corpus.inspection import as_corpus, table_of_named
+from bowdist.corpus.account import Listing
+from bowdist.corpus.inspection import table_of_named
 from bowdist.corpus.listing import namer
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
@@ -30,17 +30,18 @@ def is_flowers102(source: str) -> bool:
     return any(_exists(posixpath.join(source, name)) for name in ("setid.mat", "imagelabels.mat"))
 
 
-def read_flowers17(source: str, split: int) -> ImageTable:
+def read_flowers17(source: str, split: int) -> Listing:
     if split not in _FLOWERS17_SPLITS:
         raise InputError(f"Flowers 17 has splits 1, 2 and 3, but no split {split}")
     splits_path = posixpath.join(source, "datasplits.mat")
     splits = _read_splits(splits_path, f"trn{split}", f"val{split}", f"tst{split}")
     classes = {number: (number - 1) // _FLOWERS17_CLASS_SIZE + 1 for number in splits}
     labels = _name_classes(classes, posixpath.join(source, "classes.txt"))
-    return _look_up(source, "jpg/image_{:04}.jpg", labels, splits)
+    images = _look_up(source, "jpg/image_{:04}.jpg", labels, splits)
+    return Listing(images, f"Oxford Flowers 17, split {split}")
 
 
-def read_flowers102(source: str) -> ImageTable:
+def read_flowers102(source: str) -> Listing:
     splits = _read_splits(posixpath.join(source, "setid.mat"), "trnid", "valid", "tstid")
     labels_path = posixpath.join(source, "imagelabels.mat")
     (class_numbers,) = _read_vectors(labels_path, ["labels"])
@@ -48,7 +49,7 @@ def read_flowers102(source: str) -> ImageTable:
     if unlabelled := splits.keys() - classes.keys():
         raise InputError(f"{labels_path} has no label for image {min(unlabelled)}")
     labels = _name_classes(classes, posixpath.join(source, "cat_to_name.json"))
-    return _look_up(source, "jpg/image_{:05}.jpg", labels, splits)
+    return Listing(_look_up(source, "jpg/image_{:05}.jpg", labels, splits), "Oxford Flowers 102")
 
 
 def _exists(path: str) -> bool:
@@ -60,12 +61,10 @@ def _require(path: str) -> None:
         raise InputError(f"{path} is missing: it is part of the published data set")
 
 
-def _read_splits(path: str, *variables: str) -> dict[int, Split]:
+def _read_splits(path: str, *variables: str) -> dict[int, str]:
     """Return each image's split, from the variables that list training, validation and test."""
-    training, validation, test = _read_vectors(path, variables)
-    splits: dict[int, Split] = dict.fromkeys(training + validation, "train")
-    splits.update(dict.fromkeys(test, "test"))
-    return splits
+    parts = zip(("train", "val", "test"), _read_vectors(path, variables), strict=True)
+    return {number: split for split, numbers in parts for number in numbers}
 
 
 def _read_vectors(path: str, variables: Iterable[str]) -> list[list[int]]:
@@ -102,7 +101,7 @@ def _read_names(path: str) -> dict[int, str]:
 
 
 def _look_up(
-    source: str, key_format: str, labels: Mapping[int, str], splits: Mapping[int, Split]
+    source: str, key_format: str, labels: Mapping[int, str], splits: Mapping[int, str]
 ) -> ImageTable:
     _require(posixpath.join(source, "jpg"))
     keys, name_file = {number: key_format.format(number) for number in splits}, namer()
@@ -110,4 +109,4 @@ def _look_up(
         name_file(posixpath.join(source, key), key)._replace(label=labels[it], split=splits[it])
         for it, key in keys.items()
     )
-    return as_corpus(table_of_named(files))
+    return table_of_named(files)

@@ -5,12 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
+from itertools import accumulate, groupby
 from typing import NamedTuple, Self
 
 import cv2
 import xxhash
 
 from bowdist.arrays import Bytes
+from bowdist.corpus.archives import read_members, unpack
 from bowdist.corpus.decode import decode_image
 from bowdist.corpus.images import ImageFile, Skipped
 from bowdist.errors import PassingImageError, UnreadableImageError
@@ -22,11 +24,17 @@ from bowdist.storage.files import read_bytes
 NO_MEMORY = "too little memory to read it"
 SIGNATURE_SIDE = 16
 
-_VERSION = 1  # of decoding: raise it when a file comes to give other pixels, or another fault
+_VERSION = 2  # of decoding: raise it when a file comes to give other pixels, or another fault
 _LARGEST_PREFETCHED = 3 * 2**20
 _FILES_AT_ONCE = 8
 
-type Fetch = Callable[[str], bytes]  # from an address
+_MEMBER_BYTES_AT_ONCE = 2**24
+
+type Fetch = Callable[[ImageFile], bytes]
+
+
+def read_file(file: ImageFile) -> bytes:
+    return unpack(file, read_members([file])[0]) if file.archive else read_bytes(file.address)
 
 
 class FileContent(NamedTuple):
@@ -37,12 +45,15 @@ class FileContent(NamedTuple):
     is_as_listed: bool
 
     @classmethod
-    def read(cls, file: ImageFile, fetch: Fetch = read_bytes) -> Self:
+    def read(cls, file: ImageFile, fetch: Fetch = read_file) -> Self:
         try:
-            image, mask = fetch(file.address), read_bytes(file.mask) if file.mask else None
+            image, mask = fetch(file), read_bytes(file.mask) if file.mask else None
         except MemoryError:
             raise PassingImageError(NO_MEMORY) from None
-        return cls(image, mask, (len(image), len(mask or b"")) == (file.size, file.mask_size))
+        is_as_listed = (
+            bool(file.archive) or len(image) == file.size
+        )  # An archive's stamp is checked.
+        return cls(image, mask, is_as_listed and len(mask or b"") == file.mask_size)
 
     def hashes(self) -> tuple[int, int]:
         """Hash the image, by which its copies are known, and the image together with its mask."""
@@ -81,12 +92,37 @@ def read_or_skip(file: ImageFile, decoding: Decoding) -> Picture | Skipped:
 def fetching(images: Iterable[ImageFile]) -> Iterator[Fetch]:
     """Ask at once for a batch's files, so that the wait for one passes while others are used."""
     pool = ThreadPoolExecutor(_FILES_AT_ONCE)
-    small = (it.address for it in images if it.size <= _LARGEST_PREFETCHED and not it.fault)
-    coming = {it: pool.submit(read_bytes, it) for it in dict.fromkeys(small)}
+    small = dict.fromkeys(it for it in images if it.size <= _LARGEST_PREFETCHED and not it.fault)
+    coming = {it: pool.submit(read_bytes, it.address) for it in small if not it.archive}
+    packed = {
+        file: (future, place)
+        for some in _neighbours(it for it in small if it.archive)
+        if (future := pool.submit(read_members, some))
+        for place, file in enumerate(some)
+    }
+
+    def fetch(file: ImageFile) -> bytes:
+        if file in packed:
+            future, place = packed.pop(file)
+            return unpack(file, future.result()[place])
+        return coming.pop(file).result() if file in coming else read_file(file)
+
     try:
-        yield lambda it: coming.pop(it).result() if it in coming else read_bytes(it)
+        yield fetch
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _neighbours(members: Iterable[ImageFile]) -> Iterator[list[ImageFile]]:
+    """Group members that are of one archive and that together are not too large to fetch."""
+    ranked = sorted(members, key=lambda it: (it.archive, it.offset))
+    totals = accumulate(it.size for it in ranked)
+    keys = [
+        (it.archive, total // _MEMBER_BYTES_AT_ONCE)
+        for it, total in zip(ranked, totals, strict=True)
+    ]
+    for _, rows in groupby(range(len(ranked)), keys.__getitem__):
+        yield [ranked[it] for it in rows]
 
 
 def signature_of(rgb: Bytes) -> bytes:

@@ -31,8 +31,8 @@ ROWS_AT_ONCE = 2048
 # Arrow's own allocator would keep what it frees, where NumPy could not use it.
 _POOL = pa.system_memory_pool()
 
-_CATEGORIES = "label", "split", "fault", "mask"
-_NUMBERS = {"stamp": np.uint64, "size": np.int64, "mask_size": np.uint32}
+_CATEGORIES = "label", "split", "fault", "mask", "archive"
+_NUMBERS = {"stamp": np.uint64, "size": np.int64, "mask_size": np.uint32, "offset": np.int64}
 
 
 class ImageTable:
@@ -73,13 +73,15 @@ class ImageTable:
 
     def __iter__(self) -> Iterator[ImageFile]:
         for part in self.partitions():
-            texts = [part.texts(it) for it in ("key", "folder", "home", *_CATEGORIES)]
-            numbers = [part.column(it).tolist() for it in ("ending", *_NUMBERS)]
-            for key, folder, home, *texts_, ending, stamp, size, mask_size in zip(
-                *texts, *numbers, strict=True
-            ):
+            texts = [part.texts(it) for it in ("key", "folder", "home")]
+            others: list[Iterable[Any]] = [
+                part.column(it).tolist() if it in _NUMBERS else part.texts(it)
+                for it in ImageFile._fields[3:]
+            ]
+            endings = part.column("ending").tolist()
+            for key, folder, home, ending, *rest in zip(*texts, endings, *others, strict=True):
                 name = key[len(key) - ending :]
-                yield ImageFile(folder + name, home + name, key, stamp, size, *texts_, mask_size)  # type: ignore[call-arg]
+                yield ImageFile(folder + name, home + name, key, *rest)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Send a partition without the folders and shards of all the other rows."""
@@ -137,6 +139,21 @@ class ImageTable:
         codes = codes.copy()
         codes[list(texts)] = [numbers[it] for it in texts.values()]
         return self.with_columns({name: Categories(codes, [*values, *numbers])})
+
+    def renamed(self, name: str, names: Mapping[str, str]) -> ImageTable:
+        """Give some categories of a column other names, which may join them."""
+        codes, values = self.categories(name)
+        numbers: dict[str, int] = {}
+        places = [numbers.setdefault(names.get(it, it), len(numbers)) for it in values]
+        return self.with_columns({name: Categories(np.array(places, int)[codes], list(numbers))})
+
+    def reading_order(self) -> Integers:
+        """Return the order in which to read the files: each archive's from its start.
+
+        Test images come first, so that codebooks still find the others' descriptors in memory.
+        """
+        archives, is_test = self.categories("archive").codes, self.has("split", "test")
+        return np.lexsort((self.column("offset"), archives, ~is_test))
 
     def by_key(self) -> ImageTable:
         """Sort the rows by their keys, and take the classes from the usable ones' labels."""

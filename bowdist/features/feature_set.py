@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import BeforeValidator, SerializeAsAny
 
@@ -15,10 +15,17 @@ from bowdist.settings import Part
 MAIN = "main"  # the name of the set in a recipe's `[features]`
 
 
+type NumberKind = Literal["unsigned", "signed", "float"]
+type Levels = Mapping[NumberKind, tuple[float, float]]  # the values that are black and white
+
+
 class Decoding(NamedTuple):
     """How a file becomes pixels: the settings of these names in a recipe's `[features]`."""
 
     longest_side: int
+    levels: Levels = {}  # noqa: RUF012 (It is never changed.)
+    bands: tuple[int, int, int] | None = None
+    decoder: int = 2
 
 
 class Picture(NamedTuple):

@@ -48,7 +48,9 @@ def migrate_model(old: dict[str, Any]) -> dict[str, Any]:
     return {
         TAG: "model",
         **_describer(old),
-        "recipe": _settings("recipe", old["recipe"]),
+        "recipe": _settings(
+            "recipe", old["recipe"] | {"features": _features(old["recipe"]["features"])}
+        ),
         "classes": old["classes"],
         "transforms": add_tags(old["steps"]),
         "classifier": {TAG: "classifier", "settings": settings}
@@ -95,7 +97,7 @@ def _describer(old: dict[str, Any]) -> dict[str, Any]:
     return {
         "extractor": {
             TAG: "extractor",
-            "sets": _map(main=_settings("features", extractor["settings"])),
+            "sets": _map(main=_settings("features", _features(extractor["settings"]))),
             "cues": _map(main=extractor["cues"]),
             "color_names": extractor["color_names"],
         },
@@ -107,6 +109,10 @@ def _describer(old: dict[str, Any]) -> dict[str, Any]:
             "poolings": poolings,
         },
     }
+
+
+def _features(table: dict[str, Any]) -> dict[str, Any]:
+    return table | {"decoder": 1}
 
 
 def _settings(tag: str, table: dict[str, Any]) -> dict[str, Any]:

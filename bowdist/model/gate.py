@@ -10,6 +10,7 @@ from bowdist.classify.significance import (
     is_worse_on_same_images,
 )
 from bowdist.classify.validation import FOLDS, fold_count
+from bowdist.corpus.names import normal
 from bowdist.model.model import Model
 
 _FEWEST_TELLING = 5  # test images of a class; with fewer, even losing all of them may be chance
@@ -41,10 +42,17 @@ def object_to(
 def is_same(first: Model, second: Model) -> bool:
     """Whether they were trained alike on the same images, by whichever release."""
     keys = {first.training_key, second.training_key} - {None}
-    is_alike = (first.recipe, first.classes) == (second.recipe, second.classes) and len(keys) <= 1
-    return is_alike and np.array_equal(
-        np.sort(first.training_hashes), np.sort(second.training_hashes)
+    of_the_release = {"features": {"decoder", "levels"}}
+    one, other = (
+        (it.recipe.model_dump(exclude=of_the_release), _classes(it)) for it in (first, second)
     )
+    hashes = np.sort(first.training_hashes), np.sort(second.training_hashes)
+    return one == other and len(keys) <= 1 and np.array_equal(*hashes)
+
+
+def _classes(model: Model) -> list[str]:
+    """The first release kept labels in whichever normal form they came."""
+    return list(map(normal, model.classes))
 
 
 def _object_out_of_fold(new: Model, old: Model, old_name: str) -> str | None:
@@ -54,8 +62,8 @@ def _object_out_of_fold(new: Model, old: Model, old_name: str) -> str | None:
         is_worse = is_worse_on_other_images(now, before)
         return _lower("accuracy", now, before, where, old_name) if is_worse else None
     # A class that is new takes the place of one that is gone, or else counts as never right.
-    counts = dict(zip(old.classes, zip(stored.right, stored.images, strict=True), strict=True))
-    gone = iter([counts.pop(it) for it in set(old.classes) - set(new.classes)])
+    counts = dict(zip(_classes(old), zip(stored.right, stored.images, strict=True), strict=True))
+    gone = iter([counts.pop(it) for it in set(counts) - set(new.classes)])
     pairs = zip(new.classes, now.images, strict=True)
     before = Tally(*zip(*(counts.get(it) or next(gone, (0, n)) for it, n in pairs), strict=True))
     if is_worse_on_other_images(now, before):

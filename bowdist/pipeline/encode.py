@@ -35,13 +35,13 @@ _PARTITION_BYTES = 2**25
 
 def encode_corpus(job: LabelJob, reporter: Reporter | None = None) -> dict[str, Any]:
     """Write vectors.parquet, and return the numbers of images: encoded, new and skipped."""
-    out = WorkFolder(job.out, "encoding")
+    out, reporter = WorkFolder(job.out, "encoding"), reporter or Reporter()
 
     def list_images(mapper: Mapper) -> ImageTable:
         try:
-            return read_corpus(job.source, mapper)
+            return read_corpus(job.source, mapper, job.hints, tell=reporter.note)
         except InputError as error:  # It need have no labels.
-            images = read_unlabelled(job.source, mapper)
+            images = read_unlabelled(job.source, mapper, job.hints)
             warn(f"leaving the labels empty: {error}")
             return images
 

@@ -39,7 +39,7 @@ def update_index(job: IndexJob, reporter: Reporter | None = None) -> dict[str, i
     def plan() -> tuple[ImageTable, Embedder | None]:
         out.check_usable()
         given = Embedder.of_model(read_version(find_current(job.model))) if job.model else None
-        images = read_unlabelled(job.source, inspector(cluster, job.source))
+        images = read_unlabelled(job.source, inspector(cluster, job.source), job.hints)
         refuse_shrinkage(images, before())
         return images, given
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from bowdist.corpus.images import Hints
 from bowdist.errors import InputError, refuse_credentials
 
 DEFAULT_RECIPE = "cl-ditc"
@@ -23,12 +24,22 @@ class ClusterJob(BaseModel):
     workers: int | None = Field(None, ge=1)
     scheduler: str | None = None
     allow_shrink: bool = False
+    split: int | None = None
+    label_pattern: str | None = None
+    columns: tuple[str, ...] = ()
+    image_folder: str | None = None
+
+    @property
+    def hints(self) -> Hints:
+        return Hints(self.split, self.label_pattern, self.columns, self.image_folder)
 
     @classmethod
     def of(cls, settings: Mapping[str, Any] | None = None, **given: Any) -> Self:
         """None leaves an argument its default. `settings` are changes to the recipe, as values."""
         if settings:
             given["changes"] = [f"{key}={_as_toml(it)}" for key, it in settings.items()]
+        if isinstance(columns := given.get("columns"), Mapping):
+            given["columns"] = [f"{role}={name}" for role, name in columns.items()]
         try:
             return cls(**{name: _plain(it) for name, it in given.items() if it is not None})
         except ValidationError as error:
@@ -50,7 +61,6 @@ class TrainJob(ClusterJob):
     words: int | None = None
     kernel: str | None = None
     changes: tuple[str, ...] = ()
-    split: int | None = None
     seed: int = Field(0, ge=0)
     test_share: float = DEFAULT_TEST_SHARE
     cache: str | None = None

@@ -12,9 +12,10 @@ from bowdist.classify.metrics import measure
 from bowdist.corpus.images import Skipped
 from bowdist.corpus.inspection import Mapper
 from bowdist.corpus.masks import attach_masks
+from bowdist.corpus.names import normal
 from bowdist.corpus.source import read_unlabelled
 from bowdist.corpus.table import ImageTable
-from bowdist.errors import InputError
+from bowdist.errors import InputError, warn
 from bowdist.model.files import find_current, read_version
 from bowdist.model.model import Model
 from bowdist.model.prediction_table import labelled_paths, table_bytes
@@ -25,6 +26,7 @@ from bowdist.pipeline.resuming import MOST_FILES_HERE, cluster_for, count_images
 from bowdist.pipeline.shrinkage import count_by_folder, refuse_shrinkage
 from bowdist.pipeline.sizes import worker_bytes
 from bowdist.pipeline.stages.scores import SCORES, score_images, scores_of
+from bowdist.printing import count_of
 from bowdist.runtime.cluster import Cluster
 from bowdist.runtime.mapping import Workspace, cut_by_bytes, map_step
 from bowdist.runtime.needs import Needs, folders_of
@@ -64,7 +66,11 @@ def evaluate(
     Images that the model was trained on are left out, unless there are no others.
     """
     _, model = saved
-    images = ImageTable((corpus.usable.test or corpus.usable).columns, model.classes)
+    images = corpus.usable.test or corpus.usable
+    images = images[images.reading_order()].renamed(
+        "label", {normal(it): it for it in model.classes}
+    )
+    images = ImageTable(images.columns, model.classes)
     if unknown := images.counts("label").keys() - set(model.classes):
         raise InputError(f"the model does not know the class {min(unknown)!r}")
     skipped, parts = list(corpus.skipped()), []
@@ -99,7 +105,9 @@ def label_corpus(job: LabelJob, reporter: Reporter | None = None) -> dict[str, A
         return {**count_images(scored), "by_label": dict(by_label.most_common())}
 
     before = cache(lambda: count_by_folder(() if job.allow_shrink else labelled_paths(table)))
-    return apply_model(job, out, reporter, partial(read_unlabelled, job.source), before, compute)
+    return apply_model(
+        job, out, reporter, partial(read_unlabelled, job.source, hints=job.hints), before, compute
+    )
 
 
 def apply_model[Result](
@@ -134,7 +142,7 @@ def _score(
     job: LabelJob, saved: Saved, images: ImageTable
 ) -> Iterator[tuple[ImageTable, list[Floats]]]:
     """Yield each partition with its hashes and faults, and its usable images' scores."""
-    (version, model), images = saved, attach_masks(images, job.masks)
+    (version, model), images, frames = saved, attach_masks(images, job.masks), 0
     cluster: Cluster = ThreadCluster(job.workers or THREADS, Reporter(quiet=True))
     step = Step(partial(scores_of, model), (), model.decoding)
     if job.scheduler or len(images) > _MOST_IMAGES_FOR_THREADS:
@@ -142,7 +150,13 @@ def _score(
         step = Step(scores_of, (), model.decoding, partial(read_version, version))
     with cluster, using(version), cluster.reporter.stage("predict"):
         cluster.require(_needs(saved, images))
-        yield from map_step(cluster, step, images, cut_by_bytes(images, np.arange(len(images))))
+        for files, scores in map_step(
+            cluster, step, images, cut_by_bytes(images, np.arange(len(images)))
+        ):
+            frames += int(files.column("has_frames").sum())
+            yield files, scores
+    if frames:
+        warn(f"only the first frame or page was read of {count_of(frames, 'file')}")
 
 
 def _write_labels(

@@ -35,7 +35,9 @@ def inspector(cluster: Cluster, source: str) -> Mapper:
 def count_images(images: ImageTable) -> dict[str, int]:
     """Count the usable images, the files that had to be decoded, and those that are skipped."""
     usable, new = int(images.has("fault", "").sum()), int(images.column("is_new").sum())
-    return {"images": usable, "read": new, "skipped": len(images) - usable}
+    counts = {"images": usable, "read": new, "skipped": len(images) - usable}
+    frames = int(images.usable.column("has_frames").sum())
+    return counts | ({"first_frames_only": frames} if frames else {})
 
 
 def work_in[Space: Workspace, Result](

@@ -20,7 +20,7 @@ from bowdist.reduction.pca import Pca
 from bowdist.registry import stored
 from bowdist.settings import Settings
 
-_OF_THE_FILES = "longest_side", "masks", "color_names"
+_OF_THE_FILES = "longest_side", "levels", "bands", "decoder", "masks", "color_names"
 
 
 @stored("recipe")

@@ -19,7 +19,7 @@ from bowdist.storage.files import exists
 from bowdist.storage.folder import Folder
 from bowdist.store.cache import Cache
 from bowdist.store.shards import Shard, Store, contents_of
-from bowdist.store.stamps import read_stamps
+from bowdist.store.stamps import FACTS, read_stamps
 
 KILLED = "the workers died while they read it"
 
@@ -51,7 +51,7 @@ def map_partitions(
 ) -> ImageTable:
     """Bring a step's stores up to date, and return the table with each image's place in them.
 
-    A step that reads files also adds the columns `hash`, `content` and `is_new`, and any faults.
+    A step that reads files also adds the columns that stamps hold, `is_new`, and any faults.
 
     Args:
         where: A mask of the only rows that need the result.
@@ -74,10 +74,9 @@ def map_partitions(
         if (is_new := is_missing & ~np.isin(images.column("size"), sizes)).any():
             check(images[is_new])
         stored = np.unique(contents_of(chain(*shards.values())))
-        # Training images come last, to be still in memory when the codebooks learn from them.
-        tasks = cut_by_bytes(
-            images, rows[np.argsort(~images.has("split", "test")[rows], stable=True)]
-        )
+        order = images.reading_order()
+        tasks = cut_by_bytes(images, order[is_missing[order]])
+        del order
         outcomes = map_step(space.cluster, step, images, tasks, stamps, stored)
         images = _absorb(images, tasks, outcomes, shards)
         space.cache.note_images(images.column("stamp"), images.column("content"))
@@ -162,16 +161,16 @@ def _identify(cluster: Cluster, stamps: Folder, images: ImageTable) -> tuple[Ima
     """Add what each file's stamp tells. Also returns the sizes of the files that are gone."""
     names = batched(stamps.names(), _RECORDS_PER_TASK, strict=False)
     found = cluster.map_light(partial(read_stamps, stamps), names, _MOST_RECORDS_HERE)
-    unknown, is_new = np.zeros(len(images), np.uint64), np.zeros(len(images), np.uint8)
-    images = images.with_columns({"hash": unknown, "content": unknown, "is_new": is_new})
+    kinds = {**FACTS, "is_new": np.uint8}
+    images = images.with_columns({name: np.zeros(len(images), it) for name, it in kinds.items()})
     if not (parts := list(filter(None, found))):
         return images, np.empty(0, int)
     known = ImageTable.concat(parts)
     places = find(images.column("stamp"), known.column("stamp"))
     (codes, faults), (own_codes, own_faults) = known.categories("fault"), images.categories("fault")
-    hashes = {it: np.where(places < 0, 0, known.column(it)[places]) for it in ("hash", "content")}
+    facts = {it: np.where(places < 0, 0, known.column(it)[places]) for it in FACTS}
     codes = np.where(places < 0, own_codes, len(own_faults) + codes[places])
-    images = images.with_columns({**hashes, "fault": Categories(codes, [*own_faults, *faults])})
+    images = images.with_columns({**facts, "fault": Categories(codes, [*own_faults, *faults])})
     return images, known.column("size")[~np.isin(known.column("content"), images.column("content"))]
 
 
@@ -182,7 +181,7 @@ def _absorb(
     shards: dict[Store, list[Shard]],
 ) -> ImageTable:
     """Put what the tasks found of their files into the table, and their shards into `shards`."""
-    columns = {it: images.column(it).copy() for it in ("hash", "content", "is_new")}
+    columns = {it: images.column(it).copy() for it in (*FACTS, "is_new")}
     faults: dict[int, str] = {}
     for rows, (files, written) in zip(tasks, outcomes, strict=True):
         for name, column in columns.items():

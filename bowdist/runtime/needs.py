@@ -95,7 +95,7 @@ def memory_limit() -> int:
 def folders_of(images: ImageTable) -> tuple[str, ...]:
     """Name the folders of the first image and its mask. Any one file may vanish during a job."""
     first = images[np.flatnonzero(images.has("fault", ""))[:1]]
-    files = (it for image in first for it in (image.address, image.mask) if it)
+    files = (it for image in first for it in (image.holder, image.mask) if it)
     return tuple(posixpath.dirname(it) for it in files if not is_web(it))
 
 

@@ -9,13 +9,14 @@ import numpy as np
 
 from bowdist.arrays import Integers
 from bowdist.corpus.columns import is_among
+from bowdist.corpus.decode import has_more_frames
 from bowdist.corpus.reading import FileContent, fetching, signature_of
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import PassingImageError, UnreadableImageError
 from bowdist.features.feature_set import Decoding, Picture
 from bowdist.storage.folder import Folder
 from bowdist.store.shards import Rows, Store
-from bowdist.store.stamps import write_stamps
+from bowdist.store.stamps import FACTS, write_stamps
 
 REMOVED = "removed during the run"
 
@@ -89,14 +90,14 @@ class _Reader:
 
     def __init__(self, images: ImageTable) -> None:
         self._files = list(images)
-        self.columns = {it: np.zeros(len(images), np.uint64) for it in ("hash", "content")}
+        self.columns = {name: np.zeros(len(images), kind) for name, kind in FACTS.items()}
         self.columns["is_new"] = np.ones(len(images), np.uint8)
         self.faults: dict[int, str] = {}
         self.signatures: dict[int, bytes] = {}  # of the rows whose facts are of their own bytes
         self.decoded: list[int] = []  # the pictures' content hashes
 
     def pictures(self, decoding: Decoding, stored: Integers | None) -> Iterator[Picture]:
-        hashes, contents, is_new = self.columns.values()
+        hashes, contents, has_frames, is_new = self.columns.values()
         with fetching(self._files) as fetch:
             for row, file in enumerate(self._files):
                 try:
@@ -106,6 +107,7 @@ class _Reader:
                     hashes[row], contents[row] = content.hashes()
                     is_new[row] = stored is None or not is_among(contents[row], stored)
                     picture = content.decode(decoding) if is_new[row] else None
+                    has_frames[row] = has_more_frames(content.image)
                 except FileNotFoundError:
                     self.faults[row] = REMOVED
                 except UnreadableImageError as error:

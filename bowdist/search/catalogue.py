@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from bowdist.arrays import Bytes, Floats, Integers
+from bowdist.corpus.archives import archive_in
 from bowdist.corpus.listing import hash_text
 from bowdist.corpus.table import ImageTable
 from bowdist.registry import stored
@@ -50,7 +51,8 @@ class Paths:
         path = self._spelling(image)
         if is_url(path) or self.home == os.path.realpath(os.curdir):
             return path
-        return whole if os.path.lexists(whole := posixpath.join(self.home, path)) else path
+        whole = posixpath.join(self.home, path)
+        return whole if any(map(os.path.lexists, [whole, *archive_in(whole)])) else path
 
     def hashes(self) -> Integers:
         """Hash where each path leads, however it was spelt."""

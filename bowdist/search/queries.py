@@ -8,9 +8,8 @@ from PIL.Image import Image
 
 from bowdist.arrays import Floats
 from bowdist.corpus.images import ImageFile, Skipped
-from bowdist.corpus.listing import look_up_images
+from bowdist.corpus.inspection import look_up_images
 from bowdist.corpus.reading import read_or_skip
-from bowdist.features.feature_set import Decoding
 from bowdist.report.sheet import TILE_SIDE, Tile, draw_sheet
 from bowdist.search.index import Index
 from bowdist.search.ranking import Match, Ranker
@@ -33,11 +32,15 @@ def answer_queries(
     return [it if isinstance(it, Skipped) else next(matches) for it in queries]
 
 
-def draw_matches(files: Sequence[ImageFile], answers: Sequence[list[Match] | Skipped]) -> Image:
+def draw_matches(
+    index: Index, files: Sequence[ImageFile], answers: Sequence[list[Match] | Skipped]
+) -> Image:
     """A contact sheet: each readable query, and then its matches."""
 
+    decoding = index.embedder().decoding._replace(longest_side=TILE_SIDE)
+
     def tile(path: str, caption: str) -> Tile:
-        decoded = read_or_skip(look_up_images([path])[0], Decoding(TILE_SIDE))
+        decoded = read_or_skip(look_up_images([path])[0], decoding)
         return Tile(None if isinstance(decoded, Skipped) else decoded.rgb, caption, path)
 
     return draw_sheet(

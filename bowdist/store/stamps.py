@@ -1,8 +1,8 @@
 """What is known of files' content, in Parquet partitions that never change and that runs share.
 
-A row leads from a file's stamp to its `hash`, to the `content` hash that also covers its mask, and
-to any `fault` of its own bytes. The first row of each content also has its `signature`. No row
-names a file.
+A row leads from a file's stamp to its `hash`, to the `content` hash that also covers its mask, to
+whether it `has_frames` past the first, and to any `fault` of its own bytes. The first row of each
+content also has its `signature`. No row names a file.
 """
 
 from collections.abc import Sequence
@@ -17,7 +17,8 @@ from bowdist.corpus.columns import is_among, parquet_bytes, read_parquet, to_arr
 from bowdist.corpus.table import ImageTable
 from bowdist.storage.folder import Folder
 
-KNOWN = ["stamp", "size", "hash", "content", "fault"]
+FACTS = {"hash": np.uint64, "content": np.uint64, "has_frames": np.uint8}
+KNOWN = ["stamp", "size", *FACTS, "fault"]
 
 
 def write_stamps(folder: Folder, images: ImageTable, signatures: Sequence[bytes]) -> None:

@@ -19,7 +19,10 @@ def csv_bytes(columns: Sequence[str], rows: Cells, *, header: bool = True) -> by
     writer = csv.writer(text)
     writer.writerows([columns] if header else [])
     writer.writerows([_cell(*pair) for pair in zip(columns, row, strict=True)] for row in rows)
-    return text.getvalue().encode(errors="surrogateescape")
+    # A file's name may hold bytes that are not UTF-8, for which readers would refuse the table.
+    return (
+        text.getvalue().encode(errors="surrogateescape").decode(errors="backslashreplace").encode()
+    )
 
 
 def write_csv(folder: Folder, name: str, columns: Sequence[str], rows: Cells) -> None:

@@ -130,5 +130,6 @@ def test_bad_input_gets_one_line_and_changes_nothing(
     before = set(tmp_path.rglob("*"))
     process = bowdist(*arguments.split(), cwd=tmp_path)
     assert (process.returncode, process.stdout) == (2, "")
-    assert re.fullmatch(f"error: .*{cause}.*\n", process.stderr)
+    account = r"(layout .*\nclasses .*\n( .*\n)+)?"
+    assert re.fullmatch(f"{account}error: .*{cause}.*\n", process.stderr)
     assert set(tmp_path.rglob("*")) == before

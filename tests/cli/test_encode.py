@@ -61,7 +61,8 @@ def test_vectors_come_with_their_labels_and_an_unreadable_file_is_listed(
 
 
 @pytest.mark.parametrize(
-    ("source", "cause"), [("photos", "1.jpg is in no class folder"), ("list.csv", "no header row")]
+    ("source", "cause"),
+    [("photos", "1.jpg is in no class folder"), ("list.csv", "no column of labels")],
 )
 def test_a_source_needs_no_labels(encode, synthetic, tmp_path, source, cause):
     names = ["photos/1.jpg", "photos/2.jpg", "photos/may/3.jpg"]

@@ -5,6 +5,8 @@ import shutil
 import pytest
 from PIL import Image
 
+from benchmarks.proxy import counting
+from bowdist.corpus.reading import fetching
 from bowdist.corpus.source import read_corpus
 from bowdist.pipeline.index import update_index
 from bowdist.pipeline.job import IndexJob, LabelJob, TrainJob
@@ -14,6 +16,7 @@ from bowdist.pipeline.train import train
 from bowdist.runtime.progress import Reporter
 from bowdist.storage.folder import Folder
 from tests.cluster.keys import ACCESS_KEY, SECRET_KEY
+from tests.packing import as_parquet, as_webdataset, as_zip
 from tests.runs import learned
 
 pytestmark = pytest.mark.slow
@@ -146,3 +149,27 @@ def test_a_disk_and_an_object_store_give_the_same_results(
         texts = search.stdout, Folder.at(root).read("labels/labels.csv").decode()
         results.append([learned(f"{root}/run"), *(it.replace(root, "") for it in texts)])
     assert results[0] == results[1]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "pack"), [("tar", as_webdataset), ("parquet", as_parquet), ("zip", None)]
+)
+def test_archives_are_read_with_no_request_for_each_image(bucket, monkeypatch, suffix, pack):
+    samples = [(f"{it:04}", it.to_bytes(2) * 500, str(it % 3)) for it in range(1000)]
+    if suffix == "zip":
+        data = as_zip({f"{label}/{name}.jpg": it for name, it, label in samples})
+    else:
+        data = pack(samples, 250) if suffix == "parquet" else pack(samples)
+    bucket.pipe(f"bucket/packed-{suffix}/a.{suffix}", data)
+    with (
+        counting(os.environ["AWS_ENDPOINT_URL"]) as (url, requests),
+        monkeypatch.context() as patch,
+    ):
+        patch.setenv("AWS_ENDPOINT_URL", url)
+        bucket.clear_instance_cache()
+        corpus = read_corpus(f"s3://bucket/packed-{suffix}")
+        with fetching(corpus) as fetch:
+            found = sorted((fetch(it), it.label) for it in corpus)
+    bucket.clear_instance_cache()
+    assert found == [it[1:] for it in samples]
+    assert 0 < len(requests) < 40, requests

@@ -171,7 +171,6 @@ REFUSED = {
     "empty file": b"",
     "90000000x1 has a side over the limit": encode(Image.new("1", (90_000_000, 1)), "PNG"),
     "not an image": b"<html>Not found</html>",
-    "floating-point": encode(np.ones((2, 2), np.float32), "TIFF"),
     "11000x11000 is larger than the limit": bitmap_header(11_000),
     "larger than the limit of 120 megapixels": bitmap_header(60_000),
 }

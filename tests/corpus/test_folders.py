@@ -142,8 +142,6 @@ def test_a_class_folder_that_cannot_be_opened_stops_the_run(tmp_path, make_files
     [
         (["notes.txt"], "no images found"),
         (["1.jpg"], "1.jpg is in no class folder"),
-        (["cat/1.jpg", "loose.jpg"], "loose.jpg is in no class folder"),
-        (["train/cat/1.jpg", "test/1.jpg"], "test/1.jpg is in no class folder"),
         (["train/cat/1.jpg", "dog/1.jpg"], "mixes split folders .*'train'.*'dog'"),
         (["cat/1.jpg", "dog/1.jpg", "test/1.jpg"], "mixes split folders .*'test'.*'cat'"),
     ],

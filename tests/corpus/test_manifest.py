@@ -74,10 +74,10 @@ def test_paths_are_relative_to_the_manifest_or_absolute(anywhere, make_files):
     ("text", "message"),
     [
         ("", "no header row"),
-        ("file,class\nimg/1.jpg,a", "no header row"),
+        ("foto,art\n1,a", "no header row"),
         ("path,label", "no images found"),
         ("title\npath,label,Label", "line 2: two columns are named 'label'"),
-        (CLEAN + "\nx.jpg,a,dev", "line 6: unknown split 'dev'"),
+        (CLEAN + "\nx.jpg,a,later", "line 6: unknown split 'later'"),
         ('path,label,note\na.jpg,a,"two\nlines"\nb.jpg', "line 4: 'b.jpg' has no label"),
         (CLEAN + ",a", "line 5: the path is empty"),
         (CLEAN + "x\0/1.jpg,a", "line 5: .* is not a path"),

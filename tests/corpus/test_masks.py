@@ -6,6 +6,7 @@ from bowdist.corpus.masks import attach_masks
 from bowdist.corpus.reading import read_or_skip
 from bowdist.corpus.source import read_corpus
 from bowdist.errors import InputError
+from bowdist.features.feature_set import Decoding
 
 
 @pytest.fixture
@@ -47,4 +48,4 @@ def test_a_mask_of_sixteen_bits_may_use_any_part_of_their_range(tmp_path, value)
         (tmp_path / name).mkdir(parents=True)
         Image.fromarray(pixels).save(tmp_path / name / "1.png")
     (image,) = attach_masks(read_corpus(f"{tmp_path}/images"), f"{tmp_path}/masks")
-    assert np.array_equal(read_or_skip(image, 32).mask.any(axis=2), bright)
+    assert np.array_equal(read_or_skip(image, Decoding(32)).mask.any(axis=2), bright)

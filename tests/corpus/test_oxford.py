@@ -1,7 +1,7 @@
 import pytest
 from scipy.io import savemat
 
-from bowdist.corpus.images import Skipped
+from bowdist.corpus.images import Hints, Skipped
 from bowdist.corpus.source import read_corpus
 from bowdist.errors import InputError
 
@@ -24,7 +24,7 @@ def flowers102(tmp_path, make_files):
 
 
 def rows(source, split=None):
-    return [(image.label, image.split) for image in read_corpus(str(source), split=split)]
+    return [(image.label, image.split) for image in read_corpus(str(source), hints=Hints(split))]
 
 
 def test_flowers17_has_80_images_a_class_and_a_choice_of_split(flowers17):

@@ -5,7 +5,8 @@ import sys
 import pytest
 
 from bowdist.corpus import inspection, listing
-from bowdist.corpus.listing import find_images
+from bowdist.corpus.images import Hints
+from bowdist.corpus.inspection import find_images
 from bowdist.corpus.source import read_corpus, read_unlabelled
 from bowdist.errors import InputError
 
@@ -14,14 +15,15 @@ from bowdist.errors import InputError
     ("name", "split", "message"),
     [
         ("absent", None, "cannot read .*absent: no such file or folder"),
-        ("pets.zip", None, "neither a folder nor a CSV manifest"),
+        ("pets.zip", None, "truncated, damaged, or no archive"),
+        ("pets.rar", None, "no folder, no readable archive .* and no list"),
         ("pets", 1, "--split is for Flowers 17"),
     ],
 )
 def test_a_wrong_source_is_refused(anywhere, make_files, name, split, message):
-    make_files(anywhere, "pets.zip", "pets/cat/1.jpg")
+    make_files(anywhere, "pets.zip", "pets.rar", "pets/cat/1.jpg")
     with pytest.raises(InputError, match=message):
-        read_corpus(f"{anywhere}/{name}", split=split)
+        read_corpus(f"{anywhere}/{name}", hints=Hints(split))
 
 
 def test_an_unknown_protocol_is_refused():

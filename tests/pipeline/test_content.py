@@ -14,7 +14,7 @@ import pytest
 from PIL import Image
 
 import bowdist
-from bowdist.corpus.listing import find_images
+from bowdist.corpus.inspection import find_images
 from bowdist.features.cues import CUES
 from bowdist.pipeline.index import update_index
 from bowdist.pipeline.job import IndexJob, LabelJob

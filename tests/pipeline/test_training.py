@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from bowdist.corpus.listing import find_images
+from bowdist.corpus.inspection import find_images
 from bowdist.corpus.source import read_corpus
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
@@ -148,7 +148,7 @@ def test_unreadable_images_are_listed_and_odd_ones_used(run, corpus, tmp_path):
     counts = run()["images"]
     assert (counts["train"] + counts["test"], counts["skipped"]) == (75, 2)
     assert read_rows(tmp_path / "run/skipped.csv") == [
-        {"path": str(first.with_name("empty\udcff.png")), "reason": "empty file"},
+        {"path": str(first.with_name("empty\\xff.png")), "reason": "empty file"},
         {"path": str(first.with_name("half.jpg")), "reason": "truncated or damaged image"},
     ]
 

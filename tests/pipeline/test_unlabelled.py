@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from bowdist.corpus.decode import decode_image
-from bowdist.corpus.listing import find_images
+from bowdist.corpus.inspection import find_images
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
 from bowdist.features.feature_set import Decoding, Picture

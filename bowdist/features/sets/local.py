@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field, StrictBool
+from pydantic import AfterValidator, Field, FiniteFloat, StrictBool
 
 from bowdist.arrays import Bytes, Floats, read_only
 from bowdist.features.contrast import Contrast, enhance
 from bowdist.features.cue import Cue
-from bowdist.features.feature_set import Decoding, FeatureSet, Picture
+from bowdist.features.feature_set import Decoding, FeatureSet, NumberKind, Picture
 from bowdist.features.grid import count_grid, describe_grid, scale_for
 from bowdist.features.keypoints import describe_keypoints
 from bowdist.features.lattice import CELL, PATCH
@@ -27,6 +27,14 @@ from bowdist.settings import Count, FilePath, OneOrMore, Positive
 
 SMALLEST_PATCH = 8
 
+
+def _check_rising(levels: tuple[float, float]) -> tuple[float, float]:
+    if levels[0] >= levels[1]:
+        raise ValueError("black must be below white")
+    return levels
+
+
+Span = Annotated[tuple[FiniteFloat, FiniteFloat], AfterValidator(_check_rising)]
 Length = Annotated[Count, Field(ge=PATCH, le=8192)]
 PatchSize = Annotated[Count, Field(ge=SMALLEST_PATCH)]
 
@@ -36,6 +44,9 @@ class Features(FeatureSet):
 
     kind: Literal["patches"] = "patches"
     longest_side: Length = 1024
+    levels: dict[NumberKind, Span] = {}  # noqa: RUF012 (pydantic copies it)
+    bands: tuple[Count, Count, Count] | None = None
+    decoder: Literal[1, 2] = 2
     resize: tuple[Length, Length] | None = None
     contrast: Contrast = "none"
     frame: StrictBool = False
@@ -50,7 +61,7 @@ class Features(FeatureSet):
 
     @property
     def decoding(self) -> Decoding:
-        return Decoding(self.longest_side)
+        return Decoding(self.longest_side, self.levels, self.bands, self.decoder)
 
     @property
     def finds_foreground(self) -> bool:

@@ -1,5 +1,8 @@
 """Stage: listing the corpus, and refusing all that can be refused before an image is decoded."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 from bowdist.corpus.masks import attach_masks
 from bowdist.corpus.source import read_corpus
 from bowdist.corpus.split import check_test_share, check_trainable
@@ -15,6 +18,7 @@ from bowdist.pipeline.run import Run
 from bowdist.pipeline.shrinkage import refuse_shrinkage
 from bowdist.pipeline.sizes import Sizes
 from bowdist.pipeline.stages.descriptors import Cues, open_descriptors
+from bowdist.pipeline.stages.levels import with_levels
 from bowdist.recipes.color_names import read_color_names
 from bowdist.recipes.loading import load_recipe
 from bowdist.recipes.recipe import Recipe
@@ -48,9 +52,9 @@ def plan_run(
     """Return a job's run and its images, having written nothing.
 
     Images that are `given` take the place of SOURCE, and may have no labels. `cues` are those to
-    store, if other runs need more than this one.
+    store, if other runs need more than this one. Without a cluster it only checks the job.
     """
-    cluster = cluster or ThreadCluster(1, Reporter(quiet=True))
+    is_check, cluster = cluster is None, cluster or ThreadCluster(1, Reporter(quiet=True))
     recipe_of(job)
     check_test_share(job.test_share)
     out = WorkFolder(job.out)
@@ -69,7 +73,7 @@ def plan_run(
             "than this recipe; train once without it"
         )
 
-    images = given or read_corpus(job.source, inspector(cluster, job.source), split=job.split)
+    images = given or list_corpus(job, cluster, cluster.reporter.note)
     images = attach_masks(images, features.masks)
     compare_with_last_run(job, images)
     if images.classes or recipe.encoder_uses_labels:
@@ -78,12 +82,29 @@ def plan_run(
     training = counts.get("train", 0) + round((1 - job.test_share) * counts.get("", 0))
     _check_size(sizes := Sizes(recipe, len(images.classes), max(1, training)))
     needs = Needs(folders_of(images), sizes.worker, sizes.workers_together)
+    if not kept and not is_check:
+        recipe = with_levels(cluster, recipe, images)
+        extractor = replace(extractor, sets=recipe.sets)
     cache = Cache(out.cache_folder(job.cache))
     cues = (cues or recipe.cues) if job.store_descriptors else {}
     stored = open_descriptors(cache, extractor, cues)
     return Run(
         cluster, cache, needs, recipe=recipe, descriptors=stored, seed=job.seed, kept=kept
     ), images
+
+
+def list_corpus(job: TrainJob, cluster: Cluster, tell: Callable[[str], None]) -> ImageTable:
+    reason = "" if job.test_share else "as --test-share is 0"
+    if job.out and always_trains_on_val(Folder.at(job.out)):
+        reason = "as it always was in this run folder; a new folder would test on it"
+    mapper = inspector(cluster, job.source)
+    return read_corpus(job.source, mapper, job.hints, trains_on_val=reason, tell=tell)
+
+
+def always_trains_on_val(out: Folder) -> bool:
+    """Whether the first release began this run, which then goes on as it was."""
+    metrics = out.read_json(METRICS)
+    return metrics is not None and bool(metrics.get("always_trains_on_val", True))
 
 
 def compare_with_last_run(job: TrainJob, images: ImageTable) -> None:

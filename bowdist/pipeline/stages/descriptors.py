@@ -7,7 +7,7 @@ from functools import partial
 from statistics import fmean
 
 from bowdist.corpus.decode import fitted_size_of
-from bowdist.corpus.reading import decoder_key
+from bowdist.corpus.reading import decoder_key, read_file
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import UnreadableImageError
 from bowdist.features.cues import CUES
@@ -18,7 +18,6 @@ from bowdist.pipeline.run import Descriptors, Run, array_name
 from bowdist.pipeline.sizes import check_room, vector_bytes, word_bytes
 from bowdist.runtime.mapping import map_partitions
 from bowdist.runtime.step import Step
-from bowdist.storage.files import read_bytes
 from bowdist.store.cache import Cache
 from bowdist.store.shards import Rows, Store
 
@@ -62,7 +61,7 @@ def _check_disk(run: Run, cues: Cues, new: ImageTable) -> None:
     for file in new[:: 1 + len(new) // _IMAGES_MEASURED] if not run.cache.folder.is_remote else ():
         with suppress(UnreadableImageError, OSError, MemoryError):
             # From headers alone: decoding a bad file could crash the driver.
-            sizes.append(fitted_size_of(read_bytes(file.address), extractor.main.longest_side))
+            sizes.append(fitted_size_of(read_file(file), extractor.main.longest_side))
     if not sizes:
         return
     patches = {k: fmean(extractor.sets[k].count_patches(*it) for it in sizes) for k in cues}

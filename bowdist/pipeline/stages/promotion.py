@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bowdist.classify.metrics import Tally
+from bowdist.corpus.names import normal
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError, warn
 from bowdist.model.files import read_version
@@ -55,7 +56,7 @@ def _object(run: Run, test: ImageTable, model: Model, current: Folder) -> str | 
     # No rerun needs the old model's scores, so they are not recorded as used.
     aside = replace(run, cache=Cache(run.cache.folder))
     fair, store = score_images(aside, test[~np.isin(test.column("hash"), seen)], current, old)
-    fair, numbers = fair.usable, {label: at for at, label in enumerate(model.classes)}
-    said = np.array([numbers.get(it, -1) for it in old.classes])[likeliest(fair, store)[0]]
+    fair, numbers = fair.usable, {normal(label): at for at, label in enumerate(model.classes)}
+    said = np.array([numbers.get(normal(it), -1) for it in old.classes])[likeliest(fair, store)[0]]
     new_right, old_right = (it == fair.labels for it in (fair.categories("predicted").codes, said))
     return object_to(model, old, current.name[:SHORT], fair.labels, new_right, old_right)

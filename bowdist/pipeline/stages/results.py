@@ -11,6 +11,7 @@ from bowdist.model.history import Version
 from bowdist.model.model import Model
 from bowdist.pipeline.run import Run, Vectors
 from bowdist.pipeline.sizes import Sizes
+from bowdist.pipeline.stages.corpus import always_trains_on_val
 from bowdist.storage.folder import Folder
 from bowdist.store.exports import image_columns, write_parquet
 from bowdist.store.tables import write_csv
@@ -36,6 +37,8 @@ def write_results(
         "images": {"train": training, "test": len(test), "skipped": len(skipped)},
         "class_sizes": images.counts("label"),
         "test_copies": int(np.isin(test.column("hash"), model.training_hashes).sum()),
+        "first_frames_only": int(images.column("has_frames").sum()),
+        "always_trains_on_val": always_trains_on_val(out),
         "descriptors": sum(run.descriptors.count(images, it) for it in run.recipe.cues),
         "vector_length": model.vector_length,
         "chosen": {
