@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import subprocess
@@ -8,16 +9,18 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from distributed import LocalCluster
 from hypothesis import settings
 
 from bowdist.corpus.synthetic import draw_corpus
 from bowdist.pipeline.job import TrainJob
 from bowdist.pipeline.train import train
 from bowdist.recipes.loading import load_recipe
+from bowdist.runtime.local_cluster import local_cluster
 
 # Prefect reads its settings when it is first imported, which may be before any fixture runs.
 os.environ.update(PREFECT_SERVER_ANALYTICS_ENABLED="false", DO_NOT_TRACK="1")
+
+gc.set_threshold(100_000)  # as the command does; the scheduler shares this process
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -95,13 +98,7 @@ def wait_until():
 @pytest.fixture(scope="session")
 def scheduler():
     """One real cluster for all these tests, which would otherwise each wait for their own."""
-    with LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        worker_dashboard_address="127.0.0.1:0",
-    ) as cluster:
+    with local_cluster(2) as cluster:
         yield cluster.scheduler_address
 
 

@@ -61,7 +61,11 @@ class DaskCluster(Cluster):
         # Dask warns of a large message, such as that of a shared value.
         with self._explaining(), warnings.catch_warnings(action="ignore", category=UserWarning):
             columns = needs, functions, list(firsts), *others
-            return list(client.map(_run_task, *columns, key=keys, batch_size=_TASKS_PER_MESSAGE))
+            # For a pure function Dask would pickle each argument three times more, to hash it.
+            futures = client.map(
+                _run_task, *columns, key=keys, pure=False, batch_size=_TASKS_PER_MESSAGE
+            )
+        return list(futures)
 
     def share(self, value: Any) -> Any:
         """Unlike scattered data, it outlives the workers that hold it."""
