@@ -8,12 +8,13 @@ from itertools import batched, chain
 import numpy as np
 
 from bowdist.arrays import Array, Integers
-from bowdist.corpus.columns import Categories, find
+from bowdist.corpus.columns import Categories, find, is_among
 from bowdist.corpus.reading import decoder_key
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import BowdistError, KilledWorkerError
 from bowdist.runtime.cluster import Cluster
 from bowdist.runtime.needs import Needs
+from bowdist.runtime.processes import release_memory
 from bowdist.runtime.step import REMOVED, Outcome, Step, run_step
 from bowdist.storage.files import exists
 from bowdist.storage.folder import Folder
@@ -59,6 +60,7 @@ def map_partitions(
         size: The fewest images that are worth such a task.
         check: May refuse the images that are about to be computed.
     """
+    release_memory()
     shards = {store: _look_up(space, store) for store in step.stores}
     stamps = None
     if step.decoding:
@@ -163,15 +165,15 @@ def _identify(cluster: Cluster, stamps: Folder, images: ImageTable) -> tuple[Ima
     found = cluster.map_light(partial(read_stamps, stamps), names, _MOST_RECORDS_HERE)
     kinds = {**FACTS, "is_new": np.uint8}
     images = images.with_columns({name: np.zeros(len(images), it) for name, it in kinds.items()})
-    if not (parts := list(filter(None, found))):
+    if not (known := ImageTable.concat(filter(None, found))):
         return images, np.empty(0, int)
-    known = ImageTable.concat(parts)
     places = find(images.column("stamp"), known.column("stamp"))
     (codes, faults), (own_codes, own_faults) = known.categories("fault"), images.categories("fault")
     facts = {it: np.where(places < 0, 0, known.column(it)[places]) for it in FACTS}
     codes = np.where(places < 0, own_codes, len(own_faults) + codes[places])
     images = images.with_columns({**facts, "fault": Categories(codes, [*own_faults, *faults])})
-    return images, known.column("size")[~np.isin(known.column("content"), images.column("content"))]
+    is_gone = ~is_among(known.column("content"), np.sort(images.column("content")))
+    return images, known.column("size")[is_gone]
 
 
 def _absorb(

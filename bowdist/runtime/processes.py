@@ -1,6 +1,7 @@
-"""The processes of local workers: their environment, and a head start on their imports."""
+"""Processes' settings: local workers' environment and head start, and the driver's heap."""
 
 import atexit
+import ctypes
 import os
 import signal
 import sys
@@ -40,6 +41,12 @@ def start_importing() -> None:
     os.environ["DASK_DISTRIBUTED__WORKER__MULTIPROCESSING_METHOD"] = "forkserver"
     # It would otherwise outlive a command that turns out not to need it.
     atexit.register(os.kill, vars(forkserver)["_forkserver"]._forkserver_pid, signal.SIGKILL)
+
+
+def release_memory() -> None:
+    """Hand back the gaps that copies of a table leave in glibc's heap, too small to use again."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 @contextmanager

@@ -7,9 +7,11 @@ from functools import partial
 
 import numpy as np
 
+from bowdist.corpus.columns import is_among
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
 from bowdist.runtime.mapping import Workspace, map_partitions
+from bowdist.runtime.processes import release_memory
 from bowdist.runtime.step import Step
 from bowdist.search.catalogue import VECTORS, Catalogue, Codes
 from bowdist.search.codes import Coder
@@ -25,6 +27,7 @@ _IMAGES_PER_TASK = 2048
 
 def update_catalogue(space: Workspace, index: Index, images: ImageTable, vectors: Store) -> int:
     """Publish the catalogue of these images, and return the number that have left it."""
+    release_memory()
     catalogue = Catalogue.of(images, vectors)
     before, codes, dropped = _compare(index, catalogue)
     if len(images) >= FEWEST_CODED:
@@ -41,7 +44,7 @@ def _compare(index: Index, new: Catalogue) -> tuple[Index | None, Codes | None, 
     with suppress(InputError):  # It is damaged.
         if before := Index.read(index.folder):
             old = before.catalogue(with_codes=False)
-            is_kept = np.isin(old.contents, new.contents)
+            is_kept = is_among(old.contents, np.sort(new.contents))
             if not is_kept.all():
                 is_kept |= np.isin(old.paths.hashes(), new.paths.hashes())
             codes = old.codes if before.embedder_name == index.embedder_name else None
@@ -59,6 +62,7 @@ def _code(space: Workspace, images: ImageTable, vectors: Store, earlier: Codes |
     store = space.cache.store("codes", [vectors.name, coder], {_BITS: 1})
     step = Step(partial(_code_vectors, vectors, coder, store), [store])
     images = map_partitions(space, step, images, following=vectors, size=_IMAGES_PER_TASK)
+    release_memory()
     return Codes(coder, learned_at, store.gather(images, _BITS))
 
 
