@@ -30,11 +30,19 @@ class Listing(NamedTuple):
         what = first.path if count == 1 else f"{count:,} files such as {first.path}"
         return Listing(self.images[~rows], self.layout, [*self.left_out, f"{what}: {why}"])
 
+    def with_testable_split(self) -> Listing:
+        """If only `train` is left, have bowdist split that, so that there is something to test."""
+        if self.images.select("split")[self.images.has("fault", "")].counts("split").keys() != {
+            "train"
+        }:
+            return self
+        return self._replace(images=self.images.renamed("split", {"train": ""}))
+
 
 def give_account(listing: Listing, testing: str = "") -> Iterator[str]:
     """Yield the lines that tell of a source. `testing` says how its splits will be used."""
     images = listing.images.usable
-    yield from _lines("layout", [listing.layout])
+    yield from _lines("layout", listing.layout.split("\n"))
     if images.classes:
         splits = [it for it in _SPLITS if it in images.counts("split")]
         sizes = [images.select("label")[images.has("split", it)].counts("label") for it in splits]

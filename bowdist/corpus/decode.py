@@ -40,6 +40,7 @@ _OTHER_THINGS = {
     rb"version https://git-lfs": "a Git LFS pointer, not the image: `git lfs pull` fetches that",
     rb"(\.\./)*/?(\.git/)?annex/objects/": "a git-annex pointer, not the image",
     rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|head)": "not an image, but a web page",
+    rb"PK\x03\x04|PAR1|.{257}ustar": "not an image, but an archive",
     rb"\0{132}": "not an image: it starts with zeros, as a download that never finished does",
     rb"8BPS|\xff\x0a|\0\0\0\x0cJXL |v/1\x01|qoif|.{128}DICM|\s*(<\?xml[^>]*>\s*)?<svg": FOREIGN,
 }

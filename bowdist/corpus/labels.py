@@ -32,7 +32,8 @@ def label_of(value: Any, subject: str) -> str:
 def sidecars_of(image: str, suffix: str) -> list[str]:
     """Name where an image's label may be. WebDataset ends a sample's name at its first dot."""
     folder, name = posixpath.split(image)
-    stems = dict.fromkeys([posixpath.splitext(name)[0], name.partition(".")[0]])
+    sample, *kinds = name.split(".")
+    stems = [posixpath.splitext(name)[0], sample, f"{sample}.output"][: 3 if kinds[1:] else 1]
     return [posixpath.join(folder, it + suffix) for it in stems]
 
 

@@ -1,5 +1,6 @@
 """Telling from a tree of folders which are splits, which are classes, and which are neither."""
 
+import posixpath
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from statistics import median
@@ -12,10 +13,8 @@ from bowdist.errors import InputError
 STRAY, NO_LABELS = "in no class folder", "no labels"
 
 _SMALLER_BY = 20  # A folder so much smaller than its neighbour's own folders is hardly a class.
-_SETTLE = (
-    "name the right folder as SOURCE, or say which part of a path is its label, as "
-    "--label-pattern '^([^/]+)/' does for the first folder"
-)
+BY_FIRST_FOLDER = "--label-pattern '^([^/]+)/' takes labels from the first folder"
+BY_OWN_FOLDER = "--label-pattern '([^/]+)/[^/]+$' takes labels from each image's own folder"
 
 
 class Place(NamedTuple):
@@ -60,12 +59,14 @@ class Layout:
 
     Attributes:
         wrapper: The folders that were seen through to reach the splits or the classes.
+        rivals: Folders inside the classes that look as if they could be the classes meant.
     """
 
     def __init__(self, source: str, sizes: Mapping[Way, int]) -> None:
         self.places: dict[Way, Place] = {}
         self.classes: set[str] = set()
         self.wrapper: Way = ()
+        self.rivals: list[str] = []
         self._source, root = source, _Folder(())
         for way, size in sorted(sizes.items()):
             folder = root
@@ -94,7 +95,7 @@ class Layout:
                 self._visit(it, split)
         elif holders := _holders(children) or shards * (len(shards) > 1):
             other = min(children.keys() - holders, default=holders[-1])
-            raise self._mixture("folders that hold a corpus", holders[0], other)
+            raise self._mixture("folders that hold a corpus", children[holders[0]], other)
         else:
             self._visit_classes(children, split)
 
@@ -106,14 +107,23 @@ class Layout:
             else:
                 self._visit(children[name], splits[name])
         for name in sorted(children.keys() - splits.keys()):
-            may_have_labels = name in self.classes or not self.classes or children[name].branches
-            if may_have_labels or len(set(splits.values())) == 1:
-                raise self._mixture("split folders", min(splits), name)
-            self._leave_out(children[name], "no labels, and in no split")
+            has_splits = len(set(splits.values())) > 1 and self.classes
+            if has_splits and names.MASK_FOLDER.fullmatch(name):
+                self._leave_out(children[name], "masks, by its name")
+            elif has_splits and name not in self.classes and not children[name].branches:
+                self._leave_out(children[name], "no labels, and in no split")
+            else:
+                raise self._mixture("split folders", children[min(splits)], name)
 
     def _visit_classes(self, children: _Children, split: str) -> None:
         self.classes |= children.keys()
         inner = {} if split else _splits_inside(children)
+        if len(corpora := [name for name, it in children.items() if _is_a_corpus(it)]) > 1:
+            raise InputError(
+                f"{self._source} holds several corpora with splits of their own "
+                f"({corpora[0]!r}, {corpora[1]!r}): name one as SOURCE; or {BY_FIRST_FOLDER}"
+            )
+        self.rivals = [] if inner or len(children) < 2 else _rivals(children)
         for label, top in children.items():
             self.places[top.way] = Place(label, split)
             for name, child in top.children.items():
@@ -134,9 +144,13 @@ class Layout:
     def _leave_out(self, top: _Folder, why: str) -> None:
         self.places |= {it.way: Place(why_not=why, top=top.way) for it in top.tree()}
 
-    def _mixture(self, kind: str, one: str, other: str) -> InputError:
-        others = f"other folders of images ({other!r})"
-        return InputError(f"{self._source} mixes {kind} ({one!r}) with {others}: {_SETTLE}")
+    def _mixture(self, kind: str, one: _Folder, other: str) -> InputError:
+        *above, name = one.way
+        return InputError(
+            f"{posixpath.join(self._source, *above)} mixes {kind} ({name!r}) with other folders of "
+            f"images ({other!r}): name the right folder as SOURCE; or "
+            f"{BY_OWN_FOLDER if one.children else BY_FIRST_FOLDER}"
+        )
 
 
 def _copies(children: _Children) -> list[str]:
@@ -163,7 +177,14 @@ def _is_a_thing(splits: Mapping[str, str], children: _Children) -> bool:
 
 
 def _is_shard(name: str, folder: _Folder) -> bool:
-    return bool(names.SHARD.fullmatch(name) or (folder.branches and names.PART.fullmatch(name)))
+    is_part = names.PART.fullmatch(name) and folder.branches and not _is_a_corpus(folder)
+    return bool(names.SHARD.fullmatch(name) or is_part)
+
+
+def _is_a_corpus(folder: _Folder) -> bool:
+    """Whether it holds several splits, and class folders in those."""
+    splits = names.splits_among(branches := folder.branches)
+    return len(set(splits.values())) > 1 and any(branches[it].branches for it in splits)
 
 
 def _holders(children: _Children) -> list[str]:
@@ -174,6 +195,13 @@ def _holders(children: _Children) -> list[str]:
         if all(_SMALLER_BY * it.size <= usual for it in children.values() if not it.branches):
             return divided
     return list(filter(names.CONTAINER.fullmatch, divided))
+
+
+def _rivals(classes: _Children) -> list[str]:
+    """Find the folders that every class has, or those of the only class that has any."""
+    divided = [frozenset(it.branches) for it in classes.values() if it.branches]
+    is_telling = len(set(divided)) == 1 and len(divided) in (1, len(classes))
+    return sorted(divided[0]) if is_telling else []
 
 
 def _splits_inside(classes: _Children) -> dict[str, str]:

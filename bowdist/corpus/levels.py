@@ -9,12 +9,13 @@ from bowdist.arrays import Array, Bytes
 from bowdist.features.feature_set import Levels, NumberKind
 
 _KINDS: Mapping[str, NumberKind] = {"u": "unsigned", "i": "signed", "f": "float"}
+_NO_DATA, _HUGE = (-9999, -99999), 1e30
 _OVERSHOOT = 0.1  # as resampling and sharpening leave in floats
 
 
 def extremes(values: Array) -> Levels:
     """Return the least and the greatest value, under the kind of number that they are."""
-    finite = values[np.isfinite(values)] if values.dtype.kind == "f" else values
+    finite = values if values.dtype.kind == "u" else values[~_is_missing(values)]
     if not finite.size:
         return {}
     return {_KINDS[values.dtype.kind]: (float(finite.min()), float(finite.max()))}
@@ -33,6 +34,10 @@ def to_bytes(values: Array, levels: Levels) -> Bytes:
         return values
     kind = _KINDS[values.dtype.kind]
     black, white = levels.get(kind) or levels_for(extremes(values)).get(kind, (0, 1))
+    if kind == "float":
+        values = np.where(
+            _is_missing(values), black, values.astype(np.promote_types(values.dtype, "f4"))
+        )
     scaled: Array = np.subtract(values, black, dtype=np.promote_types(values.dtype, np.float32))
     # Whole numbers fall into 256 equal bins, which keeps their upper bits.
     scaled = (
@@ -40,7 +45,13 @@ def to_bytes(values: Array, levels: Levels) -> Bytes:
         if kind == "float"
         else scaled * 256 / (white - black + 1)
     )
-    return np.asarray(np.nan_to_num(scaled, copy=False).clip(0, 255), np.uint8)
+    return np.asarray(scaled.clip(0, 255), np.uint8)
+
+
+def _is_missing(values: Array) -> Array:
+    """Mark NaN, and the values that by custom stand for no data even where no tag says so."""
+    missing: Array = ~(np.abs(values, dtype=np.float64) < _HUGE) | np.isin(values, _NO_DATA)
+    return missing
 
 
 def _for_integers(least: float, greatest: float) -> tuple[float, float]:
@@ -53,8 +64,8 @@ def _for_floats(least: float, greatest: float) -> tuple[float, float]:
     for black, white in (0, 1), (-1, 1), (0, 255):
         slack = _OVERSHOOT * (white - black)
         is_inside = black - slack <= least and greatest <= white + slack
-        if is_inside and (greatest - least > slack or white == 1):
+        if is_inside and greatest - least > slack / 4:
             return black, white
     # Rounded outwards, so that a corpus can grow a little and keep them.
-    step = 2.0 ** math.floor(math.log2((greatest / 8 - least / 8) or abs(least) / 8))
+    step = 2.0 ** math.floor(math.log2((greatest / 8 - least / 8) or abs(least) / 8 or 1))
     return math.floor(least / step) * step, (math.floor(greatest / step) + 1) * step

@@ -18,7 +18,6 @@ from bowdist.corpus.images import Hints
 from bowdist.corpus.labels import class_names, named
 from bowdist.corpus.names import FOREIGN_SUFFIXES, IMAGE_SUFFIXES
 from bowdist.errors import InputError
-from bowdist.storage.files import locate, read_bytes
 from bowdist.storage.text import decode_text
 
 LIST_SUFFIXES = ".csv", ".tsv", ".txt", ".lst", ".jsonl", ".ndjson", ".parquet"
@@ -49,8 +48,7 @@ class LineError(InputError):
         super().__init__(f"line {line}: {cause}")
 
 
-def read_list(source: str, hints: Hints, needs_label: bool) -> Listed:
-    data = read_bytes(locate(source))
+def read_list(source: str, data: bytes, hints: Hints, needs_label: bool) -> Listed:
     if source.lower().endswith(".parquet"):
         return _read_parquet(data, source)
     lines = _read_lines(data, source)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache
 
 from bowdist.corpus.headers import quoted
-from bowdist.corpus.names import IMAGE_SUFFIXES, normal, read_split_name
+from bowdist.corpus.names import IMAGE_SUFFIXES, normal, read_split_name, without_numbers
 from bowdist.errors import InputError
 from bowdist.storage.addresses import address_of, is_web
 from bowdist.storage.files import exists
@@ -28,27 +28,46 @@ class Locator:
             return path
         return self._spell(path)
 
-    def find_folder(self, manifest: str, paths: Sequence[str]) -> str:
-        """Return the folder from which these first paths of a list lead: its own, or one in it."""
+    def choose(self, paths: Sequence[str]) -> str:
+        """Of a row's paths from each of the list's folders, return the one that is there."""
+        if len(paths) == 1:
+            return self.spell(paths[0])
+        found = {
+            it
+            for it in paths
+            if normal(posixpath.basename(it)) in self._names_in(posixpath.dirname(it))
+        }
+        if len(found) > 1:
+            raise InputError(f"it fits {quoted(sorted(found))}: --image-folder says which")
+        return self.spell(min(found, default=paths[0]))
+
+    def find_folders(self, manifest: str, paths: Sequence[str]) -> list[str]:
+        """Return where these first paths of a list start: its own folder, or one in that.
+
+        Folders whose names differ only by a number, such as `part_1` and `part_2`, count as one.
+        """
         home = posixpath.dirname(manifest)
         if not paths or is_web(manifest) or any(self._is_in(home, it) for it in paths):
-            return home
+            return [home]
         stem = posixpath.splitext(posixpath.basename(manifest))[0]
         split = read_split_name(stem).split
         listing = Folder.at(home or ".").listing()
         names = sorted(posixpath.basename(it["name"]) for it in listing if it["type"] != "file")
+        groups = defaultdict[str, list[str]](list)
+        for name in names[:_MOST_FOLDERS]:
+            if not split or read_split_name(name).split in (split, ""):
+                groups[without_numbers(name)].append(posixpath.join(home, name))
         fitting = [
-            name
-            for name in names[:_MOST_FOLDERS]
-            if not split or read_split_name(name).split in (split, "")
-            if all(self._is_in(posixpath.join(home, name), it) for it in paths)
+            own
+            for own in groups.values()
+            if all(any(self._is_in(it, path) for it in own) for path in paths)
         ]
         if len(fitting) > 1:
+            choices = quoted([posixpath.basename(own[0]) for own in fitting], "or")
             raise InputError(
-                f"the images of {manifest} may be in {quoted(fitting, 'or')}: "
-                "--image-folder says which"
+                f"the images of {manifest} may be in {choices}: --image-folder says which"
             )
-        return posixpath.join(home, *fitting) if fitting else home
+        return fitting[0] if fitting else [home]
 
     def _is_in(self, folder: str, path: str) -> bool:
         with suppress(OSError):

@@ -25,6 +25,7 @@ from bowdist.corpus.names import UNLABELLED, rank_of, read_split_name
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
 from bowdist.storage.addresses import is_url, is_web
+from bowdist.storage.files import locate, read_bytes
 
 MOST_VALUE_CHARACTERS = 8192  # of a path, a label or a split
 
@@ -56,25 +57,39 @@ class _Columns(NamedTuple):
 
 
 def read_manifest(
-    source: str, mapper: Mapper, hints: Hints, *, is_labelled: bool = True
+    source: str,
+    mapper: Mapper,
+    hints: Hints,
+    *,
+    is_labelled: bool = True,
+    data: bytes | None = None,
 ) -> Listing:
-    """Read a list's rows as files. Unless it `is_labelled`, only its paths count."""
+    """Read a list's rows as files. Unless it `is_labelled`, only its paths count.
+
+    A list that lies in an archive comes with its `data`.
+    """
     needs_label = is_labelled and hints.label_pattern is None
     try:
-        listed = read_list(source, hints, needs_label)
+        listed = read_list(
+            source, read_bytes(locate(source)) if data is None else data, hints, needs_label
+        )
         top = list(islice(listed.rows, _ROWS_PROBED))
         first = dict(zip(listed.names, top[0][1], strict=False)) if top else {}
         columns = _choose_columns(source, listed, first, hints, is_labelled)
         parse = partial(_parse_row, listed.names, columns)
         relative = [it.key for it in map(parse, top) if not _is_absolute(it.key)]
-        folder = hints.image_folder or Locator().find_folder(source, relative)
-        files, lines = _look_up(map(parse, chain(top, listed.rows)), source, folder, mapper)
+        home, locator = posixpath.dirname(source), Locator()
+        if hints.image_folder or data is not None:
+            folders = [hints.image_folder or home]
+        else:
+            folders = locator.find_folders(source, relative)
+        files, lines = _look_up(map(parse, chain(top, listed.rows)), locator, folders, mapper)
         if needs_label:
             _check_labels(files, lines, columns.label or "")
     except LineError as error:
         unit = "row" if source.lower().endswith(".parquet") else "line"
         raise InputError(f"{source}, {unit}{str(error).removeprefix('line')}") from error
-    where = "" if folder == posixpath.dirname(source) else f"; the images are in {folder}"
+    where = "" if folders == [home] else f"; the images are in {', '.join(folders)}"
     return Listing(files, f"a list with {columns.describe()}{where}")
 
 
@@ -100,7 +115,7 @@ def _choose_columns(
             f"{quoted(found)}: --column path=NAME gives that column, by its name or its number"
         )
     if split and "split" not in given and split.lower() != "split":  # `set` may mean anything.
-        split = split if _split_of(str(first.get(split))) else None
+        split = split if _split_of(_split_in(split, first)) else None
     if not is_labelled or label or hints.label_pattern is not None:
         return _Columns(path, label, split) if is_labelled else _Columns(path)
 
@@ -121,7 +136,7 @@ def _choose_columns(
 
 def _parse_row(names: Sequence[str], columns: _Columns, row: tuple[int, Sequence[Any]]) -> _Row:
     line, values = row[0], dict[str | None, Any](zip(names, row[1], strict=False))
-    path, split = (_as_text(values.get(it)) for it in (columns.path, columns.split))
+    path, split = _as_text(values.get(columns.path)), _split_in(columns.split, values)
     ticks = {it: _TICKS.get(_as_text(values.get(it)).lower() or "0") for it in columns.ticked}
     for name in (name for name, it in ticks.items() if it is None):
         raise LineError(line, f"{name!r} is neither 0 nor 1: --column label=NAME gives the labels")
@@ -140,11 +155,20 @@ def _parse_row(names: Sequence[str], columns: _Columns, row: tuple[int, Sequence
         raise LineError(line, f"unknown split {split!r}; use train, val or test")
     path = path.replace("\\", "/")
     key = path if _is_absolute(path) else posixpath.normpath(path)
+    if ticks and _split_of(label) == UNLABELLED:  # as Roboflow marks them
+        return _Row(line, key, path, "", UNLABELLED)
     return _Row(line, key, path, label, _split_of(split))
 
 
 def _as_text(value: Any) -> str:
     return "" if value is None else str(value).strip()
+
+
+def _split_in(column: str | None, values: Mapping[Any, Any]) -> str:
+    text = _as_text(values.get(column))
+    if (column or "").lower() == "is_valid" and text.lower() in _TICKS:  # as in fastai's lists
+        return "val" if _TICKS[text.lower()] else "train"
+    return text
 
 
 @lru_cache(64)
@@ -167,15 +191,15 @@ def _path_of(row: _Row, folder: str) -> str:
 
 
 def _look_up(
-    rows: Iterator[_Row], source: str, folder: str, mapper: Mapper
+    rows: Iterator[_Row], locator: Locator, folders: Sequence[str], mapper: Mapper
 ) -> tuple[ImageTable, Integers]:
     """Take each file once, however often and in whatever spelling the rows name it."""
-    lines, name_file, locator = array("L"), namer(), Locator()
+    lines, name_file = array("L"), namer()
 
     def named(row: _Row) -> ImageFile:
         lines.append(row.line)
         try:
-            path = locator.spell(_path_of(row, folder))
+            path = locator.choose([_path_of(row, it) for it in folders])
         except InputError as error:
             raise LineError(row.line, error) from error
         return name_file(path, row.key)._replace(label=row.label, split=row.split)
@@ -209,6 +233,6 @@ def _check_labels(files: ImageTable, lines: Integers, column: str) -> None:
     for label in labels:
         parts = set(re.split(r" ?[|;,] ?| " if is_plural else r" ?[|;,] ?", label))
         is_list = re.fullmatch(r"""\[(['"\d]).*,.*['"\d]\]""", label)
-        is_piped = "|" in label and is_plural
-        if len(parts) > 1 and (parts <= labels.keys() or is_list or is_piped):
+        is_declared = ("|" in label and is_plural) or column.lower() == "tags"
+        if len(parts) > 1 and (parts <= labels.keys() or is_list or is_declared):
             refuse(files.has("label", label), f"{SEVERAL}: {label!r}")

@@ -14,7 +14,7 @@ SPLIT_WORDS = {
     UNLABELLED: "pred predict prediction predictions inference unlabeled unlabelled",
 }
 # Words that add nothing to a split's name, as in `training_set`.
-FILLERS = "set sets data dataset split image images img imgs dir folder files of"
+FILLERS = "set sets data dataset split image images img imgs dir folder files of public private"
 # Split words that are also things. Alone beside other folders of images, each is a class.
 ALSO_CLASSES = "train dev eval evaluation holdout prediction predictions unlabeled unlabelled"
 # Folders that only hold a corpus, or a class's images.
@@ -23,11 +23,11 @@ CONTAINER = re.compile(r"images?|imgs?|jpe?g(images)?|png|data(set)?", re.IGNORE
 NO_CLASS = re.compile(r"unknown|all|all[-_ ]?(classes|images)|none", re.IGNORECASE)
 # Parts of a corpus. With a short number, `part` may be a thing, unless it holds class folders.
 SHARD = re.compile(
-    r"(.*[-_ ])?((shard|chunk|batch|fold|images|data)[-_ ]?\d+|part[-_ ]?\d{4,}"
+    r"(.*[-_ ])?((shard|chunk|batch|images|data)[-_ ]?\d+|part[-_ ]?\d{4,}"
     r"|(images|data)[-_ ]part[-_ ]?\d+)(-of-\d+)?",
     re.IGNORECASE,
 )
-PART = re.compile(r"part[-_ ]?\d+", re.IGNORECASE)
+PART = re.compile(r"(part|fold)[-_ ]?\d+", re.IGNORECASE)
 COPY_ENDING = re.compile(r"([-_ ]+(copy|backup|bak|old)|\s*\(\d+\))+$", re.IGNORECASE)
 
 _MASK = r"masks?|seg|segmentations?|gt|ground[-_ ]?truth|labels?|annotations?"
@@ -38,9 +38,9 @@ MASK_ENDING = re.compile(rf"[-_. ]({_MASK})([-_]\d+)?$", re.IGNORECASE)
 COLUMNS = {
     "path": (
         "path",
-        "filepath imagepath imgpath filename file imagefile imagefilename",
+        "filepath filepaths imagepath imgpath filename file imagefile imagefilename",
         "image img imagename imgname photo picture url imageurl uri",
-        "imageid imgid",
+        "imageid imgid idcode",
         "id",
         "name",
     ),
@@ -50,7 +50,7 @@ COLUMNS = {
         "cls target species breed tag tags",
         "labelid classid categoryid",
     ),
-    "split": ("split", "subset set partition phase"),
+    "split": ("split", "subset set dataset partition phase usage isvalid"),
 }
 # Lists that label the images of the folder that they are in.
 LISTS = "metadata.csv", "metadata.jsonl", "metadata.parquet", "_classes.csv", "labels.csv"
@@ -103,6 +103,18 @@ def splits_among(names: Collection[str]) -> dict[str, str]:
         if not own.rest
         or any(it.rest == own.rest and it.split != own.split for it in set(read.values()))
     }
+
+
+def without_numbers(name: str) -> str:
+    return re.sub(r"\d+", "", name)
+
+
+def is_series(names: Collection[str]) -> bool:
+    """Whether names differ only by a padded count from 0 or 1, as those of shards do."""
+    counts = [re.search(r"(?<!\d)(0\d{2,})(-of-\d+)?\D*$", it) for it in names]
+    numbers = sorted(int(it[1]) for it in counts if it)
+    is_count = numbers in (list(range(len(names))), list(range(1, len(names) + 1)))
+    return is_count and len(set(map(without_numbers, names))) == 1
 
 
 def rank_of(column: str, role: str) -> int | None:

@@ -30,9 +30,9 @@ def label_by_pattern(listing: Listing, pattern: str) -> Listing:
     if not any(labels):
         raise InputError(f"--label-pattern fits no path, such as {next(files.texts('key'))!r}")
     files = files.with_columns({"label": Categories(label_codes, list(labels))})
-    files = split_by_names(files, way_codes, list(ways))
     listing = Listing(files, "labels in the paths, by --label-pattern", listing.left_out)
-    is_unfit = files.has("label", "") & files.has("fault", "")
+    listing = split_by_names(listing, way_codes, list(ways))
+    is_unfit = listing.images.has("label", "") & listing.images.has("fault", "")
     return listing.without(is_unfit, "--label-pattern does not fit")
 
 

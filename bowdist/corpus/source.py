@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable
 
+import numpy as np
+
 from bowdist.corpus import oxford
 from bowdist.corpus.account import Listing, give_account
 from bowdist.corpus.archives.parquet import holds_images
@@ -41,7 +43,11 @@ def read_corpus(
     listing = _read(source, mapper, hints, is_labelled=True)
     files = listing.images
     is_unlabelled = files.has("label", "") & files.has("fault", "") | files.has("split", UNLABELLED)
-    listing = _with_one_spelling(listing.without(is_unlabelled, "no labels"))
+    is_test, is_marked = files.has("split", "test"), files.has("label", "-1")
+    is_unlabelled |= is_marked & np.array_equal(is_test, is_marked)  # a competition's hidden labels
+    if is_unlabelled.any():
+        listing = listing.without(is_unlabelled, "no labels").with_testable_split()
+    listing = _with_one_spelling(listing)
     images = listing.images.by_key()
     for label in sorted(images.unusable.counts("label").keys() - {"", *images.classes}):
         (file,) = images[images.has("label", label)][:1]
@@ -97,7 +103,7 @@ def _read_layout(source: str, mapper: Mapper, hints: Hints, is_labelled: bool) -
         listing = _found(source, listing, "; --image-folder says where its paths start")
     elif not folder and not archive:
         raise InputError(
-            f"{source} is no folder, no readable archive (zip, tar, Parquet) "
+            f"{source} is no folder, and by its suffix no archive (zip, tar, Parquet) "
             "and no list (CSV, text, JSON Lines, Parquet)"
         )
     elif hints.image_folder is not None:

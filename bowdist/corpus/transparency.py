@@ -22,7 +22,8 @@ def flatten(image: Image.Image, is_tiff: bool) -> Image.Image:
         return image.convert("RGB")
     partly = sum(image.getchannel("A").histogram()[1:255]) / (image.width * image.height)
     has_picture = np.ptp(colors, axis=1).max() >= _BLANK_SPREAD
-    if has_picture and clearest < densest and (partly > 0.5 if is_tiff else partly == 1):
+    is_band = clearest < densest and (partly > 0.5 if is_tiff else partly == 1)
+    if has_picture and (is_band or densest == 0):  # Some writers leave all of it 0.
         return image.convert("RGB")
     flat = _lay_on("white", image)
     is_blank = np.min(flat.getextrema()) >= _NEARLY_WHITE and clearest < densest

@@ -160,3 +160,45 @@ def test_a_compressed_tar_file_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(access, "MOST_UNPACKED", 2**20)
     with pytest.raises(InputError, match="give it as a plain tar file"):
         read_corpus(put(tmp_path / "a.tgz", as_tar({"cat/1.jpg": bytes(2**23)}, "gz")))
+
+
+def test_numbered_archives_are_parts_of_one_corpus_and_never_classes(tmp_path):
+    for number, label in enumerate(("cat", "dog"), start=1):
+        put(
+            tmp_path / f"drive/pets-2024-00{number}.zip",
+            as_zip({f"pets/{it}/{label}.jpg": b"1" for it in ("cat", "dog")}),
+        )
+        put(tmp_path / f"captions/0000{number}.tar", as_tar({"a.jpg": b"1", "a.txt": b"a pet"}))
+        put(tmp_path / f"synsets/n0144{7 * number}.tar", as_tar({"a.jpg": b"1"}))
+    assert read_corpus(str(tmp_path / "drive")).counts("label") == {"cat": 2, "dog": 2}
+    assert read_corpus(str(tmp_path / "synsets")).classes == ("n01447", "n014414")
+    with pytest.raises(InputError, match="in no class folder"):
+        read_corpus(str(tmp_path / "captions"))
+
+
+def test_other_shards_beside_the_splits_are_left_out_and_other_versions_refused(tmp_path):
+    for name in ("train", "test", "extra"):
+        put(tmp_path / f"full/{name}-00000-of-00001.parquet", as_parquet(SAMPLES))
+    assert read_corpus(str(tmp_path)).counts("split") == {"train": 5, "test": 5}
+    put(tmp_path / "cropped/train-00000-of-00001.parquet", as_parquet(SAMPLES))
+    with pytest.raises(InputError, match="'cropped' and 'full': name one as SOURCE"):
+        read_corpus(str(tmp_path))
+
+
+def test_lists_inside_an_archive_label_it_and_a_folder_inside_is_a_source(tmp_path):
+    members = {
+        f"export/{split}/{name}": data
+        for split in ("train", "test")
+        for name, data in {
+            "_classes.csv": b"filename, Unlabeled, cat, dog\n1.jpg,0,1,0\n2.jpg,0,0,1\n3.jpg,1,0,0",
+            **{f"{it}.jpg": b"x" for it in (1, 2, 3)},
+        }.items()
+    }
+    corpus = read_corpus(source := put(tmp_path / "a.zip", as_zip(members)))
+    assert corpus.counts("label") == {"cat": 2, "dog": 2}
+    assert corpus.counts("split") == {"train": 2, "test": 2}
+    assert list(read_unlabelled(f"{source}/export/test").texts("key")) == [
+        "1.jpg",
+        "2.jpg",
+        "3.jpg",
+    ]

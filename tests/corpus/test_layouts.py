@@ -75,6 +75,9 @@ TREES = {
     },
     "to predict": both("seg_train", "train") | both("seg_test", "test") | {"seg_pred": LEFT_OUT},
     "samples": both("train", "train") | both("test", "test") | {"samples": LEFT_OUT},
+    "ground truth": both("train", "train")
+    | both("test", "test")
+    | dict.fromkeys(both("ground_truth")),
     "val for test": both("train", "train") | both("val", "test") | {"test": LEFT_OUT},
     "letter case": both("train", "train") | {"test/Cat": "cat test", "test/DOG": "dog test"},
     "letters": {"train/a": "a train", "train/A": "A train", "test/A": "A test"},
@@ -104,6 +107,7 @@ def test_a_tree_is_read_as_its_author_meant(anywhere, make_files, name):
         [*both("train"), *both("test"), *both("extra")],
         ["images_background/Latin/a", "images_background/Greek/a", "images_evaluation/Runic/a"],
         ["train", "test"],
+        [*both("fold_1/train"), *both("fold_1/test"), *both("fold_2/train"), *both("fold_2/test")],
         ["batch_1", "batch_2"],
     ],
 )
@@ -244,3 +248,28 @@ def test_a_corpus_beside_a_few_illustrations_is_not_two_classes(tmp_path, make_f
     )
     with pytest.raises(InputError, match=r"hold a corpus \('Pets'\) .* \('docs'\)"):
         read(tmp_path)
+
+
+def test_folders_that_every_class_has_are_pointed_out(tmp_path, make_files):
+    _, told = read(make_files(tmp_path, *(f"{it}/1.jpg" for it in [*both("color"), *both("gray")])))
+    assert "if 'cat' and 'dog' are the classes meant" in told
+    corpus, _ = read(tmp_path, label_pattern=re.search("--label-pattern '(.*?)'", told)[1])
+    assert corpus.classes == ("cat", "dog")
+
+
+def test_numbered_folders_are_classes_unless_their_images_have_captions(tmp_path, make_files):
+    assert read(make_files(tmp_path, "00000/a.jpg", "00001/b.jpg"))[0].classes == ("00000", "00001")
+    with pytest.raises(InputError, match="in no class folder"):
+        read(make_files(tmp_path, "00000/a.txt", "00001/b.txt"))
+
+
+def test_a_list_that_contradicts_the_folders_must_be_chosen_or_overruled(tmp_path, make_files):
+    make_files(tmp_path, "north/1.jpg", "north/2.jpg", "south/3.jpg")
+    rows = "file_name,{}\nnorth/1.jpg,cat\nnorth/2.jpg,{}\nsouth/3.jpg,dog"
+    for harmless in (rows.format("label", "cat"), rows.format("caption", "dog")):
+        (tmp_path / "metadata.csv").write_text(harmless)
+        assert read(tmp_path)[0].classes == ("north", "south")
+    (tmp_path / "metadata.csv").write_text(rows.format("label", "dog"))
+    with pytest.raises(InputError, match=r"class folders, and other labels in .*metadata\.csv"):
+        read(tmp_path)
+    assert read(tmp_path, columns=("label=label",))[0].counts("label") == {"cat": 1, "dog": 2}

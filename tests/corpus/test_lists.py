@@ -153,3 +153,17 @@ def test_a_list_of_paths_alone_serves_a_pattern_or_needs_no_labels(read, tmp_pat
         "b.png": "b",
     }
     assert [it.key for it in read_unlabelled(str(tmp_path / "list.txt")).usable] == list(EXPECTED)
+
+
+def test_ids_may_lead_into_numbered_folders(read, tmp_path, make_files):
+    make_files(tmp_path, "images_part_1/x.jpg", "images_part_2/y.jpg")
+    expected = {"images_part_1/x.jpg": "cat", "images_part_2/y.jpg": "dog"}
+    assert read("list.csv", "image_id,label\nx,cat\ny,dog") == expected
+
+
+def test_other_ways_to_mark_a_split_or_to_hide_its_labels(read, tmp_path):
+    assert read("list.csv", "path,label,split\nb.png,dog,train\na 1.jpg,-1,test") == {
+        "b.png": "dog"
+    }
+    read("list.csv", "name,label,is_valid\na 1.jpg,cat,False\nb.png,cat,True")
+    assert list(read_corpus(str(tmp_path / "list.csv")).texts("split")) == ["train", "test"]

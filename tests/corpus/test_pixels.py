@@ -167,3 +167,17 @@ def test_further_frames_are_noticed(file_format):
     more = {"save_all": True, "append_images": [Image.fromarray(~RGB)]}
     assert has_more_frames(pillow(RGB, file_format, **more))
     assert not has_more_frames(pillow(RGB, file_format))
+
+
+@pytest.mark.parametrize("missing", [-9999, np.finfo(np.float32).min, np.inf])
+@pytest.mark.parametrize("white", [1, 1e-4])
+def test_floats_keep_their_contrast_however_small_and_beside_untagged_gaps(missing, white):
+    values = GRAY * np.float32(white / 255)
+    values[0] = missing
+    pixels = decode(tiff(values))[..., 0]
+    assert not pixels[0].any()
+    assert np.ptp(pixels[1:]) > 140
+
+
+def test_an_alpha_of_nothing_but_zeros_hides_no_picture():
+    assert_array_equal(decode(pillow(np.dstack([RGB, GRAY * 0]))), RGB)

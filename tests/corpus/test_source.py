@@ -15,8 +15,8 @@ from bowdist.errors import InputError
     ("name", "split", "message"),
     [
         ("absent", None, "cannot read .*absent: no such file or folder"),
-        ("pets.zip", None, "truncated, damaged, or no archive"),
-        ("pets.rar", None, "no folder, no readable archive .* and no list"),
+        ("pets.zip", None, "truncated, damaged, in parts, or no archive"),
+        ("pets.rar", None, "no folder, .* no archive .* and no list"),
         ("pets", 1, "--split is for Flowers 17"),
     ],
 )

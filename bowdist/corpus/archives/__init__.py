@@ -13,7 +13,7 @@ from bowdist.corpus.archives.access import DAMAGE, LARGEST_MEMBER, Archive, Memb
 from bowdist.corpus.images import Hints, ImageFile
 from bowdist.corpus.labels import SIDECAR_SUFFIXES, read_sidecar, sidecars_of
 from bowdist.corpus.listing import SIGNATURE_LENGTH, hash_text, is_wanted, sort_out
-from bowdist.corpus.names import ARCHIVE
+from bowdist.corpus.names import ARCHIVE, LISTS
 from bowdist.errors import InputError
 from bowdist.storage.addresses import below
 
@@ -45,7 +45,18 @@ def list_members(file: ImageFile, hints: Hints | None = None) -> list[ImageFile]
             labels = _read_labels(file.path, members, list(images)) if hints else {}
             return [it._replace(label=labels.get(name, "")) for name, it in images.items()]
     except DAMAGE as error:
-        raise InputError(f"{file.path} is truncated, damaged, or no archive") from error
+        raise InputError(f"{file.path} is truncated, damaged, in parts, or no archive") from error
+
+
+def read_lists(member: ImageFile) -> dict[str, bytes]:
+    """Return the lists of labels, such as `metadata.csv`, in an image's archive, by their paths."""
+    archive, path = Archive.of(member), next(archive_in(member.path), "")
+    if archive.kind == "parquet":
+        return {}
+    with archive.open() as stream:
+        members = (zips if archive.kind == "zip" else tars).list_members(stream)
+        found = (it for it in members if posixpath.basename(it) in LISTS and not members[it].fault)
+        return {below(path, it): members[it].read(LARGEST_MEMBER) for it in found}
 
 
 def read_members(files: Sequence[ImageFile]) -> list[bytes]:

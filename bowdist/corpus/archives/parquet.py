@@ -69,6 +69,12 @@ def holds_images(path: str) -> bool:
         return image_column(pq.ParquetFile(file).schema_arrow) is not None
 
 
+def other_columns(member: ImageFile) -> list[str]:
+    with Archive.of(member).open() as file:
+        schema = pq.ParquetFile(file).schema_arrow
+    return [it for it in schema.names if it != image_column(schema)]
+
+
 def image_column(schema: pa.Schema) -> str | None:
     """Of several, the one named as images usually are, or else the first."""
 

@@ -4,6 +4,7 @@ import io
 import struct
 import zipfile
 from functools import partial
+from stat import S_ISLNK
 from typing import IO
 
 from bowdist.corpus.archives.access import (
@@ -32,6 +33,11 @@ def list_members(file: IO[bytes]) -> dict[str, Member]:
     for it in archive.infolist():
         if not (name := _name_of(it).replace("\\", "/")).endswith("/"):
             fault = "encrypted" if it.flag_bits & _ENCRYPTED else fault_of_size(it.file_size)
+            fault = (
+                "a link, which is not followed in a zip file"
+                if S_ISLNK(it.external_attr >> 16)
+                else fault
+            )
             members[tidy(name)] = Member(
                 it.header_offset, it.compress_size, partial(read, it), fault
             )
