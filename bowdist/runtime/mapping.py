@@ -14,7 +14,6 @@ from bowdist.corpus.table import ImageTable
 from bowdist.errors import BowdistError, KilledWorkerError
 from bowdist.runtime.cluster import Cluster
 from bowdist.runtime.needs import Needs
-from bowdist.runtime.processes import release_memory
 from bowdist.runtime.step import REMOVED, Outcome, Step, run_step
 from bowdist.storage.files import exists
 from bowdist.storage.folder import Folder
@@ -60,7 +59,6 @@ def map_partitions(
         size: The fewest images that are worth such a task.
         check: May refuse the images that are about to be computed.
     """
-    release_memory()
     shards = {store: _look_up(space, store) for store in step.stores}
     stamps = None
     if step.decoding:
@@ -75,7 +73,7 @@ def map_partitions(
         # A file that has the size of one that is gone may well be that one, moved or touched.
         if (is_new := is_missing & ~np.isin(images.column("size"), sizes)).any():
             check(images[is_new])
-        stored = np.unique(contents_of(chain(*shards.values())))
+        stored = np.sort(contents_of(chain(*shards.values())))
         order = images.reading_order()
         tasks = cut_by_bytes(images, order[is_missing[order]])
         del order

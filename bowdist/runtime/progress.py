@@ -11,6 +11,8 @@ from functools import partial
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
+from bowdist.runtime.processes import release_memory
+
 _SECONDS_BETWEEN_REPORTS = 5
 
 
@@ -56,7 +58,9 @@ class Reporter:
     ) -> Result:
         """Run a function as the stage of this name."""
         with self.stage(name):
-            return self.call(name, partial(work, *given, **more))
+            result = self.call(name, partial(work, *given, **more))
+        release_memory()
+        return result
 
     def call[Result](self, name: str, work: Callable[[], Result]) -> Result:
         return work()

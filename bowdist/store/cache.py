@@ -75,7 +75,7 @@ class Cache:
         """Replace the list of what a finished run needs to find that it has nothing to do."""
         # A run's own cache moves with it.
         address = None if self.folder in (user, user / CACHE) else user.address
-        stamps, contents = (np.unique(np.concatenate(it)) for it in zip(*self._images, strict=True))
+        stamps, contents = (np.sort(np.concatenate(it)) for it in zip(*self._images, strict=True))
         use = {"user": address, "host": socket.gethostname(), "values": sorted(self._values)}
         images = {"stamps": stamps, "contents": contents}
         write_value(self.users, f"{digest(address)}.npz", {**use, **images, "stores": self._stores})

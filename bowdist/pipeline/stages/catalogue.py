@@ -27,7 +27,6 @@ _IMAGES_PER_TASK = 2048
 
 def update_catalogue(space: Workspace, index: Index, images: ImageTable, vectors: Store) -> int:
     """Publish the catalogue of these images, and return the number that have left it."""
-    release_memory()
     catalogue = Catalogue.of(images, vectors)
     before, codes, dropped = _compare(index, catalogue)
     if len(images) >= FEWEST_CODED:
