@@ -23,7 +23,7 @@ class Listing(NamedTuple):
     left_out: Sequence[str] = ()
 
     def without(self, rows: Array, why: str) -> Listing:
-        """Leave out the rows of a mask, and name the folder that holds them."""
+        """Leave out the rows of a mask, and note how many they are, one of them, and why."""
         if not rows.any():
             return self
         count, first = int(rows.sum()), next(iter(self.images[np.flatnonzero(rows)[:1]]))
@@ -32,9 +32,7 @@ class Listing(NamedTuple):
 
     def with_testable_split(self) -> Listing:
         """If only `train` is left, have bowdist split that, so that there is something to test."""
-        if self.images.select("split")[self.images.has("fault", "")].counts("split").keys() != {
-            "train"
-        }:
+        if self.images.usable.counts("split").keys() != {"train"}:
             return self
         return self._replace(images=self.images.renamed("split", {"train": ""}))
 

@@ -2,6 +2,7 @@
 
 import math
 import posixpath
+from functools import cache
 
 import numpy as np
 
@@ -25,9 +26,8 @@ def is_original(files: ImageTable) -> Array:
     is_foreign = files.has("fault", FOREIGN)
     if not is_foreign.any():
         return is_foreign
-    stems = np.fromiter(
-        (hash_text(posixpath.splitext(it)[0]) for it in files.texts("key")), np.uint64
-    )
+    names = (posixpath.splitext(it)[0] for it in files.texts("key"))
+    stems = np.fromiter(map(hash_text, names), np.uint64)
     return is_foreign & np.isin(stems, stems[files.has("fault", "")])
 
 
@@ -39,46 +39,39 @@ def without_masks(listing: Listing) -> Listing:
     files = listing.images
     stems, (codes, kinds) = _stems_and_kinds(files)
     is_usable, is_mask = files.has("fault", ""), np.zeros(len(files), bool)
-    for code in (
-        np.argsort(-np.bincount(codes, minlength=1))[:_MOST_KINDS] if len(kinds) > 1 else ()
-    ):
+    commonest = np.argsort(-np.bincount(codes))[:_MOST_KINDS]
+    for code in commonest if len(kinds) > 1 else ():
         rows, others = (np.flatnonzero(is_usable & it) for it in (codes == code, codes != code))
         twins = find(stems[rows], stems[others])
         paired, owners = rows[twins >= 0], others[twins[twins >= 0]]
         is_named = not kinds[code].startswith(".")
         if len(paired) and (is_named or 2 * len(paired) >= len(rows)):
             some = np.unique(np.linspace(0, len(paired) - 1, _PAIRS_SEEN).astype(int))
-            if (
-                np.mean(
-                    list(map(_is_mask_of, files[paired[some]], files[owners[some]], strict=True))
-                )
-                >= _LEAST_AGREEING
-            ):
+            verdicts = map(_is_mask_of, files[paired[some]], files[owners[some]], strict=True)
+            if sum(verdicts) >= _LEAST_AGREEING * len(some):
                 is_mask[rows if is_named else paired] = True
     return listing.without(is_mask, "masks of the images of the same names")
 
 
 def _stems_and_kinds(files: ImageTable) -> tuple[Integers, Categories]:
-    folders: dict[str, tuple[str, str]] = {}
-    stems, codes, kinds = (
-        np.empty(len(files), np.uint64),
-        np.empty(len(files), np.int32),
-        dict[str, int](),
-    )
+    """Hash each path without its suffix and any words for masks, which make up its kind."""
+    stems, codes = np.empty(len(files), np.uint64), np.empty(len(files), np.int32)
+    kinds, read_folder = dict[str, int](), cache(_read_folder)
     for row, key in enumerate(files.texts("key")):
         folder, _, name = key.rpartition("/")
-        if folder not in folders:
-            words = [it for it in folder.split("/") if MASK_FOLDER.fullmatch(it)]
-            rest = (
-                it for it in folder.split("/") if it not in words and not CONTAINER.fullmatch(it)
-            )
-            folders[folder] = "/".join(rest), "".join(words)
-        (home, word), (stem, _, suffix) = folders[folder], name.rpartition(".")
+        (home, word), (stem, _, suffix) = read_folder(folder), name.rpartition(".")
         if ending := MASK_ENDING.search(stem):
             stem, word = stem[: ending.start()], word + ending[1]
         stems[row] = hash_text(f"{home}/{stem}")
         codes[row] = kinds.setdefault(f"{word}.{suffix * bool(stem)}", len(kinds))
     return stems, Categories(codes, list(kinds))
+
+
+def _read_folder(folder: str) -> tuple[str, str]:
+    """Return a path without folders such as `images` and `masks`, and the names of the latter."""
+    names = [it for it in folder.split("/") if not CONTAINER.fullmatch(it)]
+    words = list(filter(MASK_FOLDER.fullmatch, names))
+    return "/".join(it for it in names if it not in words), "".join(words)
 
 
 def _is_mask_of(mask: ImageFile, image: ImageFile) -> bool:

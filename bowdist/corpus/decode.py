@@ -88,7 +88,7 @@ def pixels_of(image: Image.Image | Deep, decoding: Decoding, *, is_mask: bool = 
         if image.mode.startswith(("I", "F")) and decoding.decoder > 1:
             image = Deep.of(np.asarray(image))
     else:
-        orientation, is_tiff = image.orientation, True
+        orientation, is_tiff = image.orientation, image.is_tiff
     if isinstance(image, Deep):
         image = _in_bytes(image, decoding.levels)
     # Pillow's `exif_transpose` also writes the tags anew, and fails if any one is mistyped.
@@ -255,9 +255,7 @@ def _in_bytes(deep: Deep, levels: Levels) -> Image.Image:
 def _as_first_released(image: Image.Image, is_mask: bool) -> Image.Image:
     """Keep the upper 8 bits, and lay all transparency on white."""
     if image.mode == "F":
-        raise UnreadableImageError(
-            "floating-point pixels, which this model's decoder does not read"
-        )
+        raise UnreadableImageError("floating-point pixels, which need a model trained anew")
     if image.mode.startswith("I"):
         # Pillow's own conversion would clip 16-bit gray to white. A mask may hold only 0 and 1.
         values = np.asarray(image).clip(0, 0xFFFF)

@@ -34,6 +34,7 @@ class Deep(NamedTuple):
     alpha: Array | None = None
     is_inverted: bool = False
     orientation: int = 1
+    is_tiff: bool = False
 
     @classmethod
     def of(cls, values: Array) -> Deep:
@@ -119,7 +120,7 @@ def _read_page(page: Any, bands: Bands) -> Deep:
     if bands and count > 1:
         return Deep(values[..., [it - 1 for it in bands]], None, False, orientation)
     deep = Deep.of(values if has_alpha else values[..., :3])
-    return deep._replace(is_inverted=is_inverted, orientation=orientation)
+    return deep._replace(is_inverted=is_inverted, orientation=orientation, is_tiff=True)
 
 
 @cache

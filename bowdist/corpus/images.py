@@ -27,7 +27,7 @@ class ImageFile(NamedTuple):
         size: In bytes.
         fault: Why the file cannot be used.
         mask: The address of the user's picture of the image's foreground.
-        archive: For a member of one, that archive's stamp, a space, and its address.
+        archive: For a member of one, that archive's version, a space, and its address.
         offset: Where in the archive it is.
     """
 

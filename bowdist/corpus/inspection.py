@@ -48,10 +48,9 @@ def list_files(source: str, mapper: Mapper = map, hints: Hints | None = None) ->
     """
     if archive := archive_at(source):
         members, start = list_members(archive, hints), below(source, "")
-        inside = (
-            it._replace(key=it.path[len(start) :]) for it in members if it.path.startswith(start)
-        )
-        listing = Listing(ImageTable.of(inside), "an archive")
+        inside = (it for it in members if it.path.startswith(start))
+        files = ImageTable.of(it._replace(key=it.path.removeprefix(start)) for it in inside)
+        listing = Listing(files, "an archive")
     else:
         listing = Listing(_inspect(inspect_found, files_below(source), mapper), "a folder")
         listing = _opening_archives(listing, mapper, hints)
@@ -83,10 +82,9 @@ def find_images(paths: Sequence[str]) -> list[ImageFile]:
 def _find_at(path: str) -> list[ImageFile]:
     try:
         if archive := archive_at(path):
-            is_one = namer()(path, "").address in _members_by_address(
-                archive._replace(path=archive.address)
-            )
-        if is_one if archive else not is_folder(path):
+            if path != archive.path and (member := look_up_images([path]))[0].archive:
+                return member
+        elif not is_folder(path):
             return look_up_images([path])
         files = list(list_files(path).images.by_key())
     except OSError as error:
@@ -127,7 +125,7 @@ def inspect_anywhere(files: Iterable[ImageFile]) -> list[ImageFile]:
     return inspect_named(map(look_inside, files) if archives else files)
 
 
-@lru_cache(8)
+@lru_cache(1024)
 def _members_by_address(archive: ImageFile) -> dict[str, ImageFile]:
     return {it.address: it for it in list_members(archive)}
 

@@ -23,9 +23,8 @@ def extremes(values: Array) -> Levels:
 
 def levels_for(found: Levels) -> Levels:
     """Widen extremes to the usual range that holds them, such as that of 12 bits."""
-    return {
-        kind: (_for_floats if kind == "float" else _for_integers)(*it) for kind, it in found.items()
-    }
+    widen = {"float": _for_floats}
+    return {kind: widen.get(kind, _for_integers)(*it) for kind, it in found.items()}
 
 
 def to_bytes(values: Array, levels: Levels) -> Bytes:
@@ -34,17 +33,12 @@ def to_bytes(values: Array, levels: Levels) -> Bytes:
         return values
     kind = _KINDS[values.dtype.kind]
     black, white = levels.get(kind) or levels_for(extremes(values)).get(kind, (0, 1))
+    reals = values.astype(np.promote_types(values.dtype, np.float32))
     if kind == "float":
-        values = np.where(
-            _is_missing(values), black, values.astype(np.promote_types(values.dtype, "f4"))
-        )
-    scaled: Array = np.subtract(values, black, dtype=np.promote_types(values.dtype, np.float32))
-    # Whole numbers fall into 256 equal bins, which keeps their upper bits.
-    scaled = (
-        scaled * 255 / (white - black) + 0.5
-        if kind == "float"
-        else scaled * 256 / (white - black + 1)
-    )
+        reals[_is_missing(reals)] = black
+        scaled = (reals - black) * 255 / (white - black) + 0.5
+    else:  # Whole numbers fall into 256 equal bins, which keeps their upper bits.
+        scaled = (reals - black) * 256 / (white - black + 1)
     return np.asarray(scaled.clip(0, 255), np.uint8)
 
 

@@ -143,10 +143,14 @@ def _with_details(file: ImageFile, details: Details | OSError) -> ImageFile:
     elif not is_url(address) and not os.access(address, os.R_OK):
         fault = reason_for(PermissionError())
     else:
-        size = details["size"]
-        found = next((details[it] for it in _VERSION_FIELDS if it in details), "")
-        version = str(found.timestamp() if isinstance(found, datetime) else found)  # as listed
+        size, version = details["size"], version_in(details)
     return file._replace(stamp=hash_text(f"{address}\0{size}\0{version}"), size=size, fault=fault)
+
+
+def version_in(details: Details) -> str:
+    """Spell a date alike, whether a listing gave it or a request for the one file."""
+    found = next((details[it] for it in _VERSION_FIELDS if it in details), "")
+    return str(found.timestamp() if isinstance(found, datetime) else found)
 
 
 def hash_text(text: str) -> int:

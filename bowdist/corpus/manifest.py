@@ -3,10 +3,10 @@
 import posixpath
 import re
 from array import array
-from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache, partial
+from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import urljoin
 
 import numpy as np
@@ -14,46 +14,21 @@ import numpy as np
 from bowdist.arrays import Integers
 from bowdist.corpus.account import Listing
 from bowdist.corpus.columns import find
-from bowdist.corpus.headers import choose_column, given_columns, quoted
 from bowdist.corpus.images import Hints, ImageFile
 from bowdist.corpus.inspection import Mapper, table_of_named
-from bowdist.corpus.labels import SEVERAL, label_of
+from bowdist.corpus.labels import SEVERAL
 from bowdist.corpus.listing import namer
-from bowdist.corpus.lists import LineError, Listed, names_an_image, read_list
+from bowdist.corpus.lists import LineError, read_list
 from bowdist.corpus.locating import Locator
-from bowdist.corpus.names import UNLABELLED, rank_of, read_split_name
+from bowdist.corpus.names import UNLABELLED
+from bowdist.corpus.rows import Row, choose_columns, is_absolute, parse_row
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
 from bowdist.storage.addresses import is_url, is_web
 from bowdist.storage.files import locate, read_bytes
 
-MOST_VALUE_CHARACTERS = 8192  # of a path, a label or a split
-
 _ROWS_PROBED = 8
-_TICKS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
 _PLURALS = "labels", "tags", "classes"
-
-
-class _Row(NamedTuple):
-    line: int
-    key: str
-    path: str
-    label: str
-    split: str
-
-
-class _Columns(NamedTuple):
-    """The names of the columns in use. `ticked` are one-hot columns, one for each class."""
-
-    path: str
-    label: str | None = None
-    split: str | None = None
-    ticked: Sequence[str] = ()
-
-    def describe(self) -> str:
-        roles = {"paths": self.path, "labels": self.label, "splits": self.split}
-        parts = [f"{role} in column {it!r}" for role, it in roles.items() if it]
-        return ", ".join(parts + ["a column for each class"] * bool(self.ticked))
 
 
 def read_manifest(
@@ -70,14 +45,13 @@ def read_manifest(
     """
     needs_label = is_labelled and hints.label_pattern is None
     try:
-        listed = read_list(
-            source, read_bytes(locate(source)) if data is None else data, hints, needs_label
-        )
+        content = read_bytes(locate(source)) if data is None else data
+        listed = read_list(source, content, hints, needs_label)
         top = list(islice(listed.rows, _ROWS_PROBED))
         first = dict(zip(listed.names, top[0][1], strict=False)) if top else {}
-        columns = _choose_columns(source, listed, first, hints, is_labelled)
-        parse = partial(_parse_row, listed.names, columns)
-        relative = [it.key for it in map(parse, top) if not _is_absolute(it.key)]
+        columns = choose_columns(source, listed, first, hints, is_labelled)
+        parse = partial(parse_row, listed.names, columns)
+        relative = [it.key for it in map(parse, top) if not is_absolute(it.key)]
         home, locator = posixpath.dirname(source), Locator()
         if hints.image_folder or data is not None:
             folders = [hints.image_folder or home]
@@ -93,96 +67,8 @@ def read_manifest(
     return Listing(files, f"a list with {columns.describe()}{where}")
 
 
-def _choose_columns(
-    source: str, listed: Listed, first: Mapping[str, Any], hints: Hints, is_labelled: bool
-) -> _Columns:
-    """`first` has the first row's cells."""
-    names, given = listed.names, given_columns(hints)
-    try:
-        path = choose_column(names, "path", hints)
-        if not is_labelled and path:
-            return _Columns(path)
-        label, split = (choose_column(names, it, hints) for it in ("label", "split"))
-    except InputError as error:
-        raise LineError(listed.line or 1, error) from error
-    pictured = [name for name, it in first.items() if names_an_image(it)]
-    if "path" not in given and len(pictured) == 1 and (path is None or rank_of(path, "path")):
-        path = pictured[0]
-    if path is None:
-        found = names if listed.line else list(first.values())
-        raise InputError(
-            f"{source} has no header row that names the images' paths, and starts with "
-            f"{quoted(found)}: --column path=NAME gives that column, by its name or its number"
-        )
-    if split and "split" not in given and split.lower() != "split":  # `set` may mean anything.
-        split = split if _split_of(_split_in(split, first)) else None
-    if not is_labelled or label or hints.label_pattern is not None:
-        return _Columns(path, label, split) if is_labelled else _Columns(path)
-
-    others = [it for it in names if it and it not in (path, split) and rank_of(it, "path") is None]
-    if not listed.line and len(others) == 1:
-        return _Columns(path, others[0], split)
-    if (
-        listed.line
-        and len(others) > 1
-        and all(str(first.get(it)).lower() in _TICKS for it in others)
-    ):
-        return _Columns(path, None, split, others)
-    raise InputError(
-        f"{source} has no column of labels among {quoted(names)}: --column label=NAME gives the "
-        "one to learn, or --label-pattern takes them from the paths"
-    )
-
-
-def _parse_row(names: Sequence[str], columns: _Columns, row: tuple[int, Sequence[Any]]) -> _Row:
-    line, values = row[0], dict[str | None, Any](zip(names, row[1], strict=False))
-    path, split = _as_text(values.get(columns.path)), _split_in(columns.split, values)
-    ticks = {it: _TICKS.get(_as_text(values.get(it)).lower() or "0") for it in columns.ticked}
-    for name in (name for name, it in ticks.items() if it is None):
-        raise LineError(line, f"{name!r} is neither 0 nor 1: --column label=NAME gives the labels")
-    try:
-        value = [name for name, it in ticks.items() if it] if ticks else values.get(columns.label)
-        label = label_of(value, repr(path))
-    except InputError as error:
-        raise LineError(line, error) from error
-    for role, text in {"path": path, "label": label, "split": split}.items():
-        if len(text) > MOST_VALUE_CHARACTERS:
-            limit = f"the limit of {MOST_VALUE_CHARACTERS:,} characters"
-            raise LineError(line, f"the {role} is longer than {limit}")
-    if not path or "\0" in path:
-        raise LineError(line, f"{path!r} is not a path" if path else "the path is empty")
-    if split and not _split_of(split):
-        raise LineError(line, f"unknown split {split!r}; use train, val or test")
-    path = path.replace("\\", "/")
-    key = path if _is_absolute(path) else posixpath.normpath(path)
-    if ticks and _split_of(label) == UNLABELLED:  # as Roboflow marks them
-        return _Row(line, key, path, "", UNLABELLED)
-    return _Row(line, key, path, label, _split_of(split))
-
-
-def _as_text(value: Any) -> str:
-    return "" if value is None else str(value).strip()
-
-
-def _split_in(column: str | None, values: Mapping[Any, Any]) -> str:
-    text = _as_text(values.get(column))
-    if (column or "").lower() == "is_valid" and text.lower() in _TICKS:  # as in fastai's lists
-        return "val" if _TICKS[text.lower()] else "train"
-    return text
-
-
-@lru_cache(64)
-def _split_of(name: str) -> str:
-    split, rest = read_split_name(name)
-    return "" if rest else split
-
-
-def _is_absolute(path: str) -> bool:
-    return is_url(path) or posixpath.isabs(path)
-
-
-def _path_of(row: _Row, folder: str) -> str:
-    if _is_absolute(row.key):
+def _path_of(row: Row, folder: str) -> str:
+    if is_absolute(row.key):
         return row.key
     if is_web(folder):
         return urljoin(f"{folder}/", row.path)
@@ -191,12 +77,12 @@ def _path_of(row: _Row, folder: str) -> str:
 
 
 def _look_up(
-    rows: Iterator[_Row], locator: Locator, folders: Sequence[str], mapper: Mapper
+    rows: Iterator[Row], locator: Locator, folders: Sequence[str], mapper: Mapper
 ) -> tuple[ImageTable, Integers]:
     """Take each file once, however often and in whatever spelling the rows name it."""
     lines, name_file = array("L"), namer()
 
-    def named(row: _Row) -> ImageFile:
+    def named(row: Row) -> ImageFile:
         lines.append(row.line)
         try:
             path = locator.choose([_path_of(row, it) for it in folders])

@@ -111,7 +111,7 @@ def without_numbers(name: str) -> str:
 
 def is_series(names: Collection[str]) -> bool:
     """Whether names differ only by a padded count from 0 or 1, as those of shards do."""
-    counts = [re.search(r"(?<!\d)(0\d{2,})(-of-\d+)?\D*$", it) for it in names]
+    counts = [re.search(r"(?<!\d)(\d{3,})(-of-\d+)?\D*$", it) for it in names]
     numbers = sorted(int(it[1]) for it in counts if it)
     is_count = numbers in (list(range(len(names))), list(range(1, len(names) + 1)))
     return is_count and len(set(map(without_numbers, names))) == 1

@@ -27,7 +27,6 @@ SIGNATURE_SIDE = 16
 _VERSION = 2  # of decoding: raise it when a file comes to give other pixels, or another fault
 _LARGEST_PREFETCHED = 3 * 2**20
 _FILES_AT_ONCE = 8
-
 _MEMBER_BYTES_AT_ONCE = 2**24
 
 type Fetch = Callable[[ImageFile], bytes]
@@ -50,9 +49,8 @@ class FileContent(NamedTuple):
             image, mask = fetch(file), read_bytes(file.mask) if file.mask else None
         except MemoryError:
             raise PassingImageError(NO_MEMORY) from None
-        is_as_listed = (
-            bool(file.archive) or len(image) == file.size
-        )  # An archive's stamp is checked.
+        # Reading from an archive has checked that.
+        is_as_listed = bool(file.archive) or len(image) == file.size
         return cls(image, mask, is_as_listed and len(mask or b"") == file.mask_size)
 
     def hashes(self) -> tuple[int, int]:
@@ -116,11 +114,8 @@ def fetching(images: Iterable[ImageFile]) -> Iterator[Fetch]:
 def _neighbours(members: Iterable[ImageFile]) -> Iterator[list[ImageFile]]:
     """Group members that are of one archive and that together are not too large to fetch."""
     ranked = sorted(members, key=lambda it: (it.archive, it.offset))
-    totals = accumulate(it.size for it in ranked)
-    keys = [
-        (it.archive, total // _MEMBER_BYTES_AT_ONCE)
-        for it, total in zip(ranked, totals, strict=True)
-    ]
+    loads = (it // _MEMBER_BYTES_AT_ONCE for it in accumulate(it.size for it in ranked))
+    keys = [(it.archive, load) for it, load in zip(ranked, loads, strict=True)]
     for _, rows in groupby(range(len(ranked)), keys.__getitem__):
         yield [ranked[it] for it in rows]
 

@@ -46,12 +46,10 @@ def _with_archives_as_folders(paths: Sequence[str]) -> list[str]:
     beside = defaultdict[str, set[str]](set)
     for archive, *_ in parts:
         beside[posixpath.dirname(archive)].add(posixpath.basename(archive))
-    endings = {
-        folder: " shard-0"
-        for folder, own in beside.items()
-        if is_series(own) and not read_split_name(min(own)).split
+    series = {
+        k for k, own in beside.items() if is_series(own) and not read_split_name(min(own)).split
     }
     return [
-        it[0] + endings.get(posixpath.dirname(it[0]), "") + it[-1] if it[1:] else it[0]
-        for it in parts
+        archive + " shard-0" * (posixpath.dirname(archive) in series) + "".join(rest[-1:])
+        for archive, *rest in parts
     ]

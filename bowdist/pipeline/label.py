@@ -67,10 +67,8 @@ def evaluate(
     """
     _, model = saved
     images = corpus.usable.test or corpus.usable
-    images = images[images.reading_order()].renamed(
-        "label", {normal(it): it for it in model.classes}
-    )
-    images = ImageTable(images.columns, model.classes)
+    images = images.renamed("label", {normal(it): it for it in model.classes})
+    images = ImageTable(images[images.reading_order()].columns, model.classes)
     if unknown := images.counts("label").keys() - set(model.classes):
         raise InputError(f"the model does not know the class {min(unknown)!r}")
     skipped, parts = list(corpus.skipped()), []
@@ -98,16 +96,14 @@ def label_corpus(job: LabelJob, reporter: Reporter | None = None) -> dict[str, A
         stage = space.cluster.reporter.run
         scored, store = stage("scores", score_images, space, images, *saved)
         refuse_shrinkage(scored, before())
-        rows = partial(
-            _tabulate, store, saved[1].classes, top := min(job.top, len(saved[1].classes))
-        )
+        top = min(job.top, len(classes := saved[1].classes))
+        rows = partial(_tabulate, store, classes, top)
         by_label = stage("table", _write_labels, space.cluster, out.folder, scored, rows, top)
         return {**count_images(scored), "by_label": dict(by_label.most_common())}
 
     before = cache(lambda: count_by_folder(() if job.allow_shrink else labelled_paths(table)))
-    return apply_model(
-        job, out, reporter, partial(read_unlabelled, job.source, hints=job.hints), before, compute
-    )
+    list_images = partial(read_unlabelled, job.source, hints=job.hints)
+    return apply_model(job, out, reporter, list_images, before, compute)
 
 
 def apply_model[Result](
@@ -150,9 +146,8 @@ def _score(
         step = Step(scores_of, (), model.decoding, partial(read_version, version))
     with cluster, using(version), cluster.reporter.stage("predict"):
         cluster.require(_needs(saved, images))
-        for files, scores in map_step(
-            cluster, step, images, cut_by_bytes(images, np.arange(len(images)))
-        ):
+        tasks = cut_by_bytes(images, np.arange(len(images)))
+        for files, scores in map_step(cluster, step, images, tasks):
             frames += int(files.column("has_frames").sum())
             yield files, scores
     if frames:

@@ -13,7 +13,7 @@ def test_the_weights_are_scikit_learns(random, lasso, ridge):
     fitted = fit_sparse(vectors.astype("f4"), signs.astype("f4"), lasso, ridge)
     options = {"solver": "saga", "fit_intercept": False, "tol": 1e-7, "max_iter": 10_000}
     for weights, own in zip(fitted, signs, strict=True):
-        net = LogisticRegression(C=1 / (lasso + ridge), l1_ratio=lasso / (lasso + ridge), **options)
+        net = LogisticRegression(alpha=lasso + ridge, l1_ratio=lasso / (lasso + ridge), **options)
         expected = net.fit(vectors[own != 0], own[own != 0]).coef_[0]
         np.testing.assert_allclose(weights, expected, atol=0.03 * np.abs(expected).max())
     assert 0 < np.count_nonzero(fitted) < fitted.size

@@ -73,7 +73,7 @@ def test_paths_are_relative_to_the_manifest_or_absolute(anywhere, make_files):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "no header row"),
+        ("", "is empty"),
         ("foto,art\n1,a", "no header row"),
         ("path,label", "no images found"),
         ("title\npath,label,Label", "line 2: two columns are named 'label'"),

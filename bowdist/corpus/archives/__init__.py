@@ -25,7 +25,7 @@ def archive_in(path: str) -> Iterator[str]:
 
 def list_members(file: ImageFile, hints: Hints | None = None) -> list[ImageFile]:
     """List an inspected archive's images. With `hints`, give them any labels that it holds."""
-    archive = Archive(file.stamp, file.address)
+    archive = Archive.at(file.address)
 
     def as_file(name: str, offset: int, size: int, label: str = "", fault: str = "") -> ImageFile:
         names = below(file.path, name), below(file.address, name), posixpath.join(file.key, name)
@@ -50,7 +50,8 @@ def list_members(file: ImageFile, hints: Hints | None = None) -> list[ImageFile]
 
 def read_lists(member: ImageFile) -> dict[str, bytes]:
     """Return the lists of labels, such as `metadata.csv`, in an image's archive, by their paths."""
-    archive, path = Archive.of(member), next(archive_in(member.path), "")
+    archive = Archive.of(member)
+    path = member.path.removesuffix(member.address.removeprefix(archive.address))
     if archive.kind == "parquet":
         return {}
     with archive.open() as stream:

@@ -15,10 +15,10 @@ from tempfile import TemporaryFile
 from typing import IO, Any, NamedTuple, Self
 
 from bowdist.corpus.images import ImageFile
-from bowdist.corpus.listing import inspect_named
+from bowdist.corpus.listing import hash_text, version_in
 from bowdist.errors import InputError, PassingImageError
 from bowdist.storage.addresses import is_url, is_web
-from bowdist.storage.files import read_bytes
+from bowdist.storage.files import inspect, read_bytes
 from bowdist.storage.streams import open_stream
 
 MOST_UNPACKED = 4 * 2**30  # bytes, of an archive that cannot be read in parts
@@ -45,8 +45,15 @@ class Member(NamedTuple):
 
 
 class Archive(NamedTuple):
-    stamp: int
+    """One version of an archive. Unlike a stamp, `version` is the same on every machine."""
+
+    version: int
     address: str
+
+    @classmethod
+    def at(cls, address: str) -> Self:
+        details = inspect(address)
+        return cls(hash_text(f"{details['size']} {version_in(details)}"), address)
 
     @classmethod
     def of(cls, member: ImageFile) -> Self:
@@ -55,7 +62,7 @@ class Archive(NamedTuple):
     @property
     def mark(self) -> str:
         """What its members have in the column `archive`."""
-        return f"{self.stamp} {self.address}"
+        return f"{self.version} {self.address}"
 
     @property
     def kind(self) -> str:
@@ -86,8 +93,7 @@ class Archive(NamedTuple):
 
     def check_unchanged(self) -> None:
         """In another version, another image may lie at the same place."""
-        now = ImageFile(self.address, self.address, "")
-        if not is_web(self.address) and inspect_named([now])[0].stamp != self.stamp:
+        if not is_web(self.address) and self.at(self.address) != self:
             raise PassingImageError("its archive changed during the run")
 
     @property

@@ -15,7 +15,6 @@ from bowdist.corpus.archives.access import Archive
 from bowdist.corpus.headers import choose_column
 from bowdist.corpus.images import Hints, ImageFile
 from bowdist.corpus.labels import class_names, label_of, named
-from bowdist.corpus.listing import inspect_named
 from bowdist.corpus.names import rank_of
 from bowdist.errors import InputError, UnreadableImageError
 from bowdist.storage.files import locate
@@ -64,8 +63,7 @@ def holds_images(path: str) -> bool:
     """Whether this is a Parquet file with images in it, rather than a list of their paths."""
     if not path.lower().endswith(".parquet"):
         return False
-    (listed,) = inspect_named([ImageFile(path, locate(path), "")])
-    with Archive(listed.stamp, listed.address).open() as file, naming_damage(path):
+    with Archive.at(locate(path)).open() as file, naming_damage(path):
         return image_column(pq.ParquetFile(file).schema_arrow) is not None
 
 
@@ -106,5 +104,7 @@ def _read_group(file: IO[bytes], row: int) -> tuple[int, pa.ChunkedArray]:
             group, [image_column(parquet.schema_arrow)], use_threads=False
         )
     except (pa.ArrowException, OSError) as error:
+        if getattr(error, "errno", None):  # The disk's fault, which may pass.
+            raise
         raise UnreadableImageError("damaged in its archive") from error
     return int(starts[group]), table[0]

@@ -88,9 +88,8 @@ def plan_run(
     cache = Cache(out.cache_folder(job.cache))
     cues = (cues or recipe.cues) if job.store_descriptors else {}
     stored = open_descriptors(cache, extractor, cues)
-    return Run(
-        cluster, cache, needs, recipe=recipe, descriptors=stored, seed=job.seed, kept=kept
-    ), images
+    run = Run(cluster, cache, needs, recipe=recipe, descriptors=stored, seed=job.seed, kept=kept)
+    return run, images
 
 
 def list_corpus(job: TrainJob, cluster: Cluster, tell: Callable[[str], None]) -> ImageTable:
