@@ -4,7 +4,9 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 
 import bowdist as api
 from tests.runs import read_rows, scramble
@@ -102,3 +104,10 @@ def test_labelling_again_gives_the_same_table(bowdist, scheduler):
     assert [(it["path"], it["label"], float(it["score"])) for it in after] == [
         (it["path"], it["label"], pytest.approx(float(it["score"]), abs=WITHIN)) for it in before
     ]
+
+
+def test_a_model_keeps_the_upper_bits_and_the_white_ground():
+    model, picture = api.load("run"), np.asarray(Image.open(min(Path("queries").glob("*/*"))))
+    drawing = np.dstack([np.full_like(picture, 255), picture[..., 0]])
+    found = model.predict_proba([picture.astype(np.uint16) << 4, drawing])
+    np.testing.assert_array_equal(found, model.predict_proba([picture >> 4, drawing[..., :3]]))
