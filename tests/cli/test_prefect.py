@@ -15,7 +15,8 @@ def test_the_flow_runs_a_task_for_each_stage(bowdist, training, trained, tmp_pat
     assert embedded.returncode == 0
     assert (run / "predictions.csv").read_text() == (trained[0] / "predictions.csv").read_text()
     stages = json.loads((run / "metrics.json").read_text())["seconds"].keys()
-    assert {line.split()[0] for line in embedded.stderr.splitlines()} == {*stages, "Dask"}
+    headings = {line.partition(" ")[0] for line in embedded.stderr.splitlines()} - {""}
+    assert headings == {*stages, "Dask", "layout", "classes"}
 
     with embedded_server() as url, httpx.Client(base_url=url, trust_env=False) as api:
         assert api.post("flow_runs/filter").status_code == 401

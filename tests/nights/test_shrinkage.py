@@ -17,9 +17,11 @@ def test_a_half_mounted_source_changes_nothing_until_it_is_accepted(night, corpu
     before = snapshot(tmp_path)
     for command in COMMANDS:
         process = night(command)
-        assert (process.returncode, process.stdout, process.stderr.count("\n")) == (2, "", 1)
-        assert "orange_dots' is gone" in process.stderr
-        assert "--allow-shrink" in process.stderr
+        *account, refusal = process.stderr.splitlines()
+        assert (process.returncode, process.stdout) == (2, "")
+        assert all(it.startswith(("layout", "classes", " ")) for it in account)
+        assert "orange_dots' is gone" in refusal
+        assert "--allow-shrink" in refusal
     assert snapshot(tmp_path) == before
     assert [night(it, "--allow-shrink").returncode for it in COMMANDS] == [0, 0, 0]
     assert [night(it).returncode for it in COMMANDS] == [0, 0, 0]
