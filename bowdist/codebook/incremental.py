@@ -25,6 +25,7 @@ class Refinement[Fitted, Sums](ABC):
 
     def __init__(self, model: Fitted, random: np.random.Generator) -> None:
         self.model = model
+        self.enough_passes: int | None = None  # after which it stops, settled or not
         self.distortions: list[float] = []  # one for each pass
         self.has_converged = False
         self._latest: dict[int, Sums] = {}
@@ -37,6 +38,7 @@ class Refinement[Fitted, Sums](ABC):
             previous = self.distortions[-1] if self.distortions else np.inf
             self.distortions.append(self._distortion(totals))
             has_stalled = self.distortions[-1] >= previous * (1 - TOLERANCE)
+            has_stalled |= len(self.distortions) == self.enough_passes
             self.has_converged = has_stalled or len(self.distortions) == MOST_PASSES
             if self.has_converged and not has_stalled:
                 warn_unconverged("learning a codebook", f"{MOST_PASSES} passes")

@@ -51,6 +51,7 @@ class CodebookSpec(Part):
     dimensions: Count = 64
     samples_per_word: Annotated[Count, Field(ge=10)] = 250
     recall: Annotated[Positive, Field(ge=0.5, le=1)] = 0.99
+    passes: Count | None = None
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:

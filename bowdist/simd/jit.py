@@ -8,6 +8,7 @@ from typing import Any, cast
 import numba
 import xxhash
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.dispatcher import Dispatcher
 
 # For work that is shared among threads: the CPUs at hand, unless NUMBA_NUM_THREADS says fewer.
 THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
@@ -19,10 +20,17 @@ _SIMD_DIGEST = xxhash.xxh32_hexdigest(
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile `function` on first use, and keep the machine code for later processes."""
-    # Numba watches only the kernel's own file, but compiles in this package and imported numbers.
+    # Numba watches only the kernel's own file, but compiles in this package, and any numbers and
+    # kernels that it imports.
+    others = sorted(
+        f"{it.py_func.__qualname__} {Path(it.py_func.__code__.co_filename).read_bytes()!r}"
+        for it in function.__globals__.values()
+        if isinstance(it, Dispatcher) and it.py_func.__module__ != function.__module__
+    )
     named = map(function.__globals__.get, function.__code__.co_names)
     numbers = [it for it in named if isinstance(it, int | float)]
-    function.__qualname__ += "_" + xxhash.xxh32_hexdigest(f"{_SIMD_DIGEST}{numbers}".encode())
+    compiled_in = f"{_SIMD_DIGEST}{numbers}{others}"
+    function.__qualname__ += "_" + xxhash.xxh32_hexdigest(compiled_in.encode())
     dispatcher: Any = numba.njit(cache=True, nogil=True, error_model="numpy")(function)
     load_or_compile = dispatcher.compile
 

@@ -12,7 +12,7 @@ from bowdist.features.contrast import Contrast, enhance
 from bowdist.features.cue import Cue
 from bowdist.features.feature_set import Decoding, FeatureSet, NumberKind, Picture
 from bowdist.features.grid import count_grid, describe_grid, scale_for
-from bowdist.features.keypoints import describe_keypoints
+from bowdist.features.keypoints import MOST_KEYPOINTS, describe_keypoints
 from bowdist.features.lattice import CELL, PATCH
 from bowdist.features.patches import Patches, mark_octants
 from bowdist.features.probes import keypoint_probe, opencv_probe
@@ -37,6 +37,7 @@ def _check_rising(levels: tuple[float, float]) -> tuple[float, float]:
 Span = Annotated[tuple[FiniteFloat, FiniteFloat], AfterValidator(_check_rising)]
 Length = Annotated[Count, Field(ge=PATCH, le=8192)]
 PatchSize = Annotated[Count, Field(ge=SMALLEST_PATCH)]
+Detector = Literal["grid", "hessian", "upright-hessian", "keypoints", "upright-keypoints"]
 
 
 class Features(FeatureSet):
@@ -52,7 +53,9 @@ class Features(FeatureSet):
     frame: StrictBool = False
     segment: StrictBool = False
     masks: FilePath | None = None
-    detector: Literal["grid", "keypoints", "upright-keypoints"] = "grid"
+    detector: Detector = "grid"
+    most_keypoints: Annotated[Count, Field(le=MOST_KEYPOINTS)] = MOST_KEYPOINTS
+    detect_at: Length | None = None
     patch_sizes: Annotated[OneOrMore[PatchSize], Field(max_length=16)] = (PATCH,)
     step: Annotated[Count, Field(multiple_of=CELL)] = 8
     relative_to: Count | None = None
@@ -84,7 +87,8 @@ class Features(FeatureSet):
     def count_patches(self, width: int, height: int) -> int:
         """Estimate the number of patches of an image. Keypoints count as many as the grid's."""
         size = self.resize or (width, height)
-        return math.ceil(self.share * count_grid(*size, self._sizes(*size), self.step))
+        count = count_grid(*size, self._sizes(*size), self.step)
+        return math.ceil(self.share * (min(count, self.most_keypoints) if self.has_frames else count))
 
     def patch_shares(self, width: int, height: int) -> Floats:
         """Return the (scales, 2) sides of the grid's patches, as shares of the image's."""
@@ -102,8 +106,8 @@ class Features(FeatureSet):
             foreground = self._foreground(mask, rgb, *([] if self.frame else scales))
             patches = describe_grid(scales, cues, self.step, foreground)
         else:
-            upright = self.detector == "upright-keypoints"
-            patches = describe_keypoints(described, cues, upright, self._foreground(mask, rgb))
+            settings = self.detector, self.most_keypoints, self.detect_at
+            patches = describe_keypoints(described, cues, self._foreground(mask, rgb), *settings)
         mark_octants(patches.positions)
         if self.share == 1:
             return patches

@@ -39,6 +39,8 @@ def refine(
         seeds[name] = cluster.submit(seed_from, candidates, it.words, seed)
     cluster.reporter.expect(_USUAL_PASSES, "passes")
     active = {k: _start(cluster, parts, k, it, seeds[k], seed) for k, it in specs.items()}
+    for name, state in active.items():
+        state.enough_passes = specs[name].passes
     passes = 0
     while active:
         for batch in range(BATCHES):
