@@ -8,6 +8,7 @@ from bowdist.errors import BowdistError, BowdistWarning, InputError
 if TYPE_CHECKING:
     from bowdist.api.ditc import DitcTransformer
     from bowdist.api.estimators import BagOfWordsClassifier, BagOfWordsTransformer
+    from bowdist.api.search import SearchIndex, open_index
     from bowdist.api.trained import TrainedModel, load
     from bowdist.api.training import train
 
@@ -19,8 +20,10 @@ __all__ = [
     "BowdistWarning",
     "DitcTransformer",
     "InputError",
+    "SearchIndex",
     "TrainedModel",
     "load",
+    "open_index",
     "train",
 ]
 
@@ -29,8 +32,10 @@ _MODULES = {
     "BagOfWordsClassifier": "estimators",
     "BagOfWordsTransformer": "estimators",
     "DitcTransformer": "ditc",
+    "SearchIndex": "search",
     "TrainedModel": "trained",
     "load": "trained",
+    "open_index": "search",
     "train": "training",
 }
 

@@ -9,6 +9,7 @@ type Array = NDArray[Any]
 type Bytes = NDArray[np.uint8]
 type Floats = NDArray[np.floating[Any]]
 type Integers = NDArray[np.integer[Any]]
+type Row = Any  # of a structured array, whose fields a kernel reads as attributes
 
 
 def read_only(array: Array) -> Array:

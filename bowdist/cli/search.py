@@ -1,7 +1,7 @@
 """`bowdist index` and `bowdist search`"""
 
 import json
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Context, Exit, Option
 
@@ -9,6 +9,11 @@ from bowdist.cli import options
 from bowdist.cli.launch import launch, prepare
 from bowdist.cli.output import say, say_counts, say_skipped, say_unreadable
 from bowdist.pipeline.job import IndexJob
+
+Kind = Annotated[
+    Literal["both", "object", "scene"] | None,
+    Option(help="The same object, a similar scene, or both. [default: the index's, or both]"),
+]
 
 
 def index(
@@ -18,6 +23,7 @@ def index(
     model: Annotated[
         str | None, Option("--model", metavar="MODEL", help="Compare images as this model does.")
     ] = None,
+    match: Kind = None,
     columns: options.Columns = None,
     image_folder: options.ImageFolder = None,
     workers: options.Workers = None,
@@ -43,6 +49,11 @@ def search(
     index: Annotated[str, Argument(metavar="INDEX")],
     images: Annotated[list[str], Argument(metavar="IMAGE...", help="Images, or folders of them.")],
     top: Annotated[int, Option(metavar="K", min=1, help="How many matches to give.")] = 10,
+    match: Kind = None,
+    box: Annotated[
+        str | None,
+        Option(metavar="LEFT,TOP,RIGHT,BOTTOM", help="Seek only this part of each, in pixels."),
+    ] = None,
     as_json: options.AsJson = False,
     exact: Annotated[
         bool, Option("--exact", help="Compare every vector, not codes first.")
@@ -51,28 +62,35 @@ def search(
         str | None, Option(metavar="FILE.png", help="Also save a contact sheet.")
     ] = None,
 ) -> None:
-    """Find the images of an index that are most like each query."""
+    """Find the images of an index that show what each query does, or are most like it."""
     from bowdist.corpus.images import Skipped
     from bowdist.corpus.inspection import find_images
     from bowdist.report.saving import check_picture_path, save_picture
     from bowdist.report.sheet import check_sheet_size
-    from bowdist.search.index import Index
-    from bowdist.search.queries import answer_queries, draw_matches
+    from bowdist.search.queries import Box, answer_queries, draw_matches
+    from bowdist.search.searcher import Searcher
 
-    opened, files = Index.open(index), find_images(images)
+    part = None if box is None else Box.of(box)
+    searcher, files, answers = Searcher(index, match), find_images(images), []
     if sheet is not None:
         check_picture_path(sheet)
         check_sheet_size(len(files), top)
-    answers = answer_queries(opened, files, top, exact=exact)
-    for file, answer in zip(files, answers, strict=True):
+    found, unreadable = answer_queries(searcher, files, top, exact=exact, box=part), 0
+    for file, answer in zip(files, found, strict=True):
+        answers += [answer] if sheet is not None else []
         if isinstance(answer, Skipped):
             say_unreadable("query", answer, as_json=as_json)
+            unreadable += 1
         elif as_json:
-            print(json.dumps({"query": file.path, "matches": [it._asdict() for it in answer]}))
+            matches = [
+                {"path": path, "score": score} | ({} if inliers is None else {"inliers": inliers})
+                for path, score, inliers, _ in answer
+            ]
+            print(json.dumps({"query": file.path, "matches": matches}))
         else:
-            for match in answer:
-                say(file.path, match.path, f"{match.score:.3f}")
-    if sheet is not None and not all(isinstance(answer, Skipped) for answer in answers):
-        save_picture(sheet, draw_matches(opened, files, answers))
-    if any(isinstance(answer, Skipped) for answer in answers):
+            for one in answer:
+                say(file.path, one.path, f"{one.score:.3f}")
+    if sheet is not None and unreadable < len(files):
+        save_picture(sheet, draw_matches(searcher, files, answers, part))
+    if unreadable:
         raise Exit(2)

@@ -50,7 +50,9 @@ def detect(
     patches, each stretched from black to white.
     """
     sides, side = np.array(gray.shape[::-1]), math.sqrt(gray.size)
-    zoom = min(_MOST_ZOOM, max(1, 2 ** math.ceil(math.log2(_SMALL / side))), (largest or 2**20) / side)
+    zoom = min(
+        _MOST_ZOOM, max(1, 2 ** math.ceil(math.log2(_SMALL / side))), (largest or 2**20) / side
+    )
     scaled = np.maximum(1, np.rint(zoom * sides)).astype(int)
     space = ScaleSpace.of(resize(gray, *scaled.tolist()))
     points = space.extrema()

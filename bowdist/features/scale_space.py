@@ -6,6 +6,7 @@ n is pixel (x * 2 ** n, y * 2 ** n) of the first. A keypoint is a maximum, among
 in place and level, of the size of the Hessian's determinant times sigma ** 4 (Lindeberg, 1998).
 """
 
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -25,7 +26,7 @@ from bowdist.simd.vectors import (
 )
 
 STEPS = 3
-FIRST_SIGMA = 1.1
+FIRST_SIGMA = 1.25
 FAINTEST = 0.5  # A blob's strength is a quarter of its contrast, in gray levels.
 
 _LEVELS = STEPS + 2
@@ -110,7 +111,9 @@ def sample(
         for column in range(columns):
             upper = load(above, places[column], 2)
             pair = upper + (load(below, places[column], 2) - upper) * shares[1, column]
-            out[row, column] = total(pair * (load(_FIRST, 0, 2) + load(_SLOPE, 0, 2) * shares[0, column]))
+            out[row, column] = total(
+                pair * (load(_FIRST, 0, 2) + load(_SLOPE, 0, 2) * shares[0, column])
+            )
 
 
 def _taps(before: float, after: float) -> Floats:
@@ -121,7 +124,7 @@ def _taps(before: float, after: float) -> Floats:
     return normalised
 
 
-_FIRST_TAPS, _TAPS = _taps(_OWN_SIGMA, FIRST_SIGMA), list(map(_taps, _SIGMAS, _SIGMAS[1:]))
+_FIRST_TAPS, *_TAPS = (_taps(*it) for it in pairwise([_OWN_SIGMA, *_SIGMAS]))
 
 
 @kernel

@@ -1,12 +1,13 @@
 """The indexing job: bringing a search index up to date with a corpus."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache, partial
 
 import numpy as np
 
+from bowdist.arrays import Array
 from bowdist.corpus.reading import decoder_key
 from bowdist.corpus.source import read_unlabelled
 from bowdist.corpus.table import ImageTable
@@ -18,13 +19,14 @@ from bowdist.pipeline.resuming import cluster_for, count_images, inspector, work
 from bowdist.pipeline.shrinkage import count_by_folder, refuse_shrinkage, refuse_unreadable
 from bowdist.pipeline.sizes import check_room, worker_bytes
 from bowdist.pipeline.stages.catalogue import update_catalogue
-from bowdist.pipeline.stages.embedder import choose_embedder
+from bowdist.pipeline.stages.embedder import choose_embedders
 from bowdist.runtime.mapping import Workspace, map_partitions
 from bowdist.runtime.needs import Needs, folders_of
 from bowdist.runtime.progress import Reporter
 from bowdist.runtime.step import Step
-from bowdist.search.catalogue import VECTORS
-from bowdist.search.embedding import WIDEST, Embedder
+from bowdist.search.catalogue import KEYPOINTS, VECTORS
+from bowdist.search.embedding import WIDEST, Embedder, decoding_of
+from bowdist.search.hamming import KEYPOINT, HammingEmbedder
 from bowdist.search.index import Index
 from bowdist.store.cache import Cache
 from bowdist.store.shards import Rows, Store
@@ -38,6 +40,8 @@ def update_index(job: IndexJob, reporter: Reporter | None = None) -> dict[str, i
 
     def plan() -> tuple[ImageTable, Embedder | None]:
         out.check_usable()
+        if job.model and job.match == "object":
+            raise InputError("--model gives the global vectors, which --match object leaves out")
         given = Embedder.of_model(read_version(find_current(job.model))) if job.model else None
         images = read_unlabelled(job.source, inspector(cluster, job.source), job.hints)
         refuse_shrinkage(images, before())
@@ -45,14 +49,22 @@ def update_index(job: IndexJob, reporter: Reporter | None = None) -> dict[str, i
 
     def compute(space: Workspace) -> dict[str, int]:
         stage = cluster.reporter.run
-        index, embedder = stage("embedder", choose_embedder, space, out.folder, images, given)
-        store = space.cache.store("vectors", [decoder_key(), embedder], {VECTORS: 1})
-        step = Step(partial(_embed, store), [store], embedder.decoding, index.embedder)
+        index, embedder, hamming = stage(
+            "embedder", choose_embedders, space, images, given, job.match
+        )
+        decoding, stores = decoding_of(embedder, hamming), {}
+        if embedder:
+            stores[VECTORS] = space.cache.store("vectors", [decoder_key(), embedder], {VECTORS: 1})
+        if hamming:
+            inputs, ragged = [decoder_key(), decoding, hamming], {KEYPOINTS: "keypoint"}
+            stores[KEYPOINTS] = space.cache.store("keypoints", inputs, {KEYPOINTS: 1}, ragged)
+        step = Step(partial(_embed, stores), list(stores.values()), decoding, index.embedders)
         check = partial(check_room, out.folder, 2 * WIDEST)
         found = stage("vectors", map_partitions, space, step, images, check=check)
         refuse_unreadable(found)
         refuse_shrinkage(found, before())
-        dropped = stage("catalogue", update_catalogue, space, index, found.usable, store)
+        words = len(hamming.centres) if hamming else 0
+        dropped = stage("catalogue", update_catalogue, space, index, found.usable, stores, words)
         write_csv(out.folder, SKIPPED, ("path", "reason"), found.skipped())
         return count_images(found) | {"dropped": dropped}
 
@@ -70,7 +82,15 @@ def update_index(job: IndexJob, reporter: Reporter | None = None) -> dict[str, i
 
 
 def _embed(
-    store: Store, embedder: Embedder, pictures: Iterator[Picture]
+    stores: Mapping[str, Store],
+    embedders: tuple[Embedder | None, HammingEmbedder | None],
+    pictures: Iterator[Picture],
 ) -> Iterator[dict[Store, Rows]]:
-    for vector in embedder.embed(pictures):
-        yield {store: {VECTORS: vector[None].astype(np.float16)}}
+    embedder, hamming = embedders
+    for picture in pictures:
+        rows: dict[str, Array] = {}
+        if embedder:
+            rows[VECTORS] = np.array(list(embedder.embed([picture])), np.float16)
+        if hamming:
+            rows[KEYPOINTS] = hamming.embed(picture).view(np.uint8).reshape(-1, KEYPOINT.itemsize)
+        yield {stores[name]: {name: it} for name, it in rows.items()}

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -82,6 +82,7 @@ class IndexJob(ClusterJob):
     """The arguments of `bowdist index`."""
 
     model: str | None = None
+    match: Literal["both", "object", "scene"] | None = None
 
 
 def _plain(value: Any) -> Any:

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
-from bowdist.errors import InputError
+from bowdist.errors import DiskFullError, InputError
 from bowdist.model.upkeep import prune_versions
-from bowdist.search.index import Index
+from bowdist.search.index import Index, advising_an_update
+from bowdist.search.inverted_file import plan_segments
 from bowdist.storage.folder import Folder
 from bowdist.store.cache import Cache
 from bowdist.store.exports import relocate
@@ -33,13 +35,33 @@ def prune_folder(path: str, keep_models: int | None, *, dry_run: bool) -> int:
         if out.kind == "index" and (index := Index.read(out.folder)):
             # An update that died, or one of format 1, has not recorded what its catalogue uses.
             is_recorded = status["state"] == "finished" and Cache(out.folder).has_uses()
-            spared = [] if is_recorded else list(index.catalogue().shards)
+            spared = [] if is_recorded else index.catalogue().shards
         size = sum(
             prune_cache(Cache(it), partial(_notify, it), spared=spared, dry_run=dry_run)
             for it in {out.cache_folder(), out.cache_folder(status.get("cache"))}
         )
         if out.kind == "run":
             size += prune_versions(out, keep_models, dry_run=dry_run)
+        if out.kind == "index" and (index := Index.read(out.folder)):
+            size += _prune_index(index, dry_run=dry_run)
+    return size
+
+
+def _prune_index(index: Index, *, dry_run: bool) -> int:
+    """Remove its earlier version, and the dropped images of its inverted file."""
+    size, folder = sum(index.unused().values()), index.folder
+    if dry_run:
+        return size
+    folder.remove_all(index.unused())
+    if (hamming := index.embedders()[1]) and (
+        keypoints := (catalogue := index.catalogue()).keypoints
+    ):
+        kept, new = plan_segments(folder, index.segments, catalogue.contents, keypoints, 1)
+        with suppress(DiskFullError), advising_an_update():
+            for segment in new:
+                segment.write(folder, len(hamming.centres))
+            if (names := (*kept, *(it.name for it in new))) != index.segments:
+                replace(index, segments=names).publish(catalogue, None)
     return size
 
 

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterable, Sized
 from dataclasses import dataclass
+from pathlib import Path
 
 from bowdist.classify.feature_maps import LEVELS
 from bowdist.classify.primal import COPIES
@@ -33,7 +34,10 @@ def worker_bytes(loaded: object) -> int:
 def check_room(folder: Folder, bytes_each: float, images: Sized, remedy: str = "") -> None:
     """Refuse to store more than a disk has room for. An object store does not say."""
     size = bytes_each * len(images)
-    if not folder.is_remote and size > (free := shutil.disk_usage(folder.address).free):
+    if folder.is_remote:
+        return
+    nearest = next(filter(Path.exists, (path := Path(folder.address), *path.parents)))
+    if size > (free := shutil.disk_usage(nearest).free):
         raise InputError(
             f"{len(images):,} images need about {size / 1e9:,.1f} GB in {folder.address}, "
             f"which has {free / 1e9:,.1f} GB free: {remedy}make room, or use another disk"

@@ -1,4 +1,4 @@
-"""A contact sheet of a search's matches."""
+"""A contact sheet of a search's matches, or of groups of copies."""
 
 import posixpath
 from collections.abc import Iterable, Sequence
@@ -11,6 +11,7 @@ from bowdist.errors import InputError
 
 TILE_SIDE = 160
 MOST_TILES = 1100
+OUTLINE_COLOR = 0, 255, 128
 
 _MATCHES_ACROSS = 10
 _MARGIN, _LINE = 8, 15
@@ -22,6 +23,7 @@ class Tile(NamedTuple):
     pixels: Bytes | None  # within TILE_SIDE, or None if the file is gone
     caption: str
     path: str
+    outline: Sequence[tuple[float, float]] = ()  # of a region, in shares of the longest side
 
 
 def check_sheet_size(queries: int, top: int) -> None:
@@ -50,10 +52,21 @@ def draw_sheet(groups: Iterable[Sequence[Tile]]) -> Image.Image:
             if tile.pixels is None:
                 pen.text((x, y + TILE_SIDE // 2), "not readable now", "gray", font)
             else:
-                sheet.paste(Image.fromarray(tile.pixels), (x, y + TILE_SIDE - len(tile.pixels)))
+                sheet.paste(
+                    _outlined(tile.pixels, tile.outline), (x, y + TILE_SIDE - len(tile.pixels))
+                )
             pen.text((x, y + TILE_SIDE + 2), tile.caption, "black", font)
             pen.text((x, y + TILE_SIDE + 2 + _LINE), _short_name(tile.path), "#555", font)
     return sheet
+
+
+def _outlined(pixels: Bytes, outline: Sequence[tuple[float, float]]) -> Image.Image:
+    """Light on dark, so that the line shows on any picture."""
+    picture = Image.fromarray(pixels)
+    corners = [(x * max(picture.size), y * max(picture.size)) for x, y in (*outline, *outline[:1])]
+    for color, width in ("black", 4), (OUTLINE_COLOR, 2):
+        ImageDraw.Draw(picture).line(corners, color, width, "curve")
+    return picture
 
 
 def _short_name(path: str) -> str:

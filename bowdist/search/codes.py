@@ -5,6 +5,7 @@ projection that is learned to make that angle small. Codes are compared by their
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -42,9 +43,24 @@ class Coder:
         return cls(origin, projection)
 
     def __call__(self, vectors: Floats) -> Integers:
-        """(vectors, BITS / 64) uint64."""
-        corners = nearest_corners((vectors - self.origin) @ self.projection)
+        """(vectors, BITS / 64) uint64. Values that short vectors lack count as the origin's."""
+        width = vectors.shape[1]
+        corners = nearest_corners((vectors - self.origin[:width]) @ self.projection[:width])
         return np.packbits(corners, axis=1).view(np.uint64)
+
+
+@stored("codes", "coder learned_at bits")
+@dataclass(frozen=True)
+class Codes:
+    """Each image's binary code. `learned_at` is the size that the index had when the coder was."""
+
+    coder: Coder
+    learned_at: int
+    bits: Integers
+
+    @cached_property
+    def inverses(self) -> Floats:
+        return inverse_lengths(self.bits)
 
 
 def nearest_corners(points: Floats) -> Array:

@@ -10,21 +10,37 @@ import numpy as np
 from bowdist.arrays import Floats, Integers
 from bowdist.blocks import Block, side_by_side
 from bowdist.codebook.learned import Bags
-from bowdist.features.feature_set import Picture
+from bowdist.features.feature_set import Decoding, Picture
 from bowdist.model.model import Describer, Model
 from bowdist.registry import stored
+from bowdist.search.hamming import HammingEmbedder
+from bowdist.search.traits import is_gray, trim_ground
 
 WIDEST = 8192
 
+_CEILING = 1.0
 
-@stored("embedder", "extractor codebooks encoder factors shares sample_size")
+
+@stored(
+    "embedder", "extractor codebooks encoder factors shares sample_size trims ceiling shape_width"
+)
 @dataclass(frozen=True)
 class Embedder(Describer):
-    """Each block is multiplied by its `factors`, and then has its share of the squared length."""
+    """Each block is multiplied by its `factors`, and then has its share of the squared length.
+
+    Attributes:
+        sample_size: The number of images that it was learned from, unless it is a model's.
+        trims: Whether a plain ground is cut away first.
+        ceiling: The most that one value may have of its block's length.
+        shape_width: If not 0, only so many values of a gray query count, which see no color.
+    """
 
     factors: tuple[Floats, ...]
     shares: tuple[float, ...]
-    sample_size: int = 0  # the images that it was learned from, unless it is a model's
+    sample_size: int = 0
+    trims: bool = False
+    ceiling: float = 1.0
+    shape_width: int = 0
 
     @classmethod
     def of_model(cls, model: Model) -> Self:
@@ -37,25 +53,50 @@ class Embedder(Describer):
         return cls(model.extractor, model.codebooks, model.encoder, (np.ones(1),) * count, shares)
 
     @classmethod
-    def with_idf(cls, describer: Describer, blocks: Sequence[Block], sample_size: int) -> Self:
-        """Words count by their inverse document frequency in some images' `blocks`."""
+    def with_idf(
+        cls, describer: Describer, blocks: Sequence[Block], sample_size: int, *, has_color: bool
+    ) -> Self:
+        """Words count by their inverse document frequency in some images' `blocks`.
+
+        The first block is of shape alone. Among images that are all gray, being gray says nothing.
+        """
         documents = (np.count_nonzero(side_by_side([block]), axis=0) for block in blocks)
         factors = tuple(1 + np.log((1 + len(blocks[0])) / (1 + it)) for it in documents)
         parts = describer.extractor, describer.codebooks, describer.encoder
-        return cls(*parts, factors, (1,) * len(blocks), sample_size)
+        shape_width = len(factors[0]) if has_color else 0
+        return cls(*parts, factors, (1,) * len(blocks), sample_size, True, _CEILING, shape_width)
 
     def embed(self, pictures: Iterable[Picture]) -> Iterator[Floats]:
+        if self.trims:
+            pictures = (Picture(trim_ground(it.rgb)[0]) for it in pictures)
         return map(self._embed, self.bags(pictures))
+
+    def query(self, picture: Picture) -> Floats:
+        """Return a picture's vector, or the start of it that is to be compared."""
+        (vector,) = self.embed([picture])
+        return vector[: self.shape_width] if self.shape_width and is_gray(picture.rgb) else vector
 
     def _embed(self, bags: Bags) -> Floats:
         terms = zip(self.encoder.blocks_of(bags), self.factors, self.shares, strict=True)
         vector = np.concatenate(
-            [_unit(side_by_side([it])[0] * by) * np.sqrt(share) for it, by, share in terms if share]
+            [
+                _unit(np.minimum(_unit(side_by_side([it])[0] * by), self.ceiling)) * np.sqrt(share)
+                for it, by, share in terms
+                if share
+            ]
         )
         if len(vector) > WIDEST:
             places, signs = _sketch(len(vector))
             vector = np.bincount(places, vector * signs, WIDEST)
         return _unit(vector).astype(np.float32)
+
+
+def decoding_of(embedder: Embedder | None, hamming: HammingEmbedder | None) -> Decoding:
+    """One read of a file serves both embedders, so a model's way of decoding is the index's."""
+    if embedder:
+        return embedder.decoding
+    assert hamming
+    return hamming.features.decoding
 
 
 @lru_cache(maxsize=1)

@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from bowdist.arrays import Integers
+from bowdist.arrays import Floats
 from bowdist.errors import InputError
 from bowdist.model.format1 import add_tags
-from bowdist.search.catalogue import VECTORS, Catalogue, Codes, Paths
+from bowdist.search.catalogue import VECTORS, Catalogue
+from bowdist.search.codes import Codes
+from bowdist.search.paths import Paths
+from bowdist.search.places import Places
 from bowdist.storage.folder import Folder
 from bowdist.store.keys import checksum
 from bowdist.store.packing import MAP, TAG
@@ -33,19 +36,22 @@ def migrate_catalogue(index: Folder, old: Mapping[str, Any]) -> Catalogue:
     numbers = np.searchsorted(old["starts"], np.arange(len(rows)), side="right") - 1
     if "coder" in old:
         checksums, codes = old["marks"], Codes(old["coder"], old["learned_at"], old["bits"])
+        width = len(codes.coder.origin)
     else:
-        pages = zip(old["shards"], np.split(rows, old["starts"][1:]), strict=True)
-        checksums, codes = np.concatenate([_checksums(index / it)[own] for it, own in pages]), None
-    return Catalogue(
-        old["shards"], numbers, rows, checksums, np.zeros(len(rows), np.uint64), paths, codes
-    )
+        codes, parts = None, list[int]()
+        for shard, own in zip(old["shards"], np.split(rows, old["starts"][1:]), strict=True):
+            width = (vectors := _read_vectors(index / shard)).shape[1]
+            parts += map(row_checksum, vectors[own])
+        checksums = np.array(parts, np.uint64)
+    places = Places(VECTORS, 2 * width, old["shards"], numbers, rows, None, checksums)
+    return Catalogue(np.zeros(len(rows), np.uint64), paths, places, codes=codes)
 
 
-def _checksums(shard: Folder) -> Integers:
-    """Return a checksum for each row, once the whole array has matched that of its record."""
+def _read_vectors(shard: Folder) -> Floats:
+    """Return a shard's array, once it has matched the checksum in its record."""
     record, data = read_record(shard, RECORD), shard.read(chunk_of(VECTORS)) or b""
     if record and len(data) == 2 * np.prod(shape := record["layouts"][VECTORS][1]):
         vectors = np.frombuffer(data, np.float16).reshape(shape)
         if checksum(vectors) == record["arrays"][VECTORS]:
-            return np.array(list(map(row_checksum, vectors)), np.uint64)
+            return vectors
     raise InputError(f"{shard.address} is damaged")

@@ -28,7 +28,14 @@ SIZES_PER_OCTAVE = 16
 # x and y are in 256ths of the picture's longest side, and the angle in 256ths of a turn. The size
 # is that side over 2 ** (size / SIZES_PER_OCTAVE).
 KEYPOINT = np.dtype(
-    [("signature", "<u8"), ("word", "<u2"), ("x", "u1"), ("y", "u1"), ("size", "u1"), ("angle", "u1")]
+    [
+        ("signature", "<u8"),
+        ("word", "<u2"),
+        ("x", "u1"),
+        ("y", "u1"),
+        ("size", "u1"),
+        ("angle", "u1"),
+    ]
 )
 
 _GROUPS = 8  # of words, each of which gives a query's keypoint its nearest
@@ -94,7 +101,10 @@ class HammingEmbedder:
         features = self.features.model_copy(update={"most_keypoints": most})
         (patches,) = features.describe([Picture(subject)], {CUE: CUES[CUE]})
         assert patches.frames is not None
-        frames, side = patches.frames[: len(patches) * (len(patches) > 1)], max(picture.rgb.shape[:2])
+        frames, side = (
+            patches.frames[: len(patches) * (len(patches) > 1)],
+            max(picture.rgb.shape[:2]),
+        )
         places = np.zeros(len(frames), KEYPOINT)
         places["x"], places["y"] = ((frames[:, :2] + corner + 0.5) * 256 / side).clip(0, 255).T
         places["size"] = np.rint(SIZES_PER_OCTAVE * np.log2(side / frames[:, 2])).clip(0, 255)
@@ -139,7 +149,7 @@ class HammingEmbedder:
 
 def one_for_each_word(keypoints: Array) -> Array:
     """Keep the first of each run of keypoints with one word, which share their signature."""
-    return keypoints[np.diff(keypoints["word"].astype(np.int32), prepend=-1) != 0]
+    return keypoints[np.flatnonzero(np.diff(keypoints["word"].astype(np.int32), prepend=-1))]
 
 
 def _aggregate(keypoints: Array, residuals: Floats) -> Array:
@@ -173,6 +183,6 @@ def _add_runs(words: Integers, rows: Floats) -> None:
 
 
 @kernel
-def distance(first: int, second: int) -> int:
+def distance(first: int, second: int) -> np.intp:
     """Count the bits in which two signatures differ, but for those of their angles."""
     return np.intp(total(count_ones(splat((first ^ second) << np.uint64(64 - BITS), 1))))

@@ -20,8 +20,10 @@ def trim_ground(rgb: Bytes) -> tuple[Bytes, tuple[int, int]]:
         return rgb, (0, 0)
     ground = corners.mean(axis=0)
     is_ground = cv2.inRange(rgb, ground - _GROUND_TOLERANCE, ground + _GROUND_TOLERANCE)
-    left, top, width, height = cv2.boundingRect(~is_ground)
-    margin = max(round(_MARGIN * (width * height) ** 0.5), (_SMALLEST_SUBJECT - min(width, height)) // 2)
+    left, top, width, height = cv2.boundingRect(cv2.bitwise_not(is_ground))
+    margin = max(
+        round(_MARGIN * (width * height) ** 0.5), (_SMALLEST_SUBJECT - min(width, height)) // 2
+    )
     x, y = max(0, left - margin), max(0, top - margin)
     subject = rgb[y : top + height + margin, x : left + width + margin]
     if not width or subject.size > (1 - _LEAST_TRIMMED) * rgb.size:

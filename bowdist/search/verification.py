@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bowdist.arrays import Array, Floats, Integers
+from bowdist.arrays import Array, Integers, Row
 from bowdist.search.hamming import BITS, SIZES_PER_OCTAVE, distance
 from bowdist.simd.jit import kernel
 
-FARTHEST = 24  # bits, in which the signatures of a match may differ
+FARTHEST = 25  # bits, in which the signatures of a match may differ
 
 _MOST_MATCHES = 1024
 _PROPOSALS = 24
@@ -42,7 +42,9 @@ class Verified(NamedTuple):
     affine: Array
 
 
-def verify(query: Array, pictures: Sequence[Array], tolerance: float = _TOLERANCE) -> list[Verified]:
+def verify(
+    query: Array, pictures: Sequence[Array], tolerance: float = _TOLERANCE
+) -> list[Verified]:
     """Compare a query's (keypoints, words) KEYPOINTs with each picture's."""
     order = np.argsort(query["word"], axis=None, kind="stable")
     ranked, owners = query.ravel()[order], order // query.shape[1]
@@ -126,7 +128,7 @@ def _match(query: Array, owners: Integers, stops: Integers, picture: Array) -> A
 
 
 @kernel
-def _propose(match: Array, affine: Array) -> None:
+def _propose(match: Row, affine: Array) -> None:
     angle, scale = match.turn * 2 * np.pi / 256, 2 ** (-match.shrink / SIZES_PER_OCTAVE)
     affine[0], affine[1] = scale * complex(np.cos(angle), np.sin(angle)), 0
     affine[2] = match.target - affine[0] * match.source

@@ -19,7 +19,10 @@ class Spans:
         self._folder, self._name = folder, name
         self._mapped: Bytes = np.frombuffer(b"", np.uint8)
         if not folder.is_remote:
-            with suppress(FileNotFoundError, ValueError), Path(folder.address, name).open("rb") as file:
+            with (
+                suppress(FileNotFoundError, ValueError),
+                Path(folder.address, name).open("rb") as file,
+            ):
                 memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
                 self._mapped = np.frombuffer(memory, np.uint8)
 

@@ -29,6 +29,7 @@ type Kind = Literal[
     "illustrations",
     "scores",
     "vectors",
+    "keypoints",
     "codes",
 ]
 

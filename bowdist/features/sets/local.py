@@ -88,7 +88,9 @@ class Features(FeatureSet):
         """Estimate the number of patches of an image. Keypoints count as many as the grid's."""
         size = self.resize or (width, height)
         count = count_grid(*size, self._sizes(*size), self.step)
-        return math.ceil(self.share * (min(count, self.most_keypoints) if self.has_frames else count))
+        return math.ceil(
+            self.share * (min(count, self.most_keypoints) if self.has_frames else count)
+        )
 
     def patch_shares(self, width: int, height: int) -> Floats:
         """Return the (scales, 2) sides of the grid's patches, as shares of the image's."""

@@ -1,6 +1,7 @@
-"""Stage: listing an index's images, with binary codes if they are many."""
+"""Stage: listing an index's images, with its inverted file, and binary codes if they are many."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -10,12 +11,16 @@ import numpy as np
 from bowdist.corpus.columns import is_among
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
+from bowdist.pipeline.stages.segments import update_segments
 from bowdist.runtime.mapping import Workspace, map_partitions
 from bowdist.runtime.processes import release_memory
 from bowdist.runtime.step import Step
-from bowdist.search.catalogue import VECTORS, Catalogue, Codes
-from bowdist.search.codes import Coder
+from bowdist.search.catalogue import KEYPOINTS, VECTORS, Catalogue
+from bowdist.search.codes import Coder, Codes
 from bowdist.search.index import Index
+from bowdist.search.paths import Paths
+from bowdist.search.places import Places
+from bowdist.storage.addresses import is_url
 from bowdist.store.shards import Rows, Store
 
 FEWEST_CODED = 5000  # images, which is also how many the coder learns from
@@ -25,11 +30,23 @@ _GROWTH = 4  # after which the coder is learned again
 _IMAGES_PER_TASK = 2048
 
 
-def update_catalogue(space: Workspace, index: Index, images: ImageTable, vectors: Store) -> int:
+def update_catalogue(
+    space: Workspace, index: Index, images: ImageTable, stores: Mapping[str, Store], words: int
+) -> int:
     """Publish the catalogue of these images, and return the number that have left it."""
-    catalogue = Catalogue.of(images, vectors)
+    home, address = os.path.realpath(os.curdir), index.folder.address
+    paths = Paths.of(
+        (it.path for it in images), home, address if is_url(address) else os.path.realpath(address)
+    )
+    found = {name: Places.of(images, it) for name, it in stores.items()}
+    catalogue = Catalogue(images.column("content"), paths, found.get(VECTORS), found.get(KEYPOINTS))
     before, codes, dropped = _compare(index, catalogue)
-    if len(images) >= FEWEST_CODED:
+    if keypoints := catalogue.keypoints:
+        names = update_segments(
+            space, before.segments if before else (), catalogue.contents, keypoints, words
+        )
+        index = replace(index, segments=names)
+    if (vectors := stores.get(VECTORS)) and len(images) >= FEWEST_CODED:
         # The driver is at its fullest with all the codes, so the other columns stay behind.
         places = images.select("content", "fault", *vectors.columns)
         catalogue = replace(catalogue, codes=_code(space, places, vectors, codes))

@@ -1,73 +1,148 @@
-"""Stage: what turns an index's images into vectors: a model's parts, or a codebook of its own."""
+"""Stage: what turns an index's images into global vectors, and into keypoints' signatures."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
 
+from bowdist.codebook.kmeans import Centres
 from bowdist.corpus.columns import Categories
 from bowdist.corpus.listing import hash_text
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
 from bowdist.features.extractor import Extractor
-from bowdist.features.feature_set import MAIN
+from bowdist.features.feature_set import MAIN, Picture
 from bowdist.model.model import Describer
 from bowdist.pipeline.run import Run
-from bowdist.pipeline.samples import with_folds
+from bowdist.pipeline.samples import CODEBOOK_SAMPLE, with_folds
 from bowdist.pipeline.stages.codebooks import learn_codebooks
 from bowdist.pipeline.stages.descriptors import describe, open_descriptors
 from bowdist.pipeline.stages.encoders import fit_encoders
 from bowdist.pipeline.stages.histograms import gather_vectors
 from bowdist.pipeline.stages.words import assign_words
 from bowdist.recipes.loading import load_recipe
-from bowdist.runtime.mapping import Workspace
+from bowdist.recipes.recipe import Recipe
+from bowdist.runtime.mapping import Workspace, cut_by_bytes, map_step
+from bowdist.runtime.step import Step
 from bowdist.search.embedding import Embedder
+from bowdist.search.hamming import CUE, HammingEmbedder
 from bowdist.search.index import Index
-from bowdist.storage.folder import Folder
+from bowdist.search.traits import is_gray
 from bowdist.store.cache import Cache
-from bowdist.store.keys import key_of
 
-_OWN_RECIPE = "late-fusion"
+_SCRATCH = "learning"
 _SAMPLE = 500  # images
+_DESCRIPTORS_PER_WORD = 10
 _SMALL_SAMPLE, _GROWTH = 100, 4  # A codebook of so few images is learned again after such growth.
+_COLOR_SAMPLE = 64
+_KEYPOINTS, _SIDE, _WORDS = 500, 576, 20_000
 
 
-def choose_embedder(
-    space: Workspace, folder: Folder, images: ImageTable, given: Embedder | None
-) -> tuple[Index, Embedder]:
-    """An index keeps the embedder that it has, unless it is given a model's."""
-    if given is None and (current := Index.read(folder)):
-        sample = (embedder := current.embedder()).sample_size
-        if not 0 < sample < _SMALL_SAMPLE or len(images) < _GROWTH * sample:
-            return current, embedder
-    embedder = given or _learn(space, images.usable)
-    index = Index(folder, key_of(embedder))
-    try:
-        index.embedder()
-    except InputError:  # It is new, or damaged.
-        index.write_embedder(embedder)
-    return index, embedder
+def choose_embedders(
+    space: Workspace, images: ImageTable, given: Embedder | None, match: str | None
+) -> tuple[Index, Embedder | None, HammingEmbedder | None]:
+    """An index keeps its embedders, unless it is given a model's or is asked for another kind."""
+    index = (current := Index.read(space.cache.folder)) or Index(space.cache.folder)
+    has_vectors = match != "object" if match or not current else bool(given or index.embedder_name)
+    has_keypoints = match != "scene" if match or not current else bool(index.hamming_name)
+    names = (
+        index.embedder_name if has_vectors and not given else None,
+        index.hamming_name if has_keypoints else None,
+    )
+    index = Index(index.folder, *names)
+    embedder, hamming = index.embedders()
+    if has_vectors and (not embedder or _is_outgrown(embedder.sample_size, _SMALL_SAMPLE, images)):
+        embedder = given or _learn_embedder(space, images.usable)
+        index = replace(index, embedder_name=index.keep(embedder))
+    if has_keypoints and (not hamming or is_outgrown(hamming, _WORDS, images)):
+        hamming = learn_hamming(space, images.usable, _KEYPOINTS, _SIDE, _WORDS)
+        index = replace(index, hamming_name=index.keep(hamming))
+    return index, embedder, hamming
 
 
-def _learn(space: Workspace, images: ImageTable) -> Embedder:
-    # What is computed on the way is of no later use, so it is kept out of the index's own record.
-    cache = Cache(space.cache.folder.unsynced())
-    recipe = load_recipe(_OWN_RECIPE, ["features.segment=false"])
-    descriptors = open_descriptors(cache, extractor := Extractor(recipe.sets, recipe.cues), {})
-    run = Run(**vars(replace(space, cache=cache)), recipe=recipe, descriptors=descriptors, seed=0)
+def is_outgrown(hamming: HammingEmbedder, words: int, images: ImageTable) -> bool:
+    """Whether these images would bear a much larger codebook, of up to so many words."""
+    has_room = _GROWTH * len(hamming.centres) < 3 * words
+    return has_room and _is_outgrown(hamming.sample_size, CODEBOOK_SAMPLE, images)
+
+
+def learn_hamming(
+    space: Workspace, images: ImageTable, keypoints: int, side: int, words: int
+) -> HammingEmbedder:
+    """Learn up to so many words, for so many keypoints of images shrunk to this mean side."""
+    features = (
+        f'detector = "hessian", most_keypoints = {keypoints}, detect_at = {side}, segment = false'
+    )
+    # Signatures make up for what more descriptors and more passes would add.
+    codebook = f"cues = {{{CUE} = 1}}, words = {words}, samples_per_word = 12, passes = 3"
+    changes = (
+        f"features={{{features}}}",
+        f"codebooks.feature={{{codebook}}}",
+        "weighting.background=1",
+    )
+    with _scratch_run(space, load_recipe("keypoints", changes), stores=True) as run:
+        sample, size = _draw_sample(run, images, _SAMPLE)
+        if (share := run.descriptors.count(sample, MAIN) / (_DESCRIPTORS_PER_WORD * words)) < 1:
+            wanted = min(CODEBOOK_SAMPLE, round(1.1 * size / share))
+            sample, size = _draw_sample(run, images, wanted)
+        (codebook_of,), _ = learn_codebooks(_with_fitting_words(run, sample), sample)
+    centres = codebook_of["feature"].quantiser
+    assert isinstance(centres, Centres)
+    return HammingEmbedder.of(run.recipe.features, centres.centres, size)
+
+
+def _is_outgrown(sample_size: int, enough: int, images: ImageTable) -> bool:
+    return 0 < sample_size < enough and len(images) >= _GROWTH * sample_size
+
+
+def _learn_embedder(space: Workspace, images: ImageTable) -> Embedder:
+    recipe = load_recipe("late-fusion", ["features.segment=false"])
+    with _scratch_run(space, recipe, stores=False) as run:
+        sample, size = _draw_sample(run, images, _SAMPLE)
+        run, extractor = _with_fitting_words(run, sample), run.descriptors.extractor
+        sample, words = assign_words(run, sample, learn_codebooks(run, sample)[0])
+        (encoder,), _ = fit_encoders(run, [sample], words, recipe.patch_weights[0])
+        blocks = gather_vectors(run, sample, words[0], encoder)
+    tasks = cut_by_bytes(sample, np.arange(min(len(sample), _COLOR_SAMPLE)))
+    step = Step(_are_gray, decoding=extractor.decoding._replace(longest_side=_COLOR_SAMPLE))
+    has_color = False in {
+        it for _, own in map_step(space.cluster, step, sample, tasks) for it in own
+    }
+    describer = Describer(extractor, words[0].codebooks, encoder)
+    return Embedder.with_idf(describer, blocks, size, has_color=has_color)
+
+
+def _are_gray(pictures: Iterator[Picture]) -> Iterator[bool]:
+    return (is_gray(it.rgb) for it in pictures)
+
+
+@contextmanager
+def _scratch_run(space: Workspace, recipe: Recipe, *, stores: bool) -> Iterator[Run]:
+    """What is computed on the way is of no later use, unless the run is interrupted."""
+    cache = Cache((space.cache.folder / _SCRATCH).unsynced())
+    cues = recipe.cues if stores else {}
+    descriptors = open_descriptors(cache, Extractor(recipe.sets, recipe.cues), cues)
+    yield Run(**vars(replace(space, cache=cache)), recipe=recipe, descriptors=descriptors, seed=0)
+    space.cache.folder.remove_all([f"{_SCRATCH}/{it}" for it in cache.folder.sizes()])
+
+
+def _draw_sample(run: Run, images: ImageTable, count: int) -> tuple[ImageTable, int]:
+    """Describe some images as a training set. Also return how many were tried."""
     ranks = np.fromiter(map(hash_text, images.texts("key")), np.uint64, len(images))
-    drawn = describe(run, images[np.sort(np.argsort(ranks)[:_SAMPLE])])
+    drawn = describe(run, images[np.sort(np.argsort(ranks)[:count])])
     if not (sample := drawn.usable):
         raise InputError(f"no image is readable ({next(drawn.skipped()).error()})")
     training = Categories(np.zeros(len(sample), int), ["train"])
-    sample = with_folds(sample.with_columns({"split": training, "group": sample.column("hash")}), 0)
+    sample = sample.with_columns({"split": training, "group": sample.column("hash")})
+    return with_folds(sample, 0), len(drawn)
 
-    most = max(2, descriptors.count(sample, MAIN) // 10)
+
+def _with_fitting_words(run: Run, sample: ImageTable) -> Run:
+    count = run.descriptors.count(sample, MAIN)
+    most = max(min(2, count), count // _DESCRIPTORS_PER_WORD)
     specs = {
-        k: it.model_copy(update={"words": min(it.words, most)})
-        for k, it in recipe.codebooks.items()
+        name: it.model_copy(update={"words": min(it.words, most)})
+        for name, it in run.recipe.codebooks.items()
     }
-    run = replace(run, recipe=recipe.model_copy(update={"codebooks": specs}))
-    sample, words = assign_words(run, sample, learn_codebooks(run, sample)[0])
-    (encoder,), _ = fit_encoders(run, [sample], words, recipe.patch_weights[0])
-    blocks = gather_vectors(run, sample, words[0], encoder)
-    return Embedder.with_idf(Describer(extractor, words[0].codebooks, encoder), blocks, len(drawn))
+    return replace(run, recipe=run.recipe.model_copy(update={"codebooks": specs}))

@@ -1,8 +1,8 @@
-"""The inverted file: for each word, the images that have it and their signatures.
+"""A segment of the inverted file: for each word, those of some images that have it.
 
-It is stored in segments that never change, each for some images. A query's vote for an image is the
-selective match kernel (Tolias, Avrithis and Jégou, 2013), over only those matches that agree on how
-the image is turned (Jégou, Douze and Schmid, 2008). It depends on no other image.
+A query's vote for an image is the selective match kernel (Tolias, Avrithis and Jégou, 2013), over
+only those matches that agree on how the image is turned (Jégou, Douze and Schmid, 2008). It depends
+on no other image, and so not on how the images fall into segments.
 """
 
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from bowdist.arrays import Array, Floats, Integers
+from bowdist.arrays import Array, Floats, Integers, Row
 from bowdist.errors import DamagedDataError
 from bowdist.registry import stored
 from bowdist.search.hamming import BITS, TURNS, distance, one_for_each_word
@@ -22,11 +22,11 @@ from bowdist.storage.folder import Folder
 from bowdist.storage.spans import Spans
 from bowdist.store.bundles import read_bundle, write_bundle
 
-SEGMENT_IMAGES = 2**14
 POSTING = np.dtype([("signature", "<u8"), ("image", "<u2")])
 
 _NOUN, _POSTINGS = "segment", "postings"
-_FARTHEST = 22  # bits
+_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
+_FARTHEST = 23  # bits
 _WEIGHTS = ((1 - 2 * np.arange(_FARTHEST + 1) / BITS) ** 2).astype(np.float32)
 _UPRIGHT = 1.25  # Most pictures of one thing are the same way up, so such votes count more.
 _FEWEST_WORDS = 50  # are added to a picture's, or one with few would win by a chance match
@@ -117,13 +117,13 @@ class Segment:
 
 
 @kernel
-def _checksum(posting: Array) -> int:
+def _checksum(posting: Row) -> np.uint64:
     """A list's checksum is the sum of these, which costs its scan almost nothing."""
-    return posting.signature + (np.uint64(posting.image) + np.uint64(1)) * np.uint64(0x1E3779B97F4A7C15)
+    return np.uint64(posting.signature + (np.uint64(posting.image) + np.uint64(1)) * _SCRAMBLE)
 
 
 @kernel
-def _sum_up(postings: Array) -> int:
+def _sum_up(postings: Array) -> np.uint64:
     checksum = np.uint64(0)
     for at in range(len(postings)):
         checksum += _checksum(postings[at])
@@ -147,7 +147,11 @@ def _vote(
     checksums, last = np.empty(len(starts), np.uint64), np.uint64(len(by_turn) - 1)
     near = np.empty(counts.max() + 1 if len(counts) else 0, np.uint32)
     for number, signature in enumerate(signatures):
-        own, checksum, count = postings[starts[number] : starts[number] + counts[number]], np.uint64(0), np.uint64(0)
+        own, checksum, count = (
+            postings[starts[number] : starts[number] + counts[number]],
+            np.uint64(0),
+            np.uint64(0),
+        )
         for at in range(len(own)):  # with no branch, for none could be predicted
             checksum += _checksum(own[at])
             near[count] = at
@@ -155,9 +159,13 @@ def _vote(
         checksums[number] = checksum
         for at in near[:count]:
             other = own[at].signature
-            turn = (other >> np.uint64(BITS)) - (signature >> np.uint64(BITS)) & np.uint64(TURNS - 1)
+            turn = (other >> np.uint64(BITS)) - (signature >> np.uint64(BITS)) & np.uint64(
+                TURNS - 1
+            )
             # A damaged number must not lead out of the array before the checksum tells.
-            by_turn[min(np.uint64(own[at].image), last), turn] += _WEIGHTS[distance(other, signature)]
+            by_turn[min(np.uint64(own[at].image), last), turn] += _WEIGHTS[
+                distance(other, signature)
+            ]
     return checksums
 
 
