@@ -11,6 +11,7 @@ import typer
 from bowdist.cli import (
     compare,
     download,
+    duplicates,
     encode,
     evaluate,
     explain,
@@ -48,6 +49,7 @@ for command in (
     encode.encode,
     search.index,
     search.search,
+    duplicates.duplicates,
     recipes.recipes,
     download.download,
     schedule.schedule,

@@ -38,7 +38,7 @@ class Bag:
     descriptors: Mapping[str, Bytes] = field(default_factory=dict)
     vector: Array | None = None
 
-    def __getitem__(self, rows: Array) -> Bag:
+    def __getitem__(self, rows: Array | slice) -> Bag:
         words = {name: it[rows] for name, it in self.words.items()}
         descriptors = {name: it[rows] for name, it in self.descriptors.items()}
         return replace(self, positions=self.positions[rows], words=words, descriptors=descriptors)

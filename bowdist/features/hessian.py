@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from bowdist.arrays import Bytes, Floats
+from bowdist.arrays import Bytes, Floats, Integers
 from bowdist.features.lattice import CELL, PATCH
 from bowdist.features.scale_space import ScaleSpace, sample, summit
 from bowdist.features.scaling import resize
@@ -31,6 +31,7 @@ TILE = PATCH + 2 * CELL  # rows of a keypoint's patch, so that none sees the edg
 
 _SMALL, _MOST_ZOOM = 200, 4  # An image with a shorter mean side is enlarged.
 _LARGER_FIRST = 0.25  # the power of its size by which a keypoint's strength is multiplied
+_PARTS, _CROWD, _CROWDED_WORTH = 8, 1.0, 0.25  # parts along a side; times a part's even share
 _DIRECTIONS = 32
 _RIVAL = 0.7  # of the strongest direction, from which on another is a keypoint too
 _DIRECTION_STEP = 1.1  # in sigmas, of the grid whose gradients give the direction
@@ -55,9 +56,7 @@ def detect(
     )
     scaled = np.maximum(1, np.rint(zoom * sides)).astype(int)
     space = ScaleSpace.of(resize(gray, *scaled.tolist()))
-    points = space.extrema()
-    worth = points[:, 3] * points[:, 2] ** np.float32(_LARGER_FIRST)
-    frames = points[np.argsort(-worth, kind="stable")[:most]]
+    frames = _strongest(space.extrema(), scaled, most)
     frames[:, 3] = 0
     if not upright:
         turned = np.empty((min(most, len(frames) * _DIRECTIONS // 2), 4), np.float32)
@@ -67,6 +66,20 @@ def detect(
     frames[:, 2] *= 2 / zoom
     frames[:, 3] = np.degrees(frames[:, 3]) % 360
     return frames, tiles
+
+
+def _strongest(points: Floats, sides: Integers, most: int) -> Floats:
+    """A caption would take nearly all, so those of a crowded part of the image count less."""
+    worth = points[:, 3] * points[:, 2] ** np.float32(_LARGER_FIRST)
+    order = np.argsort(-worth, kind="stable")
+    parts = (points[order, :2] * (_PARTS / sides)).astype(np.uint8) @ np.array(
+        [1, _PARTS], np.uint8
+    )
+    by_part = np.argsort(parts, kind="stable")
+    ranks = np.arange(len(parts)) - np.searchsorted(parts[by_part], parts[by_part])
+    worth = worth[order]
+    worth[by_part[ranks >= _CROWD * most / _PARTS**2]] *= _CROWDED_WORTH
+    return points[order[np.argsort(-worth, kind="stable")[:most]]]
 
 
 @kernel

@@ -26,7 +26,7 @@ from bowdist.runtime.progress import Reporter
 from bowdist.runtime.step import Step
 from bowdist.search.catalogue import KEYPOINTS, VECTORS
 from bowdist.search.embedding import WIDEST, Embedder, decoding_of
-from bowdist.search.hamming import KEYPOINT, HammingEmbedder
+from bowdist.search.hamming import HammingEmbedder, as_rows
 from bowdist.search.index import Index
 from bowdist.store.cache import Cache
 from bowdist.store.shards import Rows, Store
@@ -92,5 +92,5 @@ def _embed(
         if embedder:
             rows[VECTORS] = np.array(list(embedder.embed([picture])), np.float16)
         if hamming:
-            rows[KEYPOINTS] = hamming.embed(picture).view(np.uint8).reshape(-1, KEYPOINT.itemsize)
+            rows[KEYPOINTS] = as_rows(next(hamming.embed(picture)))
         yield {stores[name]: {name: it} for name, it in rows.items()}

@@ -13,7 +13,7 @@ TILE_SIDE = 160
 MOST_TILES = 1100
 OUTLINE_COLOR = 0, 255, 128
 
-_MATCHES_ACROSS = 10
+MATCHES_ACROSS = 10
 _MARGIN, _LINE = 8, 15
 _WIDTH, _HEIGHT = TILE_SIDE + _MARGIN, TILE_SIDE + 2 * _LINE + 2 * _MARGIN
 _NAME_LENGTH = 26
@@ -38,8 +38,8 @@ def draw_sheet(groups: Iterable[Sequence[Tile]]) -> Image.Image:
     """The first tile of each group stands alone in the left column."""
     rows: list[Sequence[Tile | None]] = []
     for query, *matches in groups:
-        for start in range(0, len(matches), _MATCHES_ACROSS):
-            rows.append([None if start else query, *matches[start : start + _MATCHES_ACROSS]])
+        for start in range(0, len(matches), MATCHES_ACROSS):
+            rows.append([None if start else query, *matches[start : start + MATCHES_ACROSS]])
     size = max(map(len, rows)) * _WIDTH + _MARGIN, len(rows) * _HEIGHT + _MARGIN
     sheet, font = Image.new("RGB", size, "white"), ImageFont.load_default(12)
     pen = ImageDraw.Draw(sheet)
@@ -64,7 +64,7 @@ def _outlined(pixels: Bytes, outline: Sequence[tuple[float, float]]) -> Image.Im
     """Light on dark, so that the line shows on any picture."""
     picture = Image.fromarray(pixels)
     corners = [(x * max(picture.size), y * max(picture.size)) for x, y in (*outline, *outline[:1])]
-    for color, width in ("black", 4), (OUTLINE_COLOR, 2):
+    for color, width in (("black", 4), (OUTLINE_COLOR, 2)) if outline else ():
         ImageDraw.Draw(picture).line(corners, color, width, "curve")
     return picture
 

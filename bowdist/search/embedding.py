@@ -14,11 +14,11 @@ from bowdist.features.feature_set import Decoding, Picture
 from bowdist.model.model import Describer, Model
 from bowdist.registry import stored
 from bowdist.search.hamming import HammingEmbedder
-from bowdist.search.traits import is_gray, trim_ground
+from bowdist.search.traits import Subject, is_gray
 
 WIDEST = 8192
 
-_CEILING = 1.0
+_CEILING = 3.5
 
 
 @stored(
@@ -30,8 +30,8 @@ class Embedder(Describer):
 
     Attributes:
         sample_size: The number of images that it was learned from, unless it is a model's.
-        trims: Whether a plain ground is cut away first.
-        ceiling: The most that one value may have of its block's length.
+        trims: Whether a plain ground is left out.
+        ceiling: If not 0, no value is over so many times its block's root mean square.
         shape_width: If not 0, only so many values of a gray query count, which see no color.
     """
 
@@ -39,7 +39,7 @@ class Embedder(Describer):
     shares: tuple[float, ...]
     sample_size: int = 0
     trims: bool = False
-    ceiling: float = 1.0
+    ceiling: float = 0.0
     shape_width: int = 0
 
     @classmethod
@@ -67,9 +67,12 @@ class Embedder(Describer):
         return cls(*parts, factors, (1,) * len(blocks), sample_size, True, _CEILING, shape_width)
 
     def embed(self, pictures: Iterable[Picture]) -> Iterator[Floats]:
-        if self.trims:
-            pictures = (Picture(trim_ground(it.rgb)[0]) for it in pictures)
-        return map(self._embed, self.bags(pictures))
+        if not self.trims:
+            yield from map(self._embed, self.bags(pictures))
+            return
+        for subject in (Subject.of(it.rgb) for it in pictures):
+            (bags,) = self.bags([Picture(subject.rgb)])
+            yield self._embed({name: it[subject.holds(it.positions)] for name, it in bags.items()})
 
     def query(self, picture: Picture) -> Floats:
         """Return a picture's vector, or the start of it that is to be compared."""
@@ -80,7 +83,7 @@ class Embedder(Describer):
         terms = zip(self.encoder.blocks_of(bags), self.factors, self.shares, strict=True)
         vector = np.concatenate(
             [
-                _unit(np.minimum(_unit(side_by_side([it])[0] * by), self.ceiling)) * np.sqrt(share)
+                self._level(side_by_side([it])[0] * by) * np.sqrt(share)
                 for it, by, share in terms
                 if share
             ]
@@ -89,6 +92,10 @@ class Embedder(Describer):
             places, signs = _sketch(len(vector))
             vector = np.bincount(places, vector * signs, WIDEST)
         return _unit(vector).astype(np.float32)
+
+    def _level(self, block: Floats) -> Floats:
+        unit = _unit(block)
+        return _unit(np.minimum(unit, self.ceiling / len(unit) ** 0.5)) if self.ceiling else unit
 
 
 def decoding_of(embedder: Embedder | None, hamming: HammingEmbedder | None) -> Decoding:

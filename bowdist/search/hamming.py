@@ -5,6 +5,7 @@ of the sum's projections (Tolias, Avrithis and Jégou, 2013). The projection is 
 a signature is the same on every CPU. Above its BITS bits are four of the keypoint's angle.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -17,7 +18,7 @@ from bowdist.features.cues import CUES
 from bowdist.features.feature_set import Picture
 from bowdist.features.sets.local import Features
 from bowdist.registry import stored
-from bowdist.search.traits import trim_ground
+from bowdist.search.traits import Subject
 from bowdist.simd.jit import kernel
 from bowdist.simd.vectors import count_ones, splat, total
 
@@ -78,12 +79,12 @@ class HammingEmbedder:
     def dependencies(self) -> object:
         return CUES[CUE].version
 
-    def embed(self, picture: Picture, *, with_mirrored: bool = False) -> Array:
-        """Return a picture's KEYPOINTs in the order of their words, then any in a mirror."""
-        parts = [self._describe(picture, self.features.most_keypoints)]
-        parts += [self._in_mirror(*parts[0])] if with_mirrored else []
-        assigned = (self._assign(*it, self._finder.nearest(it[1])[0][:, None]) for it in parts)
-        return np.concatenate([_aggregate(*it) for it in assigned])
+    def embed(self, picture: Picture) -> Iterator[Array]:
+        """Yield a picture's KEYPOINTs in the order of their words, and then its mirror image's."""
+        straight = self._describe(picture, self.features.most_keypoints)
+        for places, descriptors in straight, self._in_mirror(*straight):
+            words = self._finder.nearest(descriptors)[0][:, None]
+            yield _aggregate(*self._assign(places, descriptors, words))
 
     def views(self, picture: Picture) -> list[View]:
         """Describe a query and its mirror image, with more keypoints and more words for each."""
@@ -97,7 +98,7 @@ class HammingEmbedder:
 
     def _describe(self, picture: Picture, most: int) -> tuple[Array, Bytes]:
         """Return KEYPOINTs that have only their frames, and descriptors, from the strongest."""
-        subject, corner = trim_ground(picture.rgb)
+        subject, corner, _ = Subject.of(picture.rgb)
         features = self.features.model_copy(update={"most_keypoints": most})
         (patches,) = features.describe([Picture(subject)], {CUE: CUES[CUE]})
         assert patches.frames is not None
@@ -145,6 +146,11 @@ class HammingEmbedder:
     def _group_finders(self) -> list[WordFinder]:
         groups = range(min(_GROUPS, len(self.centres)))
         return [WordFinder(self.centres[it::_GROUPS].copy()) for it in groups]
+
+
+def as_rows(keypoints: Array) -> Bytes:
+    """Return KEYPOINTs as a matrix, which a store takes."""
+    return keypoints.view(np.uint8).reshape(-1, KEYPOINT.itemsize)
 
 
 def one_for_each_word(keypoints: Array) -> Array:

@@ -44,7 +44,7 @@ class NewSegment(NamedTuple):
 
     @property
     def name(self) -> str:
-        return key_of(self.keypoints.store, self.contents)
+        return key_of(self.keypoints.store, self.keypoints.array, self.contents)
 
     def write(self, index: Folder, words: int) -> None:
         if not _read(index, self.name):  # An update that died may have written it.
@@ -62,7 +62,7 @@ def plan_segments(
     wanted, rows = np.unique(contents, return_index=True)
     live: dict[str, Integers] = {}
     for name in names:
-        if (own := _read(index, name)) and name == key_of(keypoints.store, own.images):
+        if (own := _read(index, name)) and name == NewSegment(own.images, keypoints).name:
             is_live = is_among(own.images, wanted)
             if is_live.mean() >= least_live:
                 live[name] = own.images[is_live]

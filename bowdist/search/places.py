@@ -21,7 +21,7 @@ _GAP = 2**15  # bytes between two images that cost less to read than a second re
 @stored("places", "array row_bytes shards shard_numbers starts lengths checksums")
 @dataclass(frozen=True)
 class Places:
-    """The places of some images in the shards of a store that has one array.
+    """The places of some images in one array of a store's shards.
 
     Attributes:
         shards: Their folders, below the index's.
@@ -39,8 +39,8 @@ class Places:
     checksums: Integers
 
     @classmethod
-    def of(cls, images: ImageTable, store: Store) -> Self:
-        (array,), ((numbers, names), rows) = store.arrays, store.places(images)
+    def of(cls, images: ImageTable, store: Store, array: str) -> Self:
+        (numbers, names), rows = store.places(images)
         # By name, so that the same index has the same places however its shards were found.
         used = sorted({names[it] for it in np.unique(numbers)})
         numbers = np.searchsorted(used, names).astype(np.int32)[numbers]
@@ -119,7 +119,10 @@ class Places:
         return found
 
     def relocated(self, stores: Mapping[str, Sequence[Shard]], contents: Integers) -> Places:
-        """Point at the shards that pruning has left. An image that they lack keeps its place."""
+        """Point at the shards that pruning has left of a store with only this array.
+
+        An image that they lack keeps its place.
+        """
         own = stores.get(self.store, ())
         numbers, starts, places = find_in(own, contents)
         if self.lengths is not None:

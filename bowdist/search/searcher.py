@@ -1,7 +1,7 @@
 """An open index, which fuses global vectors, local votes and verification into one ranking.
 
-A match's score is 1 - (1 - cosine) / (1 + evidence). The evidence of its keypoints is 0 for what
-chance gives, so unrelated pictures rank as their vectors do, and any true match rises above them.
+A match's score is 1 - (1 - cosine) / (1 + evidence). The evidence of its keypoints is under 1 for
+unrelated pictures, which so rank much as their vectors do, and from 3 to 100 for the same object.
 """
 
 from collections.abc import Iterable, Sequence
@@ -20,10 +20,9 @@ from bowdist.search.inverted_file import InvertedFile
 from bowdist.search.ranking import Ranker
 from bowdist.search.verification import Verified, verify
 
-_BY_VOTES, _BY_COSINE = 60, 20  # candidates that are verified
-_VOTE_WORTH = 30.0  # in verified matches of identical signatures
-_CHANCE, _SCALE = 2.0, 4.0  # in the same
-_FEWEST_OUTLINED = 10  # inliers
+_BY_VOTES, _BY_COSINE = 60, 30  # candidates that are verified
+_EVIDENCE_PER_VOTE, _EVIDENCE_PER_MATCH = 100.0, 2 / 3
+_FEWEST_OUTLINED = 12  # inliers, which chance seldom gives
 _SCORE_DIGITS = 4
 
 
@@ -92,15 +91,16 @@ class Searcher:
             all_votes = np.array([self._inverted.votes(it.voters) for it in views])
             images = np.union1d(images, _best(all_votes.max(axis=0), max(top, _BY_VOTES)))
         cosines = np.zeros(len(images)) if vector is None else self._ranker.cosines(vector, images)
-        scores, verified = cosines.astype(float), {}
+        evidence, verified = np.zeros(len(images)), {}
         if views:
-            votes, weights = all_votes[:, images], np.zeros(len(images))
+            votes = all_votes[:, images]
             chosen = _best(votes.max(axis=0), _BY_VOTES)
             chosen = chosen if vector is None else np.union1d(chosen, _best(cosines, _BY_COSINE))
             found = self._verify(views, images[chosen], votes[:, chosen].argmax(axis=0))
             verified = dict(zip(chosen.tolist(), found, strict=True))
-            weights[chosen] = [it.weight for it in found]
-            scores = fuse(None if vector is None else scores, votes.max(axis=0), weights)
+            evidence += _EVIDENCE_PER_VOTE * votes.max(axis=0)
+            evidence[chosen] += [_EVIDENCE_PER_MATCH * it.weight for it in found]
+        scores = 1 - (1 - cosines) / (1 + evidence)
         return [self._match(images[it], scores[it], verified.get(it)) for it in _best(scores, top)]
 
     def _verify(self, views: Sequence[View], images: Integers, sides: Integers) -> list[Verified]:
@@ -119,15 +119,6 @@ class Searcher:
         if verified is None:
             return Match(path, score)
         return Match(path, score, len(verified.inliers), _outline(verified.inliers))
-
-
-def fuse(cosines: Floats | None, votes: Floats, weights: Floats) -> Floats:
-    """Without cosines, even what chance may have given must rank the images."""
-    support = weights + _VOTE_WORTH * votes
-    if cosines is None:
-        return support / (support + _CHANCE + _SCALE)
-    scores: Floats = 1 - (1 - cosines) / (1 + np.maximum(support - _CHANCE, 0) / _SCALE)
-    return scores
 
 
 def _best(scores: Floats, count: int) -> Integers:

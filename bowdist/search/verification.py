@@ -23,7 +23,9 @@ _REFITS = 3
 _TURN_TOLERANCE = 20  # 256ths of a turn
 _SIZE_TOLERANCE = 12  # steps of a keypoint's size
 _PROPOSAL_TOLERANCE = 0.35  # of the distance from the match that proposes
-_TOLERANCE = 20.0  # 256ths of a picture's side
+# In 256ths of a picture's side. Views of a scene with depth fit a map only loosely.
+_LOOSE, _TIGHT = 20.0, 4.0
+_TIGHT_SHARE = 0.25  # of the weight
 _STIFFNESS = 0.2  # against shearing, in matches' worth
 _WEIGHTS = (1 - 2 * np.arange(FARTHEST + 1) / BITS) ** 2
 
@@ -42,9 +44,7 @@ class Verified(NamedTuple):
     affine: Array
 
 
-def verify(
-    query: Array, pictures: Sequence[Array], tolerance: float = _TOLERANCE
-) -> list[Verified]:
+def verify(query: Array, pictures: Sequence[Array]) -> list[Verified]:
     """Compare a query's (keypoints, words) KEYPOINTs with each picture's."""
     order = np.argsort(query["word"], axis=None, kind="stable")
     ranked, owners = query.ravel()[order], order // query.shape[1]
@@ -52,7 +52,7 @@ def verify(
     results = []
     for picture in pictures:
         is_inlier, affine = np.zeros(len(picture), bool), np.zeros(3, complex)
-        weight = _verify(ranked, owners, words, picture, tolerance, is_inlier, affine)
+        weight = _verify(ranked, owners, words, picture, is_inlier, affine)
         results.append(Verified(weight, picture[is_inlier], affine))
     return results
 
@@ -72,7 +72,6 @@ def _verify(
     owners: Integers,
     stops: Integers,
     picture: Array,
-    tolerance: float,
     is_inlier: Array,
     affine: Array,
 ) -> float:
@@ -81,17 +80,21 @@ def _verify(
     used = np.zeros((2, max(len(query), len(picture))), np.uint8)
     for number in range(min(_PROPOSALS, len(matches))):
         _propose(matches[number], affine)
-        weight = _agree(matches, number, affine, tolerance, _PROPOSAL_TOLERANCE, used, agrees)
+        weight = _agree(matches, number, affine, _LOOSE, _PROPOSAL_TOLERANCE, used, agrees)
         if weight > best_weight:
             best, best_weight = number, weight
     if not len(matches):
         return 0.0
     _propose(matches[best], affine)
-    weight = _agree(matches, best, affine, tolerance, _PROPOSAL_TOLERANCE, used, agrees)
+    weight = _agree(matches, best, affine, _LOOSE, _PROPOSAL_TOLERANCE, used, agrees)
     for round_ in range(_REFITS):
         _refit(matches, agrees, affine)
         slack = _PROPOSAL_TOLERANCE * (_REFITS - 1 - round_) / (2 * _REFITS)
-        weight = _agree(matches, best, affine, tolerance, slack, used, agrees)
+        weight = _agree(matches, best, affine, _LOOSE, slack, used, agrees)
+    for tolerance in 2 * _TIGHT, _TIGHT, _TIGHT:
+        _refit(matches, agrees, affine)
+        tight = _agree(matches, best, affine, tolerance, 0.0, used, agrees)
+    weight = (1 - _TIGHT_SHARE) * weight + _TIGHT_SHARE * tight
     for number in range(len(matches)):
         is_inlier[matches[number].second] |= agrees[number]
     return weight
@@ -113,8 +116,7 @@ def _match(query: Array, owners: Integers, stops: Integers, picture: Array) -> A
                 pairs[count, 0], pairs[count, 1], pairs[count, 2] = first, second, bits
                 starts[bits + 1] += 1
                 count += 1
-    for bits in range(FARTHEST):
-        starts[bits + 1] += starts[bits]
+    starts = starts.cumsum()
     matches = np.empty(count, _MATCH)
     for number in range(count):
         first, second, bits = pairs[number, 0], pairs[number, 1], pairs[number, 2]

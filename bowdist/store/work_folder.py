@@ -9,7 +9,7 @@ from bowdist.errors import DiskFullError, InputError, warn
 from bowdist.storage.folder import Folder
 from bowdist.storage.lease import hold_lease, is_held
 
-type Job = Literal["run", "labelling", "index", "encoding", "comparison"]
+type Job = Literal["run", "labelling", "index", "encoding", "deduplication", "comparison"]
 
 FORMAT = 2
 CACHE, MODELS = "cache", "model"
@@ -30,7 +30,7 @@ class WorkFolder:
     @classmethod
     def find(cls, path: str) -> WorkFolder | None:
         """Return the folder of whichever resumable job is at this path."""
-        kinds: list[Job] = ["run", "labelling", "index", "encoding"]
+        kinds: list[Job] = ["run", "labelling", "index", "encoding", "deduplication"]
         return next((it for kind in kinds if (it := cls(path, kind)).exists()), None)
 
     @property

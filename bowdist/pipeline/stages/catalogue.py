@@ -38,7 +38,7 @@ def update_catalogue(
     paths = Paths.of(
         (it.path for it in images), home, address if is_url(address) else os.path.realpath(address)
     )
-    found = {name: Places.of(images, it) for name, it in stores.items()}
+    found = {name: Places.of(images, it, name) for name, it in stores.items()}
     catalogue = Catalogue(images.column("content"), paths, found.get(VECTORS), found.get(KEYPOINTS))
     before, codes, dropped = _compare(index, catalogue)
     if keypoints := catalogue.keypoints:

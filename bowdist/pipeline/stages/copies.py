@@ -1,0 +1,117 @@
+"""Stages: each image's fingerprint, and from those the groups of copies and near copies."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from bowdist.arrays import Floats, Integers
+from bowdist.corpus.reading import decoder_key
+from bowdist.corpus.table import ImageTable
+from bowdist.features.feature_set import Picture
+from bowdist.pipeline.sizes import check_room
+from bowdist.pipeline.stages.embedder import is_outgrown, learn_hamming
+from bowdist.pipeline.stages.segments import update_segments
+from bowdist.runtime.mapping import Workspace, map_partitions
+from bowdist.runtime.step import Step
+from bowdist.search.candidates import MOST_WORDS, Tally
+from bowdist.search.copies import LEAST_SCORE, THUMBNAIL_SIDE, Fingerprint
+from bowdist.search.hamming import KEYPOINT, HammingEmbedder, as_rows
+from bowdist.search.inverted_file import SEGMENTS
+from bowdist.search.places import Places
+from bowdist.storage.folder import Folder
+from bowdist.store.keys import key_of
+from bowdist.store.shards import Rows, Store
+
+_VERSION = 1  # of fingerprints
+_KEYPOINTS, _SIDE = 250, 320
+_RAGGED = {"keypoints": "keypoint", "mirrored": "mirrored_keypoint"}
+_IMAGES_PER_TALLY = 4096  # A task's share of the words has about as many postings as these have.
+_PAIRS_PER_TASK = 2048
+
+
+def learn_fingerprinter(space: Workspace, images: ImageTable) -> HammingEmbedder:
+    """A cache keeps its own while the corpus changes, so that its fingerprints stay of use."""
+    key = key_of(_VERSION, _KEYPOINTS, _SIDE, MOST_WORDS)
+    hamming: HammingEmbedder | None = space.cache.load("codebooks", key)
+    if hamming is None or is_outgrown(hamming, MOST_WORDS, images):
+        hamming = learn_hamming(space, images.usable, _KEYPOINTS, _SIDE, MOST_WORDS)
+        space.cache.save("codebooks", key, hamming)
+    return hamming
+
+
+def take_fingerprints(
+    space: Workspace, images: ImageTable, hamming: HammingEmbedder
+) -> tuple[ImageTable, Store]:
+    arrays = dict.fromkeys(Fingerprint._fields, _VERSION)
+    store = space.cache.store("keypoints", [decoder_key(), hamming], arrays, _RAGGED)
+    step = Step(partial(_take, store, hamming), [store], hamming.features.decoding)
+    check = partial(check_room, space.cache.folder, 2 * THUMBNAIL_SIDE**2)
+    return map_partitions(space, step, images, check=check), store
+
+
+def group_copies(
+    space: Workspace, images: ImageTable, store: Store, words: int
+) -> tuple[Integers, Floats]:
+    """Return each image's group, and its likeness to the nearest other in it, or 0 if alone."""
+    contents, firsts, numbers, counts = np.unique(images.column("content"), True, True, True)
+    places = [Places.of(images, store, it)[firsts] for it in Fingerprint._fields]
+    pairs = _find_candidates(space, contents, places[:2], words)
+    tasks = (
+        _Pairs(it, places)
+        for it in np.split(pairs, range(0, len(pairs), _PAIRS_PER_TASK)[1:])
+        if len(it)
+    )
+    space.cluster.reporter.expect(len(pairs), "pairs")
+    scores = np.concatenate([[], *space.cluster.map(_Pairs.compare, tasks, space.cache.folder)])
+    pairs, scores = pairs[scores >= LEAST_SCORE, :2], scores[scores >= LEAST_SCORE]
+    _, groups = connected_components(coo_array((scores, pairs.T), (len(contents),) * 2), False)
+    best = (counts > 1).astype(float)
+    np.maximum.at(best, pairs, scores[:, None])
+    return groups[numbers], best[numbers]
+
+
+def _take(
+    store: Store, hamming: HammingEmbedder, pictures: Iterator[Picture]
+) -> Iterator[dict[Store, Rows]]:
+    for straight, mirrored, thumbnail in map(partial(Fingerprint.of, hamming), pictures):
+        rows = as_rows(straight), as_rows(mirrored), thumbnail.reshape(1, -1)
+        yield {store: dict(zip(Fingerprint._fields, rows, strict=True))}
+
+
+def _find_candidates(
+    space: Workspace, contents: Integers, sides: Sequence[Places], words: int
+) -> Integers:
+    cluster, folder = space.cluster, space.cache.folder / SEGMENTS
+    segments = [
+        [folder / it for it in update_segments(space, (), contents, side, words)] for side in sides
+    ]
+    shares = np.array_split(np.arange(words), min(words, -(-len(contents) // _IMAGES_PER_TALLY)))
+    tallies = cluster.submit_each(Tally.of, shares, segments, cluster.share(contents))
+    pairs: Integers = cluster.gather(
+        cluster.submit(Tally.likeliest, cluster.reduce(Tally.add, tallies))
+    )
+    folder.remove_all(folder.sizes())  # They take far less time to write than fingerprints do.
+    return pairs
+
+
+class _Pairs:
+    """Some candidates, with the places of only their own fingerprints."""
+
+    def __init__(self, pairs: Integers, places: Sequence[Places]) -> None:
+        images, numbers = np.unique(pairs[:, :2], return_inverse=True)
+        self._pairs, self._places = np.c_[numbers, pairs[:, 2]], [it[images] for it in places]
+
+    def __len__(self) -> int:
+        return len(self._pairs)
+
+    def compare(self, cache: Folder) -> Floats:
+        images, kinds = np.arange(len(self._places[0].starts)), (KEYPOINT, KEYPOINT, np.dtype("u1"))
+        parts = (it.read(cache, images, kind) for it, kind in zip(self._places, kinds, strict=True))
+        own = [
+            Fingerprint(a, b, it.reshape(THUMBNAIL_SIDE, -1))
+            for a, b, it in zip(*parts, strict=True)
+        ]
+        return np.array([own[a].likeness(own[b], is_mirrored) for a, b, is_mirrored in self._pairs])
