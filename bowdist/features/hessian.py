@@ -31,7 +31,7 @@ TILE = PATCH + 2 * CELL  # rows of a keypoint's patch, so that none sees the edg
 
 _SMALL, _MOST_ZOOM = 200, 4  # An image with a shorter mean side is enlarged.
 _LARGER_FIRST = 0.25  # the power of its size by which a keypoint's strength is multiplied
-_PARTS, _CROWD, _CROWDED_WORTH = 8, 1.0, 0.25  # parts along a side; times a part's even share
+_PARTS, _CROWD, _CROWDED_WORTH = 8, 1.0, 0.35  # parts along a side; times a part's even share
 _DIRECTIONS = 32
 _RIVAL = 0.7  # of the strongest direction, from which on another is a keypoint too
 _DIRECTION_STEP = 1.1  # in sigmas, of the grid whose gradients give the direction

@@ -1,8 +1,9 @@
 """Hamming embedding: a picture's keypoints, each as a word and a binary signature.
 
 The residuals of a picture's descriptors from one word are added up, and the signature is the signs
-of the sum's projections (Tolias, Avrithis and Jégou, 2013). The projection is of small integers, so
-a signature is the same on every CPU. Above its BITS bits are four of the keypoint's angle.
+of the sum's projections (Tolias, Avrithis and Jégou, 2013). Above its BITS bits are four of the
+keypoint's angle. The projection turns the words' principal axes at random. Words are sought in it
+too, which halves that work; and it is of small integers, so all is the same on every CPU.
 """
 
 from collections.abc import Iterator
@@ -39,6 +40,7 @@ KEYPOINT = np.dtype(
     ]
 )
 
+_STEP, _TOP = 384, 32  # Projections are rounded to narrow bytes, with their spread about 6 steps.
 _GROUPS = 8  # of words, each of which gives a query's keypoint its nearest
 _VOTING = 3  # of those, the ones whose lists are read
 _QUERY_KEYPOINTS, _MIRRORED_KEYPOINTS = 2, 0.5  # times as many as are stored of a picture
@@ -72,8 +74,10 @@ class HammingEmbedder:
         # A descriptor that a word was learned from may be that word, and have no residual. The
         # words' mirror images serve as well, and were learned from none.
         mirrored = np.ascontiguousarray(centres[:, _UPSIDE_DOWN])
-        normal = np.random.RandomState(0).standard_normal((centres.shape[1], BITS))
-        projection = np.rint(127 * np.linalg.qr(normal)[0]).astype(np.int8)
+        centred = mirrored - mirrored.mean(axis=0)
+        axes = np.linalg.eigh(centred.T @ centred)[1][:, -BITS:]
+        turn = np.linalg.qr(np.random.RandomState(0).standard_normal((BITS, BITS)))[0]
+        projection = np.rint(127 * axes @ turn).astype(np.int8)
         return cls(features, mirrored, projection, sample_size)
 
     def dependencies(self) -> object:
@@ -83,15 +87,17 @@ class HammingEmbedder:
         """Yield a picture's KEYPOINTs in the order of their words, and then its mirror image's."""
         straight = self._describe(picture, self.features.most_keypoints)
         for places, descriptors in straight, self._in_mirror(*straight):
-            words = self._finder.nearest(descriptors)[0][:, None]
-            yield _aggregate(*self._assign(places, descriptors, words))
+            points = self._project(descriptors)
+            words = self._finder.nearest(self._narrow(points))[0][:, None]
+            yield _aggregate(*self._assign(places, points, words))
 
     def views(self, picture: Picture) -> list[View]:
         """Describe a query and its mirror image, with more keypoints and more words for each."""
         straight = self._describe(picture, _QUERY_KEYPOINTS * self.features.most_keypoints)
         views = []
         for (places, descriptors), voting in (straight, _VOTING), (self._in_mirror(*straight), 1):
-            keypoints, residuals = self._assign(places, descriptors, self._near_words(descriptors))
+            points = self._project(descriptors)
+            keypoints, residuals = self._assign(places, points, self._near_words(points))
             voters = _aggregate(keypoints[:, :voting], residuals[:, :voting])
             views.append(View(one_for_each_word(voters), keypoints))
         return views
@@ -117,16 +123,17 @@ class HammingEmbedder:
         mirrored["x"], mirrored["angle"] = 255 - mirrored["x"], 128 - mirrored["angle"]
         return mirrored, np.ascontiguousarray(descriptors[: len(mirrored), _UPSIDE_DOWN])
 
-    def _near_words(self, descriptors: Bytes) -> Integers:
+    def _near_words(self, points: Floats) -> Integers:
         """Return each group's nearest word, from the nearest of all, for the work of one search."""
-        found = np.array([it.nearest(descriptors) for it in self._group_finders])
+        narrow = self._narrow(points)
+        found = np.array([it.nearest(narrow) for it in self._group_finders])
         words = found[:, 0].T * _GROUPS + np.arange(len(found))
         return np.take_along_axis(words, np.argsort(found[:, 1].T, axis=1, kind="stable"), axis=1)
 
-    def _assign(self, places: Array, descriptors: Bytes, words: Integers) -> tuple[Array, Floats]:
+    def _assign(self, places: Array, points: Floats, words: Integers) -> tuple[Array, Floats]:
         """Give keypoints their (keypoints, k) words. Also return the projected residuals."""
         keypoints = places[:, None].repeat(words.shape[1], axis=1)
-        residuals = self._project(descriptors)[:, None] - self._projected_centres[words]
+        residuals = points[:, None] - self._projected_centres[words]
         keypoints["word"] = words
         keypoints["signature"] = _sign(residuals, keypoints["angle"])
         return keypoints, residuals
@@ -134,18 +141,27 @@ class HammingEmbedder:
     def _project(self, descriptors: Bytes) -> Floats:
         return descriptors.astype(np.float32) @ self.projection.astype(np.float32)  # exact
 
+    def _narrow(self, points: Floats) -> Bytes:
+        narrow: Bytes = ((points - self._lowest) / np.float32(_STEP)).clip(0, _TOP).astype(np.uint8)
+        return narrow
+
+    @cached_property
+    def _lowest(self) -> Floats:
+        middle = self._project(self.centres.sum(axis=0, keepdims=True) // len(self.centres))
+        return middle - np.float32(_STEP * _TOP // 2)
+
     @cached_property
     def _projected_centres(self) -> Floats:
         return self._project(self.centres)
 
     @cached_property
     def _finder(self) -> WordFinder:
-        return WordFinder(self.centres)
+        return WordFinder(self._narrow(self._projected_centres))
 
     @cached_property
     def _group_finders(self) -> list[WordFinder]:
-        groups = range(min(_GROUPS, len(self.centres)))
-        return [WordFinder(self.centres[it::_GROUPS].copy()) for it in groups]
+        narrow = self._narrow(self._projected_centres)
+        return [WordFinder(narrow[it::_GROUPS].copy()) for it in range(min(_GROUPS, len(narrow)))]
 
 
 def as_rows(keypoints: Array) -> Bytes:

@@ -75,7 +75,7 @@ def learn_hamming(
         f'detector = "hessian", most_keypoints = {keypoints}, detect_at = {side}, segment = false'
     )
     # Signatures make up for what more descriptors and more passes would add.
-    codebook = f"cues = {{{CUE} = 1}}, words = {words}, samples_per_word = 12, passes = 3"
+    codebook = f"cues = {{{CUE} = 1}}, words = {words}, samples_per_word = 12, passes = 2"
     changes = (
         f"features={{{features}}}",
         f"codebooks.feature={{{codebook}}}",
