@@ -1,6 +1,6 @@
 """bowdist's keypoints with RootSIFT beside OpenCV's SIFT, under known homographies, on one core.
 
-Each takes its strongest keypoints of an image at its own size. A keypoint is *repeated* if the other
+Each takes its strongest keypoints of an image at full size. A keypoint is *repeated* if the other
 image has one within 2.5 pixels of its place, and within a third of its size. A *correct match*
 passes Lowe's ratio test at 0.8, and is within 3 pixels.
 """

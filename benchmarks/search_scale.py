@@ -32,7 +32,9 @@ def draw_mosaics(source: Path, folder: Path, count: int) -> list[Path]:
     def draw(number: int) -> None:
         chosen = tiles[np.random.default_rng(number).integers(len(tiles), size=(_ACROSS, _ACROSS))]
         cv2.imwrite(
-            str(paths[number]), np.hstack(np.hstack(chosen)), [cv2.IMWRITE_JPEG_QUALITY, 85]
+            str(paths[number]),
+            np.concatenate(np.concatenate(chosen, axis=1), axis=1),
+            [cv2.IMWRITE_JPEG_QUALITY, 85],
         )
 
     with ThreadPoolExecutor(THREADS) as pool:

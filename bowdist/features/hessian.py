@@ -31,7 +31,7 @@ TILE = PATCH + 2 * CELL  # rows of a keypoint's patch, so that none sees the edg
 
 _SMALL, _MOST_ZOOM = 200, 4  # An image with a shorter mean side is enlarged.
 _LARGER_FIRST = 0.25  # the power of its size by which a keypoint's strength is multiplied
-_PARTS, _CROWD, _CROWDED_WORTH = 8, 1.0, 0.35  # parts along a side; times a part's even share
+_PARTS, _CROWDED_WORTH = 8, 0.35  # The parts are along a side.
 _DIRECTIONS = 32
 _RIVAL = 0.7  # of the strongest direction, from which on another is a keypoint too
 _DIRECTION_STEP = 1.1  # in sigmas, of the grid whose gradients give the direction
@@ -43,12 +43,18 @@ _WINDOW = np.outer(_ALONG, _ALONG).astype(np.float32)
 
 
 def detect(
-    gray: Bytes, most: int, *, upright: bool = False, largest: int | None = None
+    gray: Bytes,
+    most: int,
+    largest: int | None = None,
+    spread: bool = False,
+    *,
+    upright: bool = False,
 ) -> tuple[Floats, Bytes]:
     """Find the strongest keypoints, in order, with the image's mean side shrunk to `largest`.
 
     Returns their (keypoints, 4) frames of x, y, size and angle, and their (keypoints, TILE, PATCH)
-    patches, each stretched from black to white.
+    patches, each stretched from black to white. With `spread`, those in a crowded part of the image
+    count as weaker, or a caption would take nearly all.
     """
     sides, side = np.array(gray.shape[::-1]), math.sqrt(gray.size)
     zoom = min(
@@ -56,7 +62,11 @@ def detect(
     )
     scaled = np.maximum(1, np.rint(zoom * sides)).astype(int)
     space = ScaleSpace.of(resize(gray, *scaled.tolist()))
-    frames = _strongest(space.extrema(), scaled, most)
+    points = space.extrema()
+    worth = points[:, 3] * points[:, 2] ** np.float32(_LARGER_FIRST)
+    if spread:
+        worth[_crowded(points[:, :2] / scaled, worth, most)] *= _CROWDED_WORTH
+    frames = points[np.argsort(-worth, kind="stable")[:most]]
     frames[:, 3] = 0
     if not upright:
         turned = np.empty((min(most, len(frames) * _DIRECTIONS // 2), 4), np.float32)
@@ -68,18 +78,12 @@ def detect(
     return frames, tiles
 
 
-def _strongest(points: Floats, sides: Integers, most: int) -> Floats:
-    """A caption would take nearly all, so those of a crowded part of the image count less."""
-    worth = points[:, 3] * points[:, 2] ** np.float32(_LARGER_FIRST)
-    order = np.argsort(-worth, kind="stable")
-    parts = (points[order, :2] * (_PARTS / sides)).astype(np.uint8) @ np.array(
-        [1, _PARTS], np.uint8
-    )
-    by_part = np.argsort(parts, kind="stable")
-    ranks = np.arange(len(parts)) - np.searchsorted(parts[by_part], parts[by_part])
-    worth = worth[order]
-    worth[by_part[ranks >= _CROWD * most / _PARTS**2]] *= _CROWDED_WORTH
-    return points[order[np.argsort(-worth, kind="stable")[:most]]]
+def _crowded(places: Floats, worth: Floats, most: int) -> Integers:
+    """Find the points that are past their part's even share of `most`. Places are from 0 to 1."""
+    parts = (places * _PARTS).astype(np.uint8) @ np.array([1, _PARTS], np.uint8)
+    order = np.lexsort((-worth, parts))
+    ranks = np.arange(len(parts)) - np.searchsorted(parts[order], parts[order])
+    return order[ranks >= most / _PARTS**2]
 
 
 @kernel

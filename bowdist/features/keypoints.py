@@ -31,13 +31,14 @@ def describe_keypoints(
     detector: str,
     most: int,
     largest: int | None,
+    spread: bool,
 ) -> Patches:
-    """Detect keypoints and describe them. The last three are a recipe's settings."""
+    """Detect keypoints and describe them. The last four are a recipe's settings."""
     gray, upright = to_gray(rgb), detector.startswith("upright")
     height, width = gray.shape
     strips = {}
     if detector.endswith("hessian"):
-        frames, tiles = detect(gray, most, upright=upright, largest=largest)
+        frames, tiles = detect(gray, most, largest, spread, upright=upright)
         strips = {False: _as_strip(tiles)} if len(tiles) else {}
     else:
         frames = _detect_by_opencv(gray, most, upright)

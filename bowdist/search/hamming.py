@@ -147,7 +147,7 @@ class HammingEmbedder:
 
     @cached_property
     def _lowest(self) -> Floats:
-        middle = self._project(self.centres.sum(axis=0, keepdims=True) // len(self.centres))
+        middle = self._project(self.centres.mean(axis=0).astype(np.uint8))
         return middle - np.float32(_STEP * _TOP // 2)
 
     @cached_property

@@ -1,9 +1,12 @@
 """An open index, which fuses global vectors, local votes and verification into one ranking.
 
-A match's score is 1 - (1 - cosine) / (1 + evidence). The evidence of its keypoints is under 1 for
-unrelated pictures, which so rank much as their vectors do, and from 3 to 100 for the same object.
+A match's score is 1 - (1 - cosine) / sqrt(1 + evidence). The evidence of its keypoints is a few units
+for unrelated pictures, and tens to hundreds for the same object. The root leaves the cosine a say
+among many views of one place, which all have much evidence.
 """
 
+import cmath
+import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -21,7 +24,8 @@ from bowdist.search.ranking import Ranker
 from bowdist.search.verification import Verified, verify
 
 _BY_VOTES, _BY_COSINE = 60, 30  # candidates that are verified
-_EVIDENCE_PER_VOTE, _EVIDENCE_PER_MATCH = 100.0, 2 / 3
+_EVIDENCE_PER_VOTE, _EVIDENCE_PER_MATCH = 600.0, 4.0
+_SAME_VIEW = 0.4  # the turn in radians, or the logarithm of the zoom, that is still much the same
 _FEWEST_OUTLINED = 12  # inliers, which chance seldom gives
 _SCORE_DIGITS = 4
 
@@ -99,8 +103,8 @@ class Searcher:
             found = self._verify(views, images[chosen], votes[:, chosen].argmax(axis=0))
             verified = dict(zip(chosen.tolist(), found, strict=True))
             evidence += _EVIDENCE_PER_VOTE * votes.max(axis=0)
-            evidence[chosen] += [_EVIDENCE_PER_MATCH * it.weight for it in found]
-        scores = 1 - (1 - cosines) / (1 + evidence)
+            evidence[chosen] += list(map(_evidence, found))
+        scores = 1 - (1 - cosines) / np.sqrt(1 + evidence)
         return [self._match(images[it], scores[it], verified.get(it)) for it in _best(scores, top)]
 
     def _verify(self, views: Sequence[View], images: Integers, sides: Integers) -> list[Verified]:
@@ -119,6 +123,12 @@ class Searcher:
         if verified is None:
             return Match(path, score)
         return Match(path, score, len(verified.inliers), _outline(verified.inliers))
+
+
+def _evidence(verified: Verified) -> float:
+    """Chance turns and zooms as it likes, so a view that does neither counts up to twice as much."""
+    change = abs(cmath.log(verified.affine[0] or 1))
+    return _EVIDENCE_PER_MATCH * verified.weight * (1 + math.exp(-((change / _SAME_VIEW) ** 2))) / 2
 
 
 def _best(scores: Floats, count: int) -> Integers:

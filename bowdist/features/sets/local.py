@@ -56,6 +56,7 @@ class Features(FeatureSet):
     detector: Detector = "grid"
     most_keypoints: Annotated[Count, Field(le=MOST_KEYPOINTS)] = MOST_KEYPOINTS
     detect_at: Length | None = None
+    spread: StrictBool = False
     patch_sizes: Annotated[OneOrMore[PatchSize], Field(max_length=16)] = (PATCH,)
     step: Annotated[Count, Field(multiple_of=CELL)] = 8
     relative_to: Count | None = None
@@ -108,7 +109,7 @@ class Features(FeatureSet):
             foreground = self._foreground(mask, rgb, *([] if self.frame else scales))
             patches = describe_grid(scales, cues, self.step, foreground)
         else:
-            settings = self.detector, self.most_keypoints, self.detect_at
+            settings = self.detector, self.most_keypoints, self.detect_at, self.spread
             patches = describe_keypoints(described, cues, self._foreground(mask, rgb), *settings)
         mark_octants(patches.positions)
         if self.share == 1:

@@ -71,17 +71,16 @@ def learn_hamming(
     space: Workspace, images: ImageTable, keypoints: int, side: int, words: int
 ) -> HammingEmbedder:
     """Learn up to so many words, for so many keypoints of images shrunk to this mean side."""
-    features = (
-        f'detector = "hessian", most_keypoints = {keypoints}, detect_at = {side}, segment = false'
-    )
+    features = {
+        "detector": "hessian",
+        "most_keypoints": keypoints,
+        "detect_at": side,
+        "spread": True,
+    }
     # Signatures make up for what more descriptors and more passes would add.
-    codebook = f"cues = {{{CUE} = 1}}, words = {words}, samples_per_word = 12, passes = 2"
-    changes = (
-        f"features={{{features}}}",
-        f"codebooks.feature={{{codebook}}}",
-        "weighting.background=1",
-    )
-    with _scratch_run(space, load_recipe("keypoints", changes), stores=True) as run:
+    codebook = {"cues": {CUE: 1}, "words": words, "samples_per_word": 12, "passes": 2}
+    recipe = Recipe.model_validate({"features": features, "codebooks": {"feature": codebook}})
+    with _scratch_run(space, recipe, stores=True) as run:
         sample, size = _draw_sample(run, images, _SAMPLE)
         if (share := run.descriptors.count(sample, MAIN) / (_DESCRIPTORS_PER_WORD * words)) < 1:
             wanted = min(CODEBOOK_SAMPLE, round(1.1 * size / share))
