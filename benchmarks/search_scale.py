@@ -43,14 +43,23 @@ def draw_mosaics(source: Path, folder: Path, count: int) -> list[Path]:
     return paths
 
 
+def grow(images: list[Path], out: Path, sizes: list[int]) -> dict[int, Path]:
+    """Index the first so many images, each time by updating a copy of the last index."""
+    folders = {it: out / f"large-{it}" for it in sizes}
+    for (size, folder), last in zip(folders.items(), [None, *folders.values()], strict=False):
+        if last and not folder.exists():
+            last.copy(folder)
+        build(images[:size], folder)
+    return folders
+
+
 def rate(data: Path, out: Path, sizes: list[int]) -> Iterator[list[str]]:
     (scans, photos), flowers = covers(data), pictures(data / "flowers102/jpg")
     mosaics = draw_mosaics(data / "tiny-imagenet-200", out / "mosaics", max(sizes) - len(flowers))
     originals = [flowers[it] for it in np.random.default_rng(1).permutation(len(flowers))[:_COPIES]]
     copies = [it for kind in CHANGES for it in make_copies(originals, out / "copies", kind)]
-    folder, others = out / "large", flowers[:: len(flowers) // _COPIES]
-    for size in sizes:
-        build([*scans, *flowers, *mosaics][:size], folder)
+    others = flowers[:: len(flowers) // _COPIES]
+    for size, folder in grow([*scans, *flowers, *mosaics], out, sizes).items():
         index, seconds = bowdist.open_index(folder), []
         index.search(copies[0])
         for query in copies:

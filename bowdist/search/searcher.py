@@ -1,8 +1,8 @@
 """An open index, which fuses global vectors, local votes and verification into one ranking.
 
-A match's score is 1 - (1 - cosine) / sqrt(1 + evidence). The evidence of its keypoints is a few units
-for unrelated pictures, and tens to hundreds for the same object. The root leaves the cosine a say
-among many views of one place, which all have much evidence.
+A match's score is 1 - (1 - cosine) / sqrt(1 + evidence). The evidence of its keypoints is a few
+units for unrelated pictures, and tens to hundreds for the same object. The root leaves the cosine a
+say among many views of one place, which all have much evidence.
 """
 
 import cmath
@@ -126,7 +126,7 @@ class Searcher:
 
 
 def _evidence(verified: Verified) -> float:
-    """Chance turns and zooms as it likes, so a view that does neither counts up to twice as much."""
+    """Chance turns and zooms as it likes, so a view that does neither counts up to double."""
     change = abs(cmath.log(verified.affine[0] or 1))
     return _EVIDENCE_PER_MATCH * verified.weight * (1 + math.exp(-((change / _SAME_VIEW) ** 2))) / 2
 

@@ -36,7 +36,7 @@ _SAMPLE = 500  # images
 _DESCRIPTORS_PER_WORD = 10
 _SMALL_SAMPLE, _GROWTH = 100, 4  # A codebook of so few images is learned again after such growth.
 _COLOR_SAMPLE = 64
-_KEYPOINTS, _SIDE, _WORDS = 500, 576, 20_000
+_KEYPOINTS, _SIDE, _WORDS = 480, 576, 20_000
 
 
 def choose_embedders(
