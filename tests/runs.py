@@ -12,6 +12,8 @@ from bowdist.corpus.table import ImageTable
 from bowdist.model.files import find_current, read_version
 from bowdist.pipeline.job import LabelJob
 from bowdist.pipeline.label import open_model, predict
+from bowdist.search.queries import answer_queries
+from bowdist.search.searcher import Searcher
 from bowdist.storage.folder import Folder
 from bowdist.store.packing import pack
 from bowdist.store.splits import read_split
@@ -79,3 +81,9 @@ def assert_model_repeats_run(folder, **options):
 def answers_of(model, images, **options):
     job = LabelJob(model=str(model), source="", out="", **options)
     return list(predict(job, open_model(job), images))
+
+
+def matches_of(index, files, top, **options):
+    """The path and the score of each file's matches."""
+    found = answer_queries(Searcher(str(index)), files, top, **options)
+    return [[it[:2] for it in own] for own in found]

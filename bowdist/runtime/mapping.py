@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from itertools import batched, chain
 
 import numpy as np
@@ -73,7 +73,7 @@ def map_partitions(
         # A file that has the size of one that is gone may well be that one, moved or touched.
         if (is_new := is_missing & ~np.isin(images.column("size"), sizes)).any():
             check(images[is_new])
-        stored = np.sort(contents_of(chain(*shards.values())))
+        stored = np.sort(reduce(np.intersect1d, map(contents_of, shards.values())))
         order = images.reading_order()
         tasks = cut_by_bytes(images, order[is_missing[order]])
         del order

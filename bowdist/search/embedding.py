@@ -72,7 +72,8 @@ class Embedder(Describer):
             return
         for subject in (Subject.of(it.rgb) for it in pictures):
             (bags,) = self.bags([Picture(subject.rgb)])
-            yield self._embed({name: it[subject.holds(it.positions)] for name, it in bags.items()})
+            sides = self.extractor.main.patch_shares(*subject.rgb.shape[1::-1]).mean(axis=1)
+            yield self._embed({k: it[subject.holds(it.positions, sides)] for k, it in bags.items()})
 
     def query(self, picture: Picture) -> Floats:
         """Return a picture's vector, or the start of it that is to be compared."""

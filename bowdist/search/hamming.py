@@ -9,7 +9,7 @@ too, which halves that work; and it is of small integers, so all is the same on 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -68,6 +68,8 @@ class HammingEmbedder:
     centres: Bytes
     projection: Integers
     sample_size: int
+
+    version: ClassVar[int] = 1
 
     @classmethod
     def of(cls, features: Features, centres: Bytes, sample_size: int) -> Self:

@@ -5,14 +5,14 @@ from typing import NamedTuple, Self
 import cv2
 import numpy as np
 
-from bowdist.arrays import Array, Bytes, read_only
-from bowdist.features.patches import X, Y
+from bowdist.arrays import Array, Bytes, Floats, read_only
+from bowdist.features.patches import SCALE, X, Y
 
 _GROUND_TOLERANCE = 16  # gray levels; JPEG's ripples are mostly less
 _MARGIN = 0.04  # of the subject's mean side, so that its outline is still seen
 _SMALLEST_SUBJECT = 32  # pixels
 _LEAST_GROUND = 0.2  # of the area; less is not worth making a picture differ from its copies
-_DEPTH = 16  # in 256ths of a side: about half a patch, which then does not see the outline
+_REACH = 0.65  # of a patch's side: how far from its middle it sees
 _LEAST_HELD = 0.1  # of the patches
 _FAINTEST_COLOR, _COLORED_SHARE = 10, 0.002
 _GRAY_SAMPLES = 64  # along a side
@@ -56,14 +56,17 @@ class Subject(NamedTuple):
             hull - (x, y),
         )
 
-    def holds(self, positions: Bytes) -> Array | slice:
-        """Choose the patches that are well inside the outline, or all if those are too few."""
+    def holds(self, positions: Bytes, sides: Floats) -> Array | slice:
+        """Choose the patches that do not see the outline, or all if those are too few.
+
+        `sides` are those of each scale's patches, as shares of the subject's.
+        """
         if self.hull is None:
             return slice(None)
         inside = np.zeros((256, 256), np.uint8)
         cv2.fillConvexPoly(inside, (self.hull * 256 // self.rgb.shape[1::-1]).astype(np.int32), 1)
         depths = cv2.distanceTransform(inside, cv2.DIST_L1, 3)[positions[:, Y], positions[:, X]]
-        rows = np.flatnonzero(depths > _DEPTH)
+        rows = np.flatnonzero(depths > _REACH * 256 * sides[positions[:, SCALE]])
         return rows if len(rows) >= _LEAST_HELD * len(positions) else slice(None)
 
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import numpy as np
 import pytest
 import s3fs
 import tenacity
@@ -16,6 +17,7 @@ import bowdist as api
 from bowdist.errors import InputError, StorageError
 from bowdist.storage import backends, files, lease
 from bowdist.storage.folder import Folder
+from bowdist.storage.spans import Spans
 
 DATA = bytes(range(100))
 
@@ -174,3 +176,17 @@ def test_an_outage_is_waited_out_once(monkeypatch):
                 files.read_bytes("s3://down/file")
         server.shutdown()
     assert len(requests) == 7 + 2
+
+
+def test_only_the_spans_that_are_asked_for_are_fetched(bucket, tmp_path, monkeypatch):
+    data, fetched, fill = np.random.default_rng(0).bytes(10**6), [], Folder.fill
+    monkeypatch.setattr(Folder, "fill", lambda *it: fetched.append(len(it[2])) or fill(*it))
+    starts, stops = np.array([[0, 10], [10, 10], [90, 200], [500_000, 500_000], [900_000, 10**6]]).T
+    for folder in map(Folder.at, (str(tmp_path), "s3://bucket/spans")):
+        folder.write("file", data)
+        found, places = Spans(folder, "file").read(starts, stops)
+        for place, start, stop in zip(places, starts, stops, strict=True):
+            assert found[place : place + stop - start].tobytes() == data[start:stop]
+        assert sorted(fetched) == [200, 100_000] * folder.is_remote
+        assert Spans(folder, "file").read(starts, stops + 1) is None
+        assert Spans(folder, "absent").read(starts, stops) is None

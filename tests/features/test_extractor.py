@@ -1,3 +1,5 @@
+from typing import get_args
+
 import cv2
 import numpy as np
 import pytest
@@ -14,7 +16,7 @@ from bowdist.features.feature_set import Picture
 from bowdist.features.joining import join_cues
 from bowdist.features.patches import FOREGROUND, Patches, X, Y, locate
 from bowdist.features.segmentation import foreground_of_mask
-from bowdist.features.sets.local import Features
+from bowdist.features.sets.local import Detector, Features
 from bowdist.features.sets.thumbnail import Thumbnail
 
 
@@ -47,7 +49,7 @@ def test_a_picture_can_be_seen_alike_at_any_size(picture, settings):
     settings=st.fixed_dictionaries(
         {
             "relative_to": st.sampled_from([None, 300]),
-            "detector": st.sampled_from(["grid", "keypoints", "upright-keypoints"]),
+            "detector": st.sampled_from(get_args(Detector)),
             "contrast": st.sampled_from(["none", "stretch", "clahe"]),
             "share": st.sampled_from([0.01, 1.0]),
             "segment": st.booleans(),
@@ -88,11 +90,12 @@ def test_a_share_is_the_same_patches_every_time(picture):
     assert [rows[tuple(at)] for at in some.positions] == list(map(tuple, again.descriptors["sift"]))
 
 
-def test_keypoints_lie_on_blobs_and_see_their_color():
+@pytest.mark.parametrize("detector", ["hessian", "keypoints"])
+def test_keypoints_lie_on_blobs_and_see_their_color(detector):
     rgb = np.full((100, 200, 3), 128, np.uint8)
     cv2.circle(rgb, (50, 50), 8, (255, 0, 0), -1)
     cv2.circle(rgb, (150, 50), 8, (0, 0, 255), -1)
-    patches = describe(cv2.GaussianBlur(rgb, (0, 0), 2), ["color-names"], detector="keypoints")
+    patches = describe(cv2.GaussianBlur(rgb, (0, 0), 2), ["color-names"], detector=detector)
     on_red, on_blue = (
         patches.descriptors["color-names"][np.abs(patches.positions[:, :2] - at).max(axis=1) < 4]
         for at in np.array([[64, 128], [192, 128]])
@@ -102,10 +105,11 @@ def test_keypoints_lie_on_blobs_and_see_their_color():
     assert on_blue[:, blue].min() > on_red[:, blue].max()
 
 
-def test_keypoint_sift_turns_with_the_image(picture):
+@pytest.mark.parametrize("detector", ["hessian", "keypoints"])
+def test_keypoint_sift_turns_with_the_image(picture, detector):
     large = cv2.resize(picture, None, fx=3, fy=3)
     upright, turned = (
-        describe(it, detector="keypoints").descriptors["sift"].astype(int)
+        describe(it, detector=detector).descriptors["sift"].astype(int)
         for it in (large, np.rot90(large))
     )
     nearest = np.linalg.norm(upright[:, None] - turned, axis=2).min(axis=1)
@@ -167,7 +171,7 @@ def test_a_fine_pattern_may_have_more_keypoints_than_opencv_resamples_at_once():
     assert 5000 < len(describe(np.dstack([dots] * 3), detector="keypoints")) < 2**15
 
 
-@pytest.mark.parametrize("detector", ["keypoints", "upright-keypoints"])
+@pytest.mark.parametrize("detector", get_args(Detector)[1:])
 def test_frames_give_each_keypoints_place_size_and_angle(detector):
     rgb = np.full((100, 200, 3), 128, np.uint8)
     cv2.circle(rgb, (50, 30), 5, (0, 0, 0), -1)
@@ -181,7 +185,7 @@ def test_frames_give_each_keypoints_place_size_and_angle(detector):
         for centre in ((50, 30), (140, 60))
     )
     assert large / small == pytest.approx(3, rel=0.2)
-    assert (frames[:, 3].max() > 180) if detector == "keypoints" else not frames[:, 3].any()
+    assert not frames[:, 3].any() if "upright" in detector else frames[:, 3].max() > 180
 
 
 def test_frames_stay_with_their_patches_and_the_grid_has_none(picture):

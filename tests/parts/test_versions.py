@@ -34,12 +34,13 @@ from bowdist.encoding.weighting import PatchWeights, Weighting
 from bowdist.features.cues import CUES
 from bowdist.features.feature_set import FeatureSet, Picture
 from bowdist.features.scaling import resize, to_gray
-from bowdist.features.sets.local import Features
+from bowdist.features.sets.local import Detector, Features
 from bowdist.recipes.recipe import Recipe
 from bowdist.reduction.base import Reduction
 from bowdist.reduction.ditc import Ditc
 from bowdist.reduction.mining import Mining
 from bowdist.reduction.pca import Pca
+from bowdist.search.hamming import BITS, HammingEmbedder
 
 RECORD = Path(__file__).with_name("versions.json")
 # Each projection may move by this share of its array's length. Another CPU may round a few bytes
@@ -81,6 +82,18 @@ def feature_set(kind, **settings):
     it = FeatureSet.kinds[kind](**settings)
     (patches,) = it.describe([Picture(picture())], {"sift": CUES["sift"]})
     return [it.version, CUES["sift"].version], list(patches.arrays().values())
+
+
+def hamming():
+    features = Features(detector="hessian", most_keypoints=40, detect_at=100, spread=True)
+    projection = integers(23, 128, BITS).astype(np.int8) - 11
+    it = HammingEmbedder(features, integers(40, 50, 128), projection, 1)
+    outputs = [
+        [own[name] for name in ("word", "x", "y", "size", "angle")]
+        + [np.bitwise_count(own["signature"])]
+        for own in it.embed(Picture(picture()))
+    ]
+    return [it.version, features.version, it.dependencies()], outputs
 
 
 def codebook(learner):
@@ -183,7 +196,8 @@ PARTS = {
     **cases(cue, "name", CUES),
     **cases(feature_set, "kind", built_in(FeatureSet)),
     **cases(feature_set, "contrast", ["stretch", "clahe"], "patches"),
-    **cases(feature_set, "detector", ["keypoints", "upright-keypoints"], "patches"),
+    **cases(feature_set, "detector", get_args(Detector)[1:], "patches"),
+    "hamming": hamming,
     "feature_set patches segmented": partial(
         feature_set, "patches", segment=True, frame=True, patch_sizes=(16, 30), relative_to=80
     ),

@@ -21,9 +21,7 @@ from bowdist.pipeline.job import IndexJob, LabelJob
 from bowdist.pipeline.label import label_corpus
 from bowdist.pipeline.pruning import prune_folder
 from bowdist.recipes.loading import load_recipe
-from bowdist.search.index import Index
-from bowdist.search.queries import answer_queries
-from tests.runs import learned, read_rows, records, redone
+from tests.runs import learned, matches_of, read_rows, records, redone
 
 pytestmark = pytest.mark.slow
 
@@ -96,7 +94,7 @@ def test_files_of_one_size_and_time_that_swap_names_are_noticed(run, corpus, tmp
         (photos / f"{number}.bmp").replace(photos / f"{number - 1}.bmp")
     assert update() == before[1:]
     queries = find_images([str(photos)])
-    found = answer_queries(Index.open(str(tmp_path / "index")), queries, 1)
+    found = matches_of(tmp_path / "index", queries, 1)
     assert [it[0] for it in found] == [(it.path, pytest.approx(1, abs=2e-3)) for it in queries]
 
 
@@ -143,7 +141,7 @@ def test_pruning_takes_a_removed_image_out_of_the_cache_and_the_index(
     run(recipe="bow", scheduler="one that is an error to use")
     assert learned(tmp_path / "run") == model
     queries = find_images([str(corpus)])
-    found = answer_queries(Index.open(job.out), queries, 1)
+    found = matches_of(job.out, queries, 1)
     assert [it[0] for it in found] == [(it.path, pytest.approx(1, abs=2e-3)) for it in queries]
 
 

@@ -17,10 +17,10 @@ from bowdist.pipeline.job import IndexJob, LabelJob
 from bowdist.pipeline.label import label_corpus
 from bowdist.pipeline.pruning import prune_folder
 from bowdist.pipeline.stages import catalogue
+from bowdist.report.sheet import OUTLINE_COLOR
 from bowdist.search import embedding, ranking
 from bowdist.search.index import Index
-from bowdist.search.queries import answer_queries
-from tests.runs import answers_of, read_rows
+from tests.runs import answers_of, matches_of, read_rows
 
 pytestmark = pytest.mark.slow
 
@@ -88,13 +88,13 @@ def test_an_index_follows_its_corpus_and_finds_like_images(
     shutil.rmtree(tmp_path / "run", ignore_errors=True)
 
     queries = find_images([added, *map(str, sorted(corpus.glob("*/*.jpg")))])
-    found = answer_queries(Index.open(job.out), queries, 99)
+    found = matches_of(job.out, queries, 99)
     assert [matches[0] for matches in found] == [
         (it.path, pytest.approx(1, abs=2e-3)) for it in queries
     ]
     assert {len(matches) for matches in found} == {72}
-    assert removed not in {match.path for match in found[0]}
-    folders = np.array([[it.path.split("/")[-2] for it in matches[:2]] for matches in found[1:]])
+    assert removed not in {path for path, _ in found[0]}
+    folders = np.array([[it.split("/")[-2] for it, _ in matches[:2]] for matches in found[1:]])
     assert (folders[:, 0] == folders[:, 1]).mean() > 0.6
 
 
@@ -118,7 +118,10 @@ def test_search_prints_matches_and_names_damage(bowdist, corpus, tmp_path, sched
     process = bowdist("search", tmp_path / "index", query, "absent.jpg", *options)
     sheet, picture = (np.asarray(Image.open(it)) for it in (tmp_path / "sheet.png", query))
     assert sheet.shape == (214, 4 * 168 + 8, 3)
-    assert np.array_equal(sheet[72:168, 176:272], picture)
+    assert np.array_equal(sheet[72:168, 8:104], picture)
+    is_outline = (sheet[72:168, 176:272] == OUTLINE_COLOR).all(axis=2)
+    assert 100 < is_outline.sum() < 1000
+    assert (sheet[72:168, 176:272] == picture).mean() > 0.8
     good, absent = map(json.loads, process.stdout.splitlines())
     assert (good["query"], good["matches"][0]["path"], len(good["matches"])) == (query, query, 3)
     assert (process.returncode, absent["error"]) == (2, "no such file or folder")
@@ -152,7 +155,7 @@ def test_codes_follow_the_corpus_and_a_damaged_row_is_noticed(
     assert len(list(tmp_path.glob("index/catalogues/*"))) == 1
 
     queries = find_images([added, *map(str, sorted(corpus.glob("*/*.jpg")))])
-    exact, coded = (answer_queries(index, queries, 3, exact=it) for it in (True, False))
+    exact, coded = (matches_of(job.out, queries, 3, exact=it) for it in (True, False))
     assert [it[0] for it in coded] == [(it.path, pytest.approx(1, abs=2e-3)) for it in queries]
     pairs = zip(exact, coded, strict=True)
     assert np.mean([len(dict(a).keys() & dict(b).keys()) for a, b in pairs]) > 2.9
@@ -160,12 +163,10 @@ def test_codes_follow_the_corpus_and_a_damaged_row_is_noticed(
     chunk = max(tmp_path.glob("index/vectors/*/*/vectors/c/0/0"), key=lambda it: it.stat().st_size)
     chunk.write_bytes(chunk.read_bytes()[::-1])
     with pytest.raises(InputError, match="a row of vectors"):
-        answer_queries(index, queries, 3)
+        matches_of(job.out, queries, 3)
     next(tmp_path.glob("index/catalogues/*/*bits.npy")).unlink()
     assert 0 < update_index(job)["read"] < 12
-    assert [it[0] for it in answer_queries(Index.open(job.out), queries, 3)] == [
-        it[0] for it in coded
-    ]
+    assert [it[0] for it in matches_of(job.out, queries, 3)] == [it[0] for it in coded]
 
 
 def test_a_tiny_indexs_codebook_is_learned_again_and_heavy_losses_stop_an_update(
@@ -175,7 +176,7 @@ def test_a_tiny_indexs_codebook_is_learned_again_and_heavy_losses_stop_an_update
     job = IndexJob(source=str(photos), out=str(tmp_path / "index"), scheduler=scheduler)
     update_index(job)
     shutil.copytree(corpus, photos / "more")
-    assert update_index(job)["read"] == Index.open(job.out).embedder().sample_size == 84
+    assert update_index(job)["read"] == Index.open(job.out).embedders()[0].sample_size == 84
     for path in photos.glob("more/*/*"):
         path.write_bytes(b"")
     with pytest.raises(InputError, match="72 of 84 images are unreadable"):
@@ -186,7 +187,7 @@ def test_a_tiny_indexs_codebook_is_learned_again_and_heavy_losses_stop_an_update
 def test_a_match_can_be_opened_from_another_folder(corpus, tmp_path, scheduler, monkeypatch):
     def first_match():
         queries = find_images([str(corpus / "blue_dots/003.jpg")])
-        return answer_queries(Index.open(str(tmp_path / "index")), queries, 1)[0][0].path
+        return matches_of(tmp_path / "index", queries, 1)[0][0][0]
 
     monkeypatch.chdir(corpus)
     update_index(IndexJob(source="blue_dots", out="../index", scheduler=scheduler))

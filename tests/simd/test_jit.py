@@ -26,3 +26,12 @@ def test_a_kernel_follows_a_constant_that_it_imports(tmp_path):
     for value in (1, 22):
         (tmp_path / "constants.py").write_text(f"VALUE = {value}")
         assert int(subprocess.check_output([sys.executable, tmp_path / "script.py"])) == value
+
+
+def test_a_kernel_follows_a_kernel_that_it_imports(tmp_path):
+    script = FOLLOWING.replace("lambda: VALUE", "lambda: VALUE()")
+    (tmp_path / "script.py").write_text(script)
+    for value in (1, 22):
+        source = f"from bowdist.simd.jit import kernel\nVALUE = kernel(lambda: {value})"
+        (tmp_path / "constants.py").write_text(source)
+        assert int(subprocess.check_output([sys.executable, tmp_path / "script.py"])) == value
