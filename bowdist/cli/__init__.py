@@ -32,7 +32,7 @@ from bowdist.printing import plain
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # With Python's default, imports take longer.
 
 app = typer.Typer(
-    help="Learn to classify images from bags of visual words, on CPUs.",
+    help="Learn to classify and search images with bags of visual words, on CPUs.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

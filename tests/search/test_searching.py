@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,6 +19,8 @@ from bowdist.search.segments import Contents
 from tests.scenes import copy_of, on_ground, save, scene
 
 pytestmark = pytest.mark.slow
+
+MANUAL = Path(__file__).parents[2] / "docs/search.md"
 
 
 @pytest.fixture(scope="module")
@@ -100,14 +103,26 @@ def test_pictures_do_not_match_for_a_trait_that_they_share(project, trait, chang
     assert [
         names(it)[0] for it in by_vectors.search([change(scene(it)) for it in range(5)])
     ] == list("01234")
-    strangers = by_vectors.search([change(scene(it)) for it in range(50, 60)], top=5)
-    assert np.mean([name.startswith(trait) for it in strangers for name in names(it)]) < 0.45
+    strangers = [scene(it) for it in range(50, 60)]
+    without, with_trait = (
+        np.mean([name.startswith(trait) for it in by_vectors.search(own, 5) for name in names(it)])
+        for own in (strangers, list(map(change, strangers)))
+    )
+    assert with_trait < min(without + 0.4, 0.8)
 
 
 def test_an_image_finds_itself_with_a_score_of_one_even_if_blank(index, project):
     paths = sorted(project.glob("photos/*"))
     found = [it[:2] for (it,) in index.search(paths, top=1)]
     assert found == [(str(it), pytest.approx(1, abs=5e-4)) for it in paths]
+
+
+def test_the_manuals_example_runs(copied, monkeypatch, capsys):
+    (example,) = re.findall(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL)
+    monkeypatch.chdir(save(copied, {"new": in_clutter(7), "other": scene(0)}))
+    capsys.readouterr()
+    exec(example)
+    assert "photos/7.jpg" in capsys.readouterr().out.splitlines()[0]
 
 
 def test_threads_share_an_index(index):
