@@ -96,7 +96,7 @@ def as_table(
 
 
 def _as_list(images: Any) -> list[Any]:
-    if isinstance(images, str | os.PathLike | Image.Image | ImageFile) or not isinstance(
+    if isinstance(images, str | bytes | os.PathLike | Image.Image | ImageFile) or not isinstance(
         images, Iterable
     ):
         return [images]

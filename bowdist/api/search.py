@@ -25,7 +25,6 @@ class SearchIndex:
         self,
         images: Images,
         top: int = 10,
-        *,
         box: Sequence[float] | None = None,
         exact: bool = False,
     ) -> list[list[Match]]:
@@ -51,7 +50,7 @@ class SearchIndex:
         return [it for batch in in_batches(answer, sources, THREADS) for it in batch]
 
 
-def open_index(path: str | os.PathLike[str], *, match: str | None = None) -> SearchIndex:
+def open_index(path: str | os.PathLike[str], match: str | None = None) -> SearchIndex:
     """Open an index, to match the same "object", a similar "scene", or all that it can."""
     return SearchIndex(os.fspath(path), match)
 

@@ -24,7 +24,9 @@ def prune_folder(path: str, keep_models: int | None, *, dry_run: bool) -> int:
     out = WorkFolder.find(path)
     caches = [Folder.at(path), Folder.at(path) / CACHE]  # The second is a comparison's.
     if out is None and not (caches := [it for it in caches if Cache(it).users.names()]):
-        raise InputError(f"{path} is no bowdist run, nor a cache that a finished run has used")
+        raise InputError(
+            f"{path} is no bowdist run or index, nor a cache that a finished run has used"
+        )
     if keep_models is not None and (out is None or out.kind != "run"):
         raise InputError(f"--keep-models is for the folder of a training run, which {path} is not")
     if out is None:

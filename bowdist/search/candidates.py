@@ -18,7 +18,7 @@ from bowdist.storage.folder import Folder
 MOST_WORDS = 2**12
 
 _NEIGHBOURS = 8
-_FARTHEST = 12  # bits
+_FARTHEST = 14  # bits
 _FEWEST_VOTES = 3
 _MOST_PARTNERS = 8
 

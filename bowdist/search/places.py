@@ -57,7 +57,7 @@ class Places:
             return int(layout["width"] * np.dtype(layout["dtype"]).itemsize)
 
         row_bytes = store.folder.ask_each(look_up, range(len(used)))[0]
-        lengths = store.lengths(images, dimension).astype(np.uint16) if dimension else None
+        lengths = store.lengths(images, dimension) if dimension else None
         shards = tuple(f"{store.name}/{it}" for it in used)
         return cls(array, row_bytes, shards, numbers, starts, lengths, checksums)
 

@@ -38,8 +38,8 @@ class Box(NamedTuple):
             raise InputError(f"a box is LEFT,TOP,RIGHT,BOTTOM in pixels, not {given!r}") from None
         if min(box.right - box.left, box.bottom - box.top) < _SMALLEST_BOX:
             raise InputError(
-                f"a box is LEFT,TOP,RIGHT,BOTTOM in pixels, with sides of at least "
-                f"{_SMALLEST_BOX}, not {given!r}"
+                f"the box {given!r} is LEFT,TOP,RIGHT,BOTTOM: RIGHT must be at least "
+                f"{_SMALLEST_BOX} more than LEFT, and BOTTOM than TOP"
             )
         return box
 

@@ -59,8 +59,10 @@ class WorkFolder:
         """Refuse a place that holds anything else."""
         self.folder.check_writable(self.path)
         if not self.exists() and (names := set(self.folder.names()) - _LITTER):
+            other = WorkFolder.find(self.path)
+            content = f"a bowdist {other.kind}" if other else f"other files ({min(names)})"
             raise InputError(
-                f"{self.path} is no bowdist {self.kind}, and holds other files ({min(names)}): "
+                f"{self.path} is no bowdist {self.kind}, and holds {content}: "
                 "choose a new or empty folder"
             )
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
 from benchmarks.copies import CHANGES
 from bowdist.pipeline.duplicates import find_duplicates
@@ -74,6 +74,34 @@ def test_copies_are_grouped_and_nothing_else(bowdist, scheduler, tmp_path, find,
     monkeypatch.setattr(copies, "_PAIRS_PER_TASK", 5)
     assert find()["read"] == 0
     assert read_rows(tmp_path / "out/duplicates.csv") == rows
+
+
+def invoice(number):
+    page, random = Image.new("L", (850, 1100), 255), np.random.default_rng(number)
+    pen, font = ImageDraw.Draw(page), ImageFont.load_default(22)
+    page.paste(scene(77, (700, 160)), (75, 50))
+    for y in range(300, 1000, 50):
+        pen.rectangle((75, y, 775, y + 50), outline=0)
+        words = random.choice(["bolts", "washers", "delivery", "oak planks", "glue", "hinges"], 3)
+        pen.text((90, y + 12), f"{', '.join(words)}  {random.integers(10**7)}", 0, font)
+    return page
+
+
+def screenshot(number):
+    window = scene(78, (640, 480))
+    window.paste(scene(number, (320, 240)), (200, 120))
+    return window
+
+
+def test_pictures_in_one_template_are_no_copies_of_each_other(tmp_path, find):
+    images = {f"{it.__name__}{n}": it(n) for it in (invoice, screenshot) for n in range(4)}
+    images |= {"scan": invoice(0).resize((600, 776)), "inner": scene(1, (320, 240))}
+    for number in 1, 2:
+        images[f"chapter{number}"] = page = Image.new("L", (850, 1100), 255)
+        ImageDraw.Draw(page).text((300, 400), f"Chapter {number}", 0, font_size=30)
+    save(tmp_path / "photos", images)
+    find()
+    assert groups_in(tmp_path / "out") == [{"inner", "screenshot1"}, {"invoice0", "scan"}]
 
 
 def test_many_copies_of_one_picture_are_one_group(tmp_path, find):

@@ -17,7 +17,7 @@ from bowdist.pipeline.stages.segments import update_segments
 from bowdist.runtime.mapping import Workspace, map_partitions
 from bowdist.runtime.step import Step
 from bowdist.search.candidates import MOST_WORDS, Tally
-from bowdist.search.copies import LEAST_SCORE, THUMBNAIL_SIDE, Fingerprint
+from bowdist.search.copies import Fingerprint
 from bowdist.search.hamming import KEYPOINT, HammingEmbedder, as_rows
 from bowdist.search.inverted_file import SEGMENTS
 from bowdist.search.places import Places
@@ -27,7 +27,8 @@ from bowdist.store.shards import Rows, Store
 
 _VERSION = 1  # of fingerprints
 _KEYPOINTS, _SIDE = 250, 320
-_RAGGED = {"keypoints": "keypoint", "mirrored": "mirrored_keypoint"}
+_RAGGED = {"keypoints": "keypoint", "mirrored": "mirrored_keypoint", "thumbnail": "byte"}
+_FINGERPRINT_BYTES = 30_000
 _IMAGES_PER_TALLY = 4096  # A task's share of the words has about as many postings as these have.
 _PAIRS_PER_TASK = 2048
 
@@ -48,7 +49,7 @@ def take_fingerprints(
     arrays = dict.fromkeys(Fingerprint._fields, _VERSION)
     store = space.cache.store("keypoints", [decoder_key(), hamming], arrays, _RAGGED)
     step = Step(partial(_take, store, hamming), [store], hamming.features.decoding)
-    check = partial(check_room, space.cache.folder, 2 * THUMBNAIL_SIDE**2)
+    check = partial(check_room, space.cache.folder, _FINGERPRINT_BYTES)
     return map_partitions(space, step, images, check=check), store
 
 
@@ -66,7 +67,7 @@ def group_copies(
     )
     space.cluster.reporter.expect(len(pairs), "pairs")
     scores = np.concatenate([[], *space.cluster.map(_Pairs.compare, tasks, space.cache.folder)])
-    pairs, scores = pairs[scores >= LEAST_SCORE, :2], scores[scores >= LEAST_SCORE]
+    pairs, scores = pairs[scores > 0, :2], scores[scores > 0]
     _, groups = connected_components(coo_array((scores, pairs.T), (len(contents),) * 2), False)
     best = (counts > 1).astype(float)
     np.maximum.at(best, pairs, scores[:, None])
@@ -77,7 +78,7 @@ def _take(
     store: Store, hamming: HammingEmbedder, pictures: Iterator[Picture]
 ) -> Iterator[dict[Store, Rows]]:
     for straight, mirrored, thumbnail in map(partial(Fingerprint.of, hamming), pictures):
-        rows = as_rows(straight), as_rows(mirrored), thumbnail.reshape(1, -1)
+        rows = as_rows(straight), as_rows(mirrored), thumbnail[:, None]
         yield {store: dict(zip(Fingerprint._fields, rows, strict=True))}
 
 
@@ -110,8 +111,5 @@ class _Pairs:
     def compare(self, cache: Folder) -> Floats:
         images, kinds = np.arange(len(self._places[0].starts)), (KEYPOINT, KEYPOINT, np.dtype("u1"))
         parts = (it.read(cache, images, kind) for it, kind in zip(self._places, kinds, strict=True))
-        own = [
-            Fingerprint(a, b, it.reshape(THUMBNAIL_SIDE, -1))
-            for a, b, it in zip(*parts, strict=True)
-        ]
+        own = list(map(Fingerprint, *parts, strict=True))
         return np.array([own[a].likeness(own[b], is_mirrored) for a, b, is_mirrored in self._pairs])

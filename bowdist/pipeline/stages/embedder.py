@@ -34,6 +34,7 @@ from bowdist.store.cache import Cache
 _SCRATCH = "learning"
 _SAMPLE = 500  # images
 _DESCRIPTORS_PER_WORD = 10
+_FEWEST_KEYPOINTS_PER_WORD = 3  # With few words, too many of an image's keypoints would share one.
 _SMALL_SAMPLE, _GROWTH = 100, 4  # A codebook of so few images is learned again after such growth.
 _COLOR_SAMPLE = 64
 _KEYPOINTS, _SIDE, _WORDS = 480, 576, 20_000
@@ -62,8 +63,8 @@ def choose_embedders(
 
 
 def is_outgrown(hamming: HammingEmbedder, words: int, images: ImageTable) -> bool:
-    """Whether these images would bear a much larger codebook, of up to so many words."""
-    has_room = _GROWTH * len(hamming.centres) < 3 * words
+    """Whether these images would give a much better codebook, of up to so many words."""
+    has_room = len(hamming.centres) < words or hamming.sample_size < _SAMPLE
     return has_room and _is_outgrown(hamming.sample_size, CODEBOOK_SAMPLE, images)
 
 
@@ -85,7 +86,8 @@ def learn_hamming(
         if (share := run.descriptors.count(sample, MAIN) / (_DESCRIPTORS_PER_WORD * words)) < 1:
             wanted = min(CODEBOOK_SAMPLE, round(1.1 * size / share))
             sample, size = _draw_sample(run, images, wanted)
-        (codebook_of,), _ = learn_codebooks(_with_fitting_words(run, sample), sample)
+        run = _with_fitting_words(run, sample, _FEWEST_KEYPOINTS_PER_WORD)
+        (codebook_of,), _ = learn_codebooks(run, sample)
     centres = codebook_of["feature"].quantiser
     assert isinstance(centres, Centres)
     return HammingEmbedder.of(run.recipe.features, centres.centres, size)
@@ -99,10 +101,11 @@ def _learn_embedder(space: Workspace, images: ImageTable) -> Embedder:
     recipe = load_recipe("late-fusion", ["features.segment=false"])
     with _scratch_run(space, recipe, stores=False) as run:
         sample, size = _draw_sample(run, images, _SAMPLE)
-        run, extractor = _with_fitting_words(run, sample), run.descriptors.extractor
+        run = _with_fitting_words(run, sample, _DESCRIPTORS_PER_WORD)
         sample, words = assign_words(run, sample, learn_codebooks(run, sample)[0])
         (encoder,), _ = fit_encoders(run, [sample], words, recipe.patch_weights[0])
         blocks = gather_vectors(run, sample, words[0], encoder)
+    extractor = run.descriptors.extractor
     tasks = cut_by_bytes(sample, np.arange(min(len(sample), _COLOR_SAMPLE)))
     step = Step(_are_gray, decoding=extractor.decoding._replace(longest_side=_COLOR_SAMPLE))
     has_color = False in {
@@ -137,9 +140,9 @@ def _draw_sample(run: Run, images: ImageTable, count: int) -> tuple[ImageTable, 
     return with_folds(sample, 0), len(drawn)
 
 
-def _with_fitting_words(run: Run, sample: ImageTable) -> Run:
+def _with_fitting_words(run: Run, sample: ImageTable, per_word: int) -> Run:
     count = run.descriptors.count(sample, MAIN)
-    most = max(min(2, count), count // _DESCRIPTORS_PER_WORD)
+    most = max(min(2, count), count // per_word)
     specs = {
         name: it.model_copy(update={"words": min(it.words, most)})
         for name, it in run.recipe.codebooks.items()
