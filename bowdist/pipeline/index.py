@@ -33,6 +33,8 @@ from bowdist.store.shards import Rows, Store
 from bowdist.store.tables import write_csv
 from bowdist.store.work_folder import SKIPPED, WorkFolder
 
+_LOCAL_BYTES = 12_000  # of an image's keypoints and postings
+
 
 def update_index(job: IndexJob, reporter: Reporter | None = None) -> dict[str, int]:
     """Return the numbers of images: in the index, new or changed, skipped, and dropped."""
@@ -59,7 +61,9 @@ def update_index(job: IndexJob, reporter: Reporter | None = None) -> dict[str, i
             inputs, ragged = [decoder_key(), decoding, hamming], {KEYPOINTS: "keypoint"}
             stores[KEYPOINTS] = space.cache.store("keypoints", inputs, {KEYPOINTS: 1}, ragged)
         step = Step(partial(_embed, stores), list(stores.values()), decoding, index.embedders)
-        check = partial(check_room, out.folder, 2 * WIDEST)
+        check = partial(
+            check_room, out.folder, 2 * WIDEST * bool(embedder) + _LOCAL_BYTES * bool(hamming)
+        )
         found = stage("vectors", map_partitions, space, step, images, check=check)
         refuse_unreadable(found)
         refuse_shrinkage(found, before())

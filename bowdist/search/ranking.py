@@ -4,15 +4,19 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from bowdist.arrays import Floats, Integers
 from bowdist.search.codes import Codes, nearest_codes
 from bowdist.search.places import Places
+from bowdist.simd.jit import kernel
+from bowdist.simd.vectors import convert, load, reinterpret, splat, total
 from bowdist.storage.folder import Folder
 
 _CANDIDATES_PER_MATCH = 10
+_LANES = 16
 
 
 def shortlist_length(images: int, top: int) -> int:
@@ -44,7 +48,7 @@ class Ranker:
         return _cosines(self.vectors(images), query)
 
     def vectors(self, images: Integers) -> Floats:
-        return np.array(self.places.read(self.folder, images, np.float16), np.float32)
+        return np.array(self.places.read(self.folder, images, np.float16))
 
     @cached_property
     def _all_vectors(self) -> Floats:
@@ -64,9 +68,31 @@ class Ranker:
 
 
 def _cosines(vectors: Floats, query: Floats) -> Floats:
-    if len(query) == vectors.shape[1]:
-        return vectors @ query
-    starts = vectors[:, : len(query)]
-    lengths = np.sqrt(np.einsum("ij,ij->i", starts, starts) * (query @ query))
-    cosines: Floats = starts @ query / np.maximum(lengths, 1e-30)
+    products, squares = _multiply(vectors.view(np.int16), query)
+    cosines: Floats = products / np.sqrt(np.maximum(squares * (query @ query), 1e-30))
     return cosines
+
+
+@kernel
+def _multiply(halves: Integers, query: Floats) -> tuple[Floats, Floats]:
+    """Multiply the starts of float16 rows, given as their bits, by a query and by themselves."""
+    products, squares = np.empty(len(halves), np.float32), np.empty(len(halves), np.float32)
+    whole = len(query) - len(query) % _LANES
+    for row in range(len(halves)):
+        product = square = splat(np.float32(0), _LANES)
+        for at in range(0, whole, _LANES):
+            values = _widen(load(halves, (row, at), _LANES))
+            product += values * load(query, at, _LANES)
+            square += values * values
+        products[row], squares[row] = total(product), total(square)
+        for at in range(whole, len(query)):
+            value = total(_widen(load(halves, (row, at), 1)))
+            products[row] += value * query[at]
+            squares[row] += value * value
+    return products, squares
+
+
+@kernel
+def _widen(halves: Any) -> Any:
+    """Move the sign, the exponent and the fraction to where float32 has them. NumPy is slower."""
+    return reinterpret(convert(halves, np.int32) * 2**13 & ~(7 << 28), np.float32) * 2.0**112

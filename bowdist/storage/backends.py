@@ -66,6 +66,9 @@ def request[**Arguments, Result](
                 raise _classify(error, address) from None
 
         store = "/".join(address.split("/")[:3]) if is_url(address) else ""
+        if not store:  # Getting ready to retry takes longer than a disk's answer.
+            with suppress(PassingStorageError):
+                return attempt()
         is_down = time.monotonic() < _GIVEN_UP.get(store, -math.inf) + _SECONDS_OF_DOUBT
         try:
             return attempt() if is_down else _RETRYING(attempt)

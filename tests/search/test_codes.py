@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from bowdist.search.codes import BITS, Coder, inverse_lengths, nearest_codes, nearest_corners
+from bowdist.search.ranking import _cosines
 
 
 def test_the_corner_is_the_nearest_in_angle(random):
@@ -30,3 +31,14 @@ def test_codes_find_a_vectors_neighbours(random, width):
         assert {*groups[nearest_codes(codes, inverse_lengths(codes), codes[row], 10)]} == {
             row // 10
         }
+
+
+@pytest.mark.parametrize("width", [1, 15, 16, 100, 250])
+def test_cosines_of_half_floats_are_numpys(random, width):
+    vectors = (random.standard_normal((9, 250)) * 10.0 ** random.integers(-7, 2, (9, 1))).astype(
+        "f2"
+    )
+    vectors[0], query = 0, random.standard_normal(width, np.float32)
+    starts = vectors[:, :width].astype(float)
+    lengths = np.maximum(np.linalg.norm(starts, axis=1) * np.linalg.norm(query), 1e-30)
+    np.testing.assert_allclose(_cosines(vectors, query), starts @ query / lengths, atol=1e-5)
