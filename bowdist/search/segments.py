@@ -147,25 +147,18 @@ def _vote(
     checksums, last = np.empty(len(starts), np.uint64), np.uint64(len(by_turn) - 1)
     near = np.empty(counts.max() + 1 if len(counts) else 0, np.uint32)
     for number, signature in enumerate(signatures):
-        own, checksum, count = (
-            postings[starts[number] : starts[number] + counts[number]],
-            np.uint64(0),
-            np.uint64(0),
-        )
+        own = postings[starts[number] : starts[number] + counts[number]]
+        checksum = count = np.uint64(0)
         for at in range(len(own)):  # with no branch, for none could be predicted
             checksum += _checksum(own[at])
             near[count] = at
             count += np.uint64(distance(own[at].signature, signature) <= _FARTHEST)
         checksums[number] = checksum
         for at in near[:count]:
-            other = own[at].signature
-            turn = (other >> np.uint64(BITS)) - (signature >> np.uint64(BITS)) & np.uint64(
-                TURNS - 1
-            )
             # A damaged number must not lead out of the array before the checksum tells.
-            by_turn[min(np.uint64(own[at].image), last), turn] += _WEIGHTS[
-                distance(other, signature)
-            ]
+            image, other = min(np.uint64(own[at].image), last), own[at].signature
+            turn = (other >> np.uint64(BITS)) - (signature >> np.uint64(BITS))
+            by_turn[image, turn % np.uint64(TURNS)] += _WEIGHTS[distance(other, signature)]
     return checksums
 
 

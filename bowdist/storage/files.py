@@ -44,7 +44,7 @@ def read_into(backend: Backend, address: str, buffer: memoryview, start: int = 0
     """Fill a buffer from a place in a file, and return the number of bytes read."""
     if is_url(address):
         return io.BytesIO(_read(backend, address, start, start + len(buffer))).readinto(buffer)
-    with Path(address).open("rb") as file:
+    with open(address, "rb") as file:  # noqa: PTH123 (A search makes hundreds, and a Path is slow.)
         file.seek(start)
         return file.readinto(buffer)
 
