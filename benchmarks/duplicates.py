@@ -1,8 +1,8 @@
 """Finding planted copies among photographs, beside imagededup's perceptual hash.
 
 An error is a planted copy that is not paired with its original, or a pair of different photographs.
-Some photographs are in a corpus twice already, and count against whichever tool finds them. The
-peer has the threshold that makes its errors fewest.
+A corpus may hold some photographs twice already, so an unplanted pair is no error if OpenCV's SIFT
+finds it to be one picture. The peer has the threshold that makes its errors fewest.
 """
 
 import argparse
@@ -11,18 +11,24 @@ import json
 import subprocess
 import time
 from collections import defaultdict
+from functools import cache
 from itertools import combinations
+from operator import itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import cv2
 import numpy as np
+from PIL import Image
 
 from benchmarks.copies import CHANGES, make_copies
 from benchmarks.measuring import describe_machine, print_table, run_module
+from bowdist.arrays import Floats
 
 type Pairs = set[tuple[str, ...]]
 
-_COPIES, _LARGEST_THRESHOLD = 100, 14
+_COPIES, _LARGEST_THRESHOLD = 100, 10
+_FEWEST_INLIERS = 40
 _PEER = f"""
 import json, sys
 from imagededup.methods import PHash
@@ -33,14 +39,37 @@ print(json.dumps(found, default=int))
 """
 
 
-def count_errors(pairs: Pairs, planted: list[Path]) -> tuple[list[int], int]:
-    """Return the copies of each kind that were missed, and the pairs of different photographs."""
+@cache
+def sift_of(path: Path, is_mirrored: bool) -> tuple[Floats, Floats]:
+    gray = np.asarray(Image.open(path).convert("L"))
+    found, rows = cv2.SIFT.create(1500, 3, 0.01).detectAndCompute(
+        gray[:, ::-1] if is_mirrored else gray, None
+    )
+    return np.array([it.pt for it in found]), np.asarray(rows)
+
+
+@cache
+def is_one_picture(first: Path, second: Path, is_mirrored: bool = False) -> bool:
+    """Whether many matches fit a shift, a turn and a zoom to within a pixel and a half."""
+    (places, rows), (other_places, others) = sift_of(first, is_mirrored), sift_of(second, False)
+    matches = cv2.BFMatcher(crossCheck=True).match(rows, others)
+    ends = places[[it.queryIdx for it in matches]], other_places[[it.trainIdx for it in matches]]
+    _, inliers = cv2.estimateAffinePartial2D(*ends, ransacReprojThreshold=1.5, maxIters=20_000)
+    return bool(inliers.sum() >= _FEWEST_INLIERS) or (
+        not is_mirrored and is_one_picture(first, second, True)
+    )
+
+
+def count_errors(pairs: Pairs, planted: list[Path], photos: Path) -> list[int]:
+    """Count the missed copies of each kind, the false pairs, all errors, and other true pairs."""
     missed = dict.fromkeys(CHANGES, 0)
     for copy in planted:
         kind, _, original = copy.name.partition("-")
         missed[kind] += tuple(sorted([copy.name, original])) not in pairs
-    sources = {frozenset(it.rpartition("-")[2] for it in pair) for pair in pairs}
-    return list(missed.values()), sum(len(it) > 1 for it in sources)
+    sources = {tuple(sorted(photos / it.rpartition("-")[2] for it in pair)) for pair in pairs}
+    verdicts = [is_one_picture(first, second) for first, second in sources if first != second]
+    errors = [*missed.values(), verdicts.count(False)]
+    return [*errors, sum(errors), verdicts.count(True)]
 
 
 def run_bowdist(folder: Path, out: Path) -> tuple[Pairs, float]:
@@ -86,19 +115,14 @@ def main() -> None:
             (folder / photo.name).symlink_to(photo)
         own, own_seconds = run_bowdist(folder, arguments.out)
         theirs, their_seconds = run_peer(arguments.python, folder)
-    best = min((count_errors(it, planted) for it in theirs), key=lambda it: sum(it[0]) + it[1])
-    results = {
-        "bowdist": (*count_errors(own, planted), own_seconds),
-        "perceptual hash": (*best, their_seconds),
+    best = min((count_errors(it, planted, arguments.photos) for it in theirs), key=itemgetter(-2))
+    rows = {
+        "bowdist": [*count_errors(own, planted, arguments.photos), round(own_seconds)],
+        "perceptual hash": [*best, round(their_seconds)],
     }
+    columns = "missed", *CHANGES, "false pairs", "errors", "unplanted copies found", "seconds"
     print(f"{describe_machine()}\n")
-    print_table(
-        ("missed", *CHANGES, "other pairs", "errors", "seconds"),
-        (
-            [k, *map(str, [*missed, other, sum(missed) + other, round(seconds)])]
-            for k, (missed, other, seconds) in results.items()
-        ),
-    )
+    print_table(columns, ([name, *map(str, it)] for name, it in rows.items()))
 
 
 if __name__ == "__main__":

@@ -35,9 +35,7 @@ def run_colmap(
     sift = {"SiftExtraction.use_gpu": 0, "SiftExtraction.max_image_size": _LONGEST_SIDE}
     run("feature_extractor", {"image_path": root, **sift})
     tree = {"vocab_tree_path": out / "tree.bin"}
-    run(
-        "vocab_tree_builder", {**tree, "num_visual_words": _WORDS, "image_list_path": out / "scans"}
-    )
+    run("vocab_tree_builder", {**tree, "num_visual_words": _WORDS, "max_num_images": len(scans)})
     lists = {"database_image_list_path": out / "scans", "query_image_list_path": out / "photos"}
     log = run(
         "vocab_tree_retriever",
