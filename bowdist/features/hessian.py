@@ -29,7 +29,7 @@ from bowdist.simd.vectors import (
 SQUARE_PER_SIZE = 6  # the side of the square that is described, in keypoint sizes
 TILE = PATCH + 2 * CELL  # rows of a keypoint's patch, so that none sees the edge of the next
 
-_SMALL, _MOST_ZOOM = 200, 4  # An image with a shorter mean side is enlarged.
+_SMALL = 200  # An image with a shorter mean side is doubled in size.
 _LARGER_FIRST = 0.25  # the power of its size by which a keypoint's strength is multiplied
 _PARTS, _CROWDED_WORTH = 8, 0.35  # The parts are along a side.
 _DIRECTIONS = 32
@@ -57,9 +57,7 @@ def detect(
     count as weaker, or a caption would take nearly all.
     """
     sides, side = np.array(gray.shape[::-1]), math.sqrt(gray.size)
-    zoom = min(
-        _MOST_ZOOM, max(1, 2 ** math.ceil(math.log2(_SMALL / side))), (largest or 2**20) / side
-    )
+    zoom = min(2 if side < _SMALL else 1, (largest or math.inf) / side)
     scaled = np.maximum(1, np.rint(zoom * sides)).astype(int)
     space = ScaleSpace.of(resize(gray, *scaled.tolist()))
     points = space.extrema()
