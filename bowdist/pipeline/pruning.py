@@ -55,10 +55,12 @@ def _prune_index(index: Index, *, dry_run: bool) -> int:
     if dry_run:
         return size
     folder.remove_all(index.unused())
-    if (hamming := index.embedders()[1]) and (
-        keypoints := (catalogue := index.catalogue()).keypoints
-    ):
-        kept, new = plan_segments(folder, index.segments, catalogue.contents, keypoints, 1)
+    if index.hamming_name:
+        (_, hamming), catalogue = index.embedders(), index.catalogue()
+        assert hamming
+        assert catalogue.keypoints
+        places = catalogue.contents, catalogue.keypoints
+        kept, new = plan_segments(folder, index.segments, *places, least_live=1)
         with suppress(DiskFullError), advising_an_update():
             for segment in new:
                 segment.write(folder, len(hamming.centres))

@@ -110,11 +110,9 @@ class HammingEmbedder:
         features = self.features.model_copy(update={"most_keypoints": most})
         (patches,) = features.describe([Picture(subject)], {CUE: CUES[CUE]})
         assert patches.frames is not None
-        frames, side = (
-            patches.frames[: len(patches) * (len(patches) > 1)],
-            max(picture.rgb.shape[:2]),
-        )
-        places = np.zeros(len(frames), KEYPOINT)
+        # A picture with no keypoints is given one patch, which would match every other such.
+        frames = patches.frames if len(patches) > 1 else patches.frames[:0]
+        places, side = np.zeros(len(frames), KEYPOINT), max(picture.rgb.shape[:2])
         places["x"], places["y"] = ((frames[:, :2] + corner + 0.5) * 256 / side).clip(0, 255).T
         places["size"] = np.rint(SIZES_PER_OCTAVE * np.log2(side / frames[:, 2])).clip(0, 255)
         places["angle"] = np.rint(frames[:, 3] * 256 / 360) % 256

@@ -54,11 +54,8 @@ class Searcher:
         self._path, self.index = path, Index.open(path)
         embedder, hamming = self.index.embedders()
         self.decoding = decoding_of(embedder, hamming)
-        if (
-            match
-            and match != (kind := "scene" if not hamming else "object")
-            and not (embedder and hamming)
-        ):
+        kind = "both" if embedder and hamming else "scene" if embedder else "object"
+        if kind != "both" and match not in (None, kind):
             raise InputError(
                 f"the index {path} can match only the {kind}: "
                 "`bowdist index` with --match both adds the rest"
@@ -66,13 +63,12 @@ class Searcher:
         self._embedder = None if match == "object" else embedder
         self._hamming = None if match == "scene" else hamming
         self.catalogue = catalogue = self.index.catalogue()
+        folder, segments = self.index.folder, self.index.segments
         if self._embedder and catalogue.vectors:
-            self._ranker = Ranker(self.index.folder, catalogue.vectors, catalogue.codes)
+            self._ranker = Ranker(folder, catalogue.vectors, catalogue.codes)
         if self._hamming:
             with advising_an_update():
-                self._inverted = InvertedFile(
-                    self.index.folder, self.index.segments, catalogue.contents
-                )
+                self._inverted = InvertedFile(folder, segments, catalogue.contents)
 
     def search(
         self, pictures: Iterable[Picture], top: int, *, exact: bool = False

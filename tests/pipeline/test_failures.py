@@ -127,7 +127,8 @@ def test_passing_faults_change_nothing(run, tmp_path, in_this_process, monkeypat
 
 
 @pytest.mark.parametrize(
-    ("reading", "suffix"), [((LocalFileSystem, "cat_file"), "003.jpg"), ((Path, "open"), "c/0/0")]
+    ("reading", "suffix"),
+    [((LocalFileSystem, "cat_file"), "003.jpg"), ((builtins, "open"), "c/0/0")],
 )
 def test_a_lasting_fault_is_no_bad_image_and_no_damage(
     run, tmp_path, in_this_process, reading, suffix
