@@ -113,7 +113,8 @@ def test_a_driver_killed_in_each_stage_redoes_nothing_finished(run, corpus, tmp_
 
 def test_passing_faults_change_nothing(run, tmp_path, in_this_process, monkeypatch):
     run(out="calm", **in_this_process)
-    targets = (LocalFileSystem, "cat_file"), (LocalFileSystem, "ls"), (Path, "open")
+    targets = [(LocalFileSystem, "cat_file"), (LocalFileSystem, "ls")]
+    targets += [(Path, "open"), (builtins, "open")]
     counters = [itertools.count() for _ in targets]
     for target, calls in zip(targets, counters, strict=True):
 
