@@ -51,10 +51,11 @@ def prune_folder(path: str, keep_models: int | None, *, dry_run: bool) -> int:
 
 def _prune_index(index: Index, *, dry_run: bool) -> int:
     """Remove its earlier version, and the dropped images of its inverted file."""
-    size, folder = sum(index.unused().values()), index.folder
+    unused, folder = index.unused(), index.folder
+    size = sum(unused.values())
     if dry_run:
         return size
-    folder.remove_all(index.unused())
+    folder.remove_all(unused)
     if index.hamming_name:
         (_, hamming), catalogue = index.embedders(), index.catalogue()
         assert hamming
