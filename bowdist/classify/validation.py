@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from bowdist.registry import stored
 FOLDS = 4
 
 _ENOUGH_HELD_OUT = 500
+_FEW_IMAGES = 4000  # whose kernel matrices fit in memory for every fold
 _WEIGHT_FACTORS = (0.0, 0.25, 0.5, 2.0, 4.0)
 _LEAST_GAIN = 0.01  # of the loss; less is noise, and equal weights are the safer guess
 
@@ -28,7 +29,7 @@ class Fold:
     grams: Sequence[Floats]
 
 
-@stored("choice", "weights cost calibration log_loss accuracy tally")
+@stored("choice", "weights cost calibration log_loss accuracy tally predicted")
 @dataclass(frozen=True)
 class Choice:
     """The blocks' weights and the cost, and how they did on the held-out images."""
@@ -38,7 +39,9 @@ class Choice:
     calibration: Calibration
     log_loss: float
     accuracy: float
-    tally: Tally | None = None  # which the first release did not store
+    # The first release stored neither of these.
+    tally: Tally | None = None
+    predicted: Integers | None = field(default=None, compare=False)  # for each fold in turn
 
     @classmethod
     def judged(
@@ -51,16 +54,28 @@ class Choice:
     ) -> Self:
         """Calibrate and score held-out decision values. `sizes` counts each class's images."""
         calibration, loss = calibrate(decisions, truth, sizes)
-        is_right = calibration(decisions).argmax(axis=1) == truth
-        tally = Tally.of(is_right, truth, len(sizes))
-        return cls(weights, cost, calibration, loss, float(is_right.mean()), tally)
+        predicted = calibration(decisions).argmax(axis=1).astype(np.int32)
+        tally = Tally.of(is_right := predicted == truth, truth, len(sizes))
+        return cls(weights, cost, calibration, loss, float(is_right.mean()), tally, predicted)
 
 
-def deal_folds(labels: Integers, random_ranks: Integers) -> list[Array]:
-    """Return masks of stratified folds, dealt in the order of `random_ranks`."""
+def deal_folds(
+    labels: Integers, random_ranks: Integers, groups: Integers, count: int = FOLDS
+) -> list[Array]:
+    """Return masks of stratified folds of whole groups. None holds all of a class, or is empty.
+
+    Each class's groups are dealt from the largest, and otherwise in the order of `random_ranks`.
+    A group of several classes is dealt with its rarest.
+    """
+    order = np.lexsort((random_ranks, labels, np.bincount(labels)[labels]))
+    _, firsts, numbers, sizes = np.unique(groups[order], True, True, True)
+    leaders, dealt = order[firsts], np.empty(len(firsts), int)
+    dealt[np.lexsort((random_ranks[leaders], -sizes, labels[leaders]))] = np.arange(len(firsts))
     folds = np.empty(len(labels), int)
-    folds[np.lexsort((random_ranks, labels))] = np.arange(len(labels)) % FOLDS
-    return [folds == fold for fold in range(min(FOLDS, len(labels)))]
+    folds[order] = dealt[numbers] % count
+    masks = (folds == fold for fold in range(count))
+    masks = (it & ~np.isin(groups, groups[~np.isin(labels, labels[~it])]) for it in masks)
+    return [it for it in masks if it.any()]
 
 
 def evenly_by_class(labels: Integers, random_ranks: Integers, count: int) -> Integers:
@@ -75,14 +90,13 @@ def fold_count(images: int) -> int:
     return min(FOLDS, math.ceil(_ENOUGH_HELD_OUT * FOLDS / images))
 
 
-def hold_out(labels: Integers, random_ranks: Integers, content_hashes: Integers) -> list[Array]:
-    """Return masks of the folds. Images with one content hash are copies, and stay together."""
-    dealt = deal_folds(labels, random_ranks)
-    _, firsts, groups = np.unique(content_hashes, return_index=True, return_inverse=True)
-    # A class that is all copies of one image must still be fitted.
-    folds = [it & np.isin(labels, labels[~it]) for it in (fold[firsts[groups]] for fold in dealt)]
-    usable = [fold for fold in folds if fold.any()] or dealt
-    return usable[: fold_count(len(labels))]
+def hold_out(labels: Integers, random_ranks: Integers, groups: Integers) -> list[Array]:
+    """Return masks of as many folds as a choice needs. A group tells little more than one image."""
+    alone = np.arange(images := len(labels))
+    # If each class is all copies of one image, the classifier must still be fitted.
+    folds = deal_folds(labels, random_ranks, groups) or deal_folds(labels, random_ranks, alone)
+    telling = min(images, len(np.unique(groups)) * 5 // 4) if images <= _FEW_IMAGES else images
+    return folds[: fold_count(telling)]
 
 
 @dataclass(frozen=True)

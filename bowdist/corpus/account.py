@@ -49,6 +49,9 @@ def give_account(listing: Listing, testing: str = "") -> Iterator[str]:
         heading = f"{len(images.classes):,}, with {totals} images" + f" in {names}" * any(splits)
         counts = (f"{k} {'/'.join(f'{it.get(k, 0):,}' for it in sizes)}" for k in images.classes)
         yield from _lines("classes", [heading, *_fill(list(counts))], most=None)
+    if (groups := images.column("group")).any():
+        text = f"{len(np.unique(groups[groups > 0])):,}, of {np.count_nonzero(groups):,} images"
+        yield from _lines("groups", [f"{text}; each stays in one split and fold"])
     yield from _lines("testing", [testing] * bool(testing))
     yield from _lines("left out", listing.left_out)
     faults = listing.images.unusable

@@ -34,6 +34,7 @@ type _SizeCheck = Callable[[int, int], None]
 # Naming the formats keeps out Pillow's exotic ones, some of which run other programs.
 # Pillow loads its remaining plugins only on reaching a format past the first five.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF", "JPEG2000")
+FORMATS = (*_FORMATS, "HEIF")  # A camera's JPEG with further pictures counts as the first.
 _JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
 # What files that are no readable image are, by how they begin.
 _OTHER_THINGS = {
@@ -109,11 +110,18 @@ def extremes_of(data: bytes, decoding: Decoding) -> Levels:
     return extremes(image.colors) if isinstance(image, Deep) else {}
 
 
+def header_of(data: bytes) -> tuple[int, int, int]:
+    """Return the width and the height as they are stored, and the place in FORMATS."""
+    with _judging() as check:
+        if tiff := open_tiff(data, None):
+            return *tiff[0], FORMATS.index("TIFF")
+        image = _open_in_pillow(data, check)
+    return *image.size, FORMATS.index(image.format) if image.format in FORMATS else 0
+
+
 def fitted_size_of(data: bytes, longest_side: int) -> tuple[int, int]:
     """The width and the height that decoding gives, in either order, from the header alone."""
-    with _judging() as check:
-        tiff = open_tiff(data, None)
-        return _fitted_size(*(tiff[0] if tiff else _open_in_pillow(data, check).size), longest_side)
+    return _fitted_size(*header_of(data)[:2], longest_side)
 
 
 def has_more_frames(data: bytes) -> bool:
@@ -241,7 +249,7 @@ def _formats_with_heic() -> tuple[str, ...]:
     import pillow_heif  # Slow to import, and most corpora never need it.
 
     pillow_heif.register_heif_opener()
-    return (*_FORMATS, "HEIF")
+    return FORMATS
 
 
 def _in_bytes(deep: Deep, levels: Levels) -> Image.Image:

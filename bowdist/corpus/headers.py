@@ -1,4 +1,4 @@
-"""Which of a table's columns holds the paths, the labels and the splits."""
+"""Which of a table's columns holds the paths, the labels, the splits and the groups."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ def given_columns(hints: Hints) -> dict[str, str]:
     for text in hints.columns:
         role, _, name = map(str.strip, text.partition("="))
         if role not in COLUMNS or not name:
-            raise InputError(f"--column takes path=NAME, label=NAME or split=NAME, not {text!r}")
+            raise InputError(f"--column takes path=NAME, label=NAME, split=NAME or group=NAME, not {text!r}")
         given[role] = name
     return given
 
@@ -39,6 +39,11 @@ def choose_column(names: Sequence[str], role: str, hints: Hints) -> str | None:
             f"the {role} may be {quoted(found, 'or')}: --column {role}=NAME says which"
         )
     return next(iter(found), None)
+
+
+def group_column(names: Sequence[str], hints: Hints) -> str | None:
+    is_ignored = hints.ignore_groups or hints.group_pattern is not None
+    return None if is_ignored else choose_column(names, "group", hints)
 
 
 def quoted(names: Sequence[str], last: str = "and", most: int = 12) -> str:

@@ -14,6 +14,8 @@ class Hints(NamedTuple):
     label_pattern: str | None = None
     columns: tuple[str, ...] = ()
     image_folder: str | None = None
+    group_pattern: str | None = None
+    ignore_groups: bool = False
 
 
 class ImageFile(NamedTuple):
@@ -29,6 +31,7 @@ class ImageFile(NamedTuple):
         mask: The address of the user's picture of the image's foreground.
         archive: For a member of one, that archive's version, a space, and its address.
         offset: Where in the archive it is.
+        group: The same for images that must stay in one split; 0 if it has none.
     """
 
     path: str
@@ -43,6 +46,7 @@ class ImageFile(NamedTuple):
     mask_size: int = 0
     archive: str = ""
     offset: int = 0
+    group: int = 0
 
     @property
     def holder(self) -> str:

@@ -119,7 +119,8 @@ def inspect_anywhere(files: Iterable[ImageFile]) -> list[ImageFile]:
         for archive in filter(None, map(archives.get, archive_in(file.address))):
             if (member := _members_by_address(archive).get(file.address)) is None:
                 return file._replace(stamp=hash_text(file.address), fault="not in its archive")
-            return member._replace(path=file.path, key=file.key, label=file.label, split=file.split)
+            listed = "path", "key", "label", "split", "group"
+            return member._replace(**{it: getattr(file, it) for it in listed})
         return file
 
     return inspect_named(map(look_inside, files) if archives else files)

@@ -88,7 +88,7 @@ def _look_up(
             path = locator.choose([_path_of(row, it) for it in folders])
         except InputError as error:
             raise LineError(row.line, error) from error
-        return name_file(path, row.key)._replace(label=row.label, split=row.split)
+        return name_file(path, row.key)._replace(label=row.label, split=row.split, group=row.group)
 
     files = table_of_named(map(named, rows), mapper)
     firsts = find(files.column("stamp"), files.column("stamp"))

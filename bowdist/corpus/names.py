@@ -51,6 +51,7 @@ COLUMNS = {
         "labelid classid categoryid",
     ),
     "split": ("split", "subset set dataset partition phase usage isvalid"),
+    "group": ("group",),
 }
 # Lists that label the images of the folder that they are in.
 LISTS = "metadata.csv", "metadata.jsonl", "metadata.parquet", "_classes.csv", "labels.csv"

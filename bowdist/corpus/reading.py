@@ -22,7 +22,6 @@ from bowdist.storage.addresses import reason_for
 from bowdist.storage.files import read_bytes
 
 NO_MEMORY = "too little memory to read it"
-SIGNATURE_SIDE = 16
 
 _VERSION = 2  # of decoding: raise it when a file comes to give other pixels, or another fault
 _LARGEST_PREFETCHED = 3 * 2**20
@@ -64,8 +63,8 @@ class FileContent(NamedTuple):
         try:
             rgb, subject = decode_image(self.image, decoding), "its mask: "
             if self.mask is None:
-                return Picture(rgb)
-            return Picture(rgb, decode_image(self.mask, decoding, is_mask=True))
+                return Picture(rgb, None, self.image)
+            return Picture(rgb, decode_image(self.mask, decoding, is_mask=True), self.image)
         except MemoryError:
             raise PassingImageError(NO_MEMORY) from None
         except UnreadableImageError as error:
@@ -118,13 +117,6 @@ def _neighbours(members: Iterable[ImageFile]) -> Iterator[list[ImageFile]]:
     keys = [(it.archive, load) for it, load in zip(ranked, loads, strict=True)]
     for _, rows in groupby(range(len(ranked)), keys.__getitem__):
         yield [ranked[it] for it in rows]
-
-
-def signature_of(rgb: Bytes) -> bytes:
-    """Shrink an image to a tiny gray square, by which near copies can be found."""
-    rows, columns = (max(1, side // (4 * SIGNATURE_SIDE)) for side in rgb.shape[:2])
-    gray = to_gray(rgb[::rows, ::columns])
-    return cv2.resize(gray, (SIGNATURE_SIDE,) * 2, interpolation=cv2.INTER_AREA).tobytes()
 
 
 @cache

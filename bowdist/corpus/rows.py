@@ -1,11 +1,12 @@
-"""What the rows of a list say: which columns count, and each row's path, label and split."""
+"""What the rows of a list say: which columns count, and each row's path, label, split and group."""
 
 import posixpath
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from bowdist.corpus.headers import choose_column, given_columns, quoted
+from bowdist.corpus.groups import group_number
+from bowdist.corpus.headers import candidates, choose_column, given_columns, group_column, quoted
 from bowdist.corpus.images import Hints
 from bowdist.corpus.labels import label_of
 from bowdist.corpus.lists import LineError, Listed, names_an_image
@@ -24,6 +25,7 @@ class Row(NamedTuple):
     path: str
     label: str
     split: str
+    group: int
 
 
 class Columns(NamedTuple):
@@ -32,10 +34,11 @@ class Columns(NamedTuple):
     path: str
     label: str | None = None
     split: str | None = None
+    group: str | None = None
     ticked: Sequence[str] = ()
 
     def describe(self) -> str:
-        roles = {"paths": self.path, "labels": self.label, "splits": self.split}
+        roles = dict(zip(("paths", "labels", "splits", "groups"), self, strict=False))
         parts = [f"{role} in column {it!r}" for role, it in roles.items() if it]
         return ", ".join(parts + ["a column for each class"] * bool(self.ticked))
 
@@ -52,6 +55,7 @@ def choose_columns(
         if not is_labelled and path:
             return Columns(path)
         label, split = (choose_column(names, it, hints) for it in ("label", "split"))
+        group = group_column(names, hints) if is_labelled else None
     except InputError as error:
         raise LineError(listed.line or 1, error) from error
     pictured = [name for name, it in first.items() if names_an_image(it)]
@@ -66,14 +70,17 @@ def choose_columns(
     if split and "split" not in given and split.lower() != "split":  # `set` may mean anything.
         split = split if _split_of(_split_in(split, first)) else None
     if not is_labelled or label or hints.label_pattern is not None:
-        return Columns(path, label, split) if is_labelled else Columns(path)
+        return Columns(path, label, split, group) if is_labelled else Columns(path)
 
     others = [it for it in names if it and it not in (path, split) and rank_of(it, "path") is None]
+    for name in candidates(others, "group", hints)[1]:
+        if "group" in given or str(first.get(name)).lower() not in _TICKS:  # or else it is a class
+            others.remove(name)
     if not listed.line and len(others) == 1:
-        return Columns(path, others[0], split)
+        return Columns(path, others[0], split, group)
     are_ticks = all(str(first.get(it)).lower() in _TICKS for it in others)
     if listed.line and len(others) > 1 and are_ticks:
-        return Columns(path, None, split, others)
+        return Columns(path, None, split, None if group in others else group, others)
     raise InputError(
         f"{source} has no column of labels among {quoted(names)}: --column label=NAME gives the "
         "one to learn, or --label-pattern takes them from the paths"
@@ -102,8 +109,8 @@ def parse_row(names: Sequence[str], columns: Columns, row: tuple[int, Sequence[A
     path = path.replace("\\", "/")
     key = path if is_absolute(path) else posixpath.normpath(path)
     if ticks and _split_of(label) == UNLABELLED:  # as Roboflow marks them
-        return Row(line, key, path, "", UNLABELLED)
-    return Row(line, key, path, label, _split_of(split))
+        return Row(line, key, path, "", UNLABELLED, 0)
+    return Row(line, key, path, label, _split_of(split), group_number(values.get(columns.group)))
 
 
 def _as_text(value: Any) -> str:

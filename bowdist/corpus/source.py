@@ -10,6 +10,7 @@ from bowdist.corpus.account import Listing, give_account
 from bowdist.corpus.archives.parquet import holds_images
 from bowdist.corpus.companions import without_masks
 from bowdist.corpus.folders import label_files
+from bowdist.corpus.groups import group_by_pattern
 from bowdist.corpus.headers import given_columns
 from bowdist.corpus.images import Hints
 from bowdist.corpus.inspection import Mapper, archive_at, list_files
@@ -49,6 +50,10 @@ def read_corpus(
         listing = listing.without(is_unlabelled, "no labels").with_testable_split()
     listing = _with_one_spelling(listing)
     images = listing.images.by_key()
+    if hints.group_pattern is not None and not hints.ignore_groups:
+        images = group_by_pattern(images, hints.group_pattern)
+    elif "group" in given_columns(hints) and not (hints.ignore_groups or images.column("group").any()):
+        raise InputError(f"--column names a column of groups, but {source} gives none")
     for label in sorted(images.unusable.counts("label").keys() - {"", *images.classes}):
         (file,) = images[images.has("label", label)][:1]
         raise InputError(f"class {label!r} has no usable image ({file.path}: {file.fault})")

@@ -8,10 +8,13 @@ import numpy as np
 
 from bowdist.arrays import Array, Integers
 from bowdist.corpus.columns import Categories
+from bowdist.corpus.groups import count_by_class, partners, NO_LINKS
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
+from bowdist.printing import count_of
 
 MIN_TRAINING_IMAGES = 2
+MIN_TRAINING_GROUPS = 2  # one to learn from, while the other is held out
 SPLITS = "", "train", "test"
 NONE, TRAIN, TEST = range(len(SPLITS))
 
@@ -29,26 +32,85 @@ def assign_splits(
     """Give a split to each image that has none, bringing each class near its test share.
 
     An image keeps its `earlier` split, so that a growing corpus is never tested on what it once
-    trained on; a share of 0, which trains on all, ignores that. A new image joins its `group`.
-    The rows must be in the order of their keys.
+    trained on; a share of 0, which trains on all, ignores that. A new image joins its `group`, in
+    training if that has both splits. The rows must be in the order of their keys.
     """
     check_test_share(test_share)
     given, labels = split_codes(images), images.labels
     splits = np.where(given, given, earlier if test_share else TRAIN).astype(np.int8)
     _, groups = np.unique(images.column("group"), return_inverse=True)
-    of_group, placed = np.zeros(len(images), np.int8), np.flatnonzero(splits)[::-1]
-    of_group[groups[placed]] = splits[placed]  # The first member's is written last.
+    of_group = np.zeros(len(images), np.int8)
+    for split in TEST, TRAIN:
+        of_group[groups[splits == split]] = split
     splits = np.where(splits, splits, of_group[groups])
 
-    totals = np.bincount(labels).tolist()
-    tested = np.bincount(labels[splits == TEST], minlength=len(totals)).tolist()
-    for members in _in_random_order(images, groups, splits == NONE, seed):
-        counts = Counter(labels[members].tolist())
-        is_test = all(_has_room(n, tested[c], totals[c], test_share) for c, n in counts.items())
-        splits[members] = TEST if is_test else TRAIN
-        for label, count in counts.items() if is_test else ():
-            tested[label] += count
+    quota = _Quota(labels, groups, splits == TEST, test_share)
+    waiting, splits = splits == NONE, np.where(splits, splits, TRAIN)
+    for is_wanted in quota.has_room, quota.lacks_test_images:
+        for members in _in_random_order(images, groups, waiting, seed):
+            counts = Counter(labels[members].tolist())
+            if is_wanted(counts) and quota.can_spare(counts):
+                splits[members], waiting[members] = TEST, False
+                quota.take(counts)
+        waiting &= np.isin(groups, groups[np.array(quota.tested)[labels] == 0])
     return images.with_columns({"split": Categories(splits, SPLITS)})
+
+
+class _Quota:
+    """How each class stands towards its test share. A group comes as its images' count by class."""
+
+    def __init__(self, labels: Integers, groups: Integers, is_test: Array, share: float) -> None:
+        self._share, self._totals = share, np.bincount(labels).tolist()
+        classes = len(self._totals)
+        self.tested = np.bincount(labels[is_test], minlength=classes).tolist()
+        self._groups_left = count_by_class(labels[~is_test], groups[~is_test], classes)[0].tolist()
+
+    def has_room(self, counts: Counter[int]) -> bool:
+        """Whether testing on a group leaves its classes, on the whole, no further from the share."""
+        excess = (
+            n * ((self.tested[c] + n / 2) / self._totals[c] - self._share) for c, n in counts.items()
+        )
+        return sum(excess) <= 1e-12
+
+    def lacks_test_images(self, counts: Counter[int]) -> bool:
+        """Whether a class would have test images, but that all its groups are too large."""
+        return any(not self.tested[c] and self._share * self._totals[c] >= 0.5 for c in counts)
+
+    def can_spare(self, counts: Counter[int]) -> bool:
+        return all(self._groups_left[c] > MIN_TRAINING_GROUPS for c in counts)
+
+    def take(self, counts: Counter[int]) -> None:
+        for label, count in counts.items():
+            self.tested[label] += count
+            self._groups_left[label] -= 1
+
+
+def shortfalls(images: ImageTable) -> tuple[Integers, Array]:
+    """Return each class's number of test images, and whether too few are left to validate it.
+
+    That is so if one group holds nine tenths of its training images.
+    """
+    labels, is_test, classes = images.labels, images.has("split", "test"), len(images.classes)
+    tested, trained = (np.bincount(labels[it], minlength=classes) for it in (is_test, ~is_test))
+    _, largest = count_by_class(labels[~is_test], images.column("group")[~is_test], classes)
+    return tested, largest > 0.9 * trained
+
+
+def check_groups(images: ImageTable, test_share: float, remedy: str) -> None:
+    """Refuse the user's groups if half of the classes, or more, have too few of them to split."""
+    images = images[images.has("fault", "") & ~images.has("split", "test")]
+    if not (given := images.column("group")).any() or not (classes := len(images.classes)):
+        return
+    labels, groups = images.labels, np.where(given, given, 2**32 + np.arange(len(images)))
+    is_split = np.bincount(labels[images.has("split", "")], minlength=classes) * test_share >= 0.5
+    counts, needed = count_by_class(labels, groups, classes)[0], MIN_TRAINING_GROUPS + is_split
+    short = np.flatnonzero(counts < np.minimum(needed, np.bincount(labels, minlength=classes)))
+    if 2 * len(short) >= classes:
+        uses = "two to validate on" + " and one to test on" * bool(is_split[label := short[0]])
+        raise InputError(
+            f"the groups allow no split: class {images.classes[label]!r} has "
+            f"{count_of(counts[label], 'group')}, but needs {uses}; {remedy}"
+        )
 
 
 def check_test_share(share: float) -> None:
@@ -71,12 +133,6 @@ def check_trainable(images: ImageTable) -> None:
                 f"class {label!r} has {count} training image, "
                 f"but needs at least {MIN_TRAINING_IMAGES}"
             )
-
-
-def _has_room(count: int, tested: int, total: int, test_share: float) -> bool:
-    """Whether testing on `count` more images of a class leaves it no further from its share."""
-    leaves_enough = total - tested - count >= MIN_TRAINING_IMAGES
-    return leaves_enough and tested + count / 2 <= test_share * total
 
 
 def _in_random_order(

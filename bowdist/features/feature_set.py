@@ -29,10 +29,11 @@ class Decoding(NamedTuple):
 
 
 class Picture(NamedTuple):
-    """A decoded image, (height, width, 3) RGB, and the user's mask of its foreground."""
+    """A decoded image, (height, width, 3) RGB, the user's mask of it, and the bytes of any file."""
 
     rgb: Bytes
     mask: Bytes | None = None
+    file: bytes = b""
 
 
 @stored("features")

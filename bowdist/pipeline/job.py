@@ -12,6 +12,7 @@ from bowdist.errors import InputError, refuse_credentials
 
 DEFAULT_RECIPE = "cl-ditc"
 DEFAULT_TEST_SHARE = 0.25
+MOST_FOLDS = 100
 
 
 class ClusterJob(BaseModel):
@@ -28,10 +29,12 @@ class ClusterJob(BaseModel):
     label_pattern: str | None = None
     columns: tuple[str, ...] = ()
     image_folder: str | None = None
+    group_pattern: str | None = None
+    ignore_groups: bool = False
 
     @property
     def hints(self) -> Hints:
-        return Hints(self.split, self.label_pattern, self.columns, self.image_folder)
+        return Hints(*(getattr(self, it) for it in Hints._fields))
 
     @classmethod
     def of(cls, settings: Mapping[str, Any] | None = None, **given: Any) -> Self:
@@ -63,6 +66,7 @@ class TrainJob(ClusterJob):
     changes: tuple[str, ...] = ()
     seed: int = Field(0, ge=0)
     test_share: float = DEFAULT_TEST_SHARE
+    folds: int | None = Field(None, ge=2, le=MOST_FOLDS)
     cache: str | None = None
     keep_codebook: bool = False
     store_descriptors: bool = True

@@ -22,6 +22,8 @@ from bowdist.runtime.mapping import Workspace
 from bowdist.store.shards import Rows, Store
 
 WORDS = "words"
+# What a store of descriptors also has of each image.
+THUMBNAIL, SIGNATURES, HEADER = "gray_thumbnail", "signatures", "header"
 
 
 def array_name(features: str, name: str) -> str:

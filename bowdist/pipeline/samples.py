@@ -8,6 +8,7 @@ import numpy as np
 
 from bowdist.arrays import Array, Integers
 from bowdist.classify.validation import FOLDS, evenly_by_class, hold_out
+from bowdist.corpus.columns import find
 from bowdist.corpus.table import ImageTable
 from bowdist.store.keys import key_of
 
@@ -29,6 +30,11 @@ def with_folds(images: ImageTable, seed: int) -> ImageTable:
     for fold, mask in enumerate(hold_out(images.labels[rows], ranks[rows], groups)):
         folds[rows[mask]] = fold
     return images.with_columns({"rank": ranks, "fold": folds})
+
+
+def groups_of(images: ImageTable) -> Integers:
+    """Number the groups in the order of their rows, so that their names decide nothing."""
+    return find(images.column("group"), images.column("group"))
 
 
 def fold_masks(images: ImageTable) -> list[Array]:

@@ -65,8 +65,8 @@ def run_step(
     reader = _Reader(images)
     kept = _keep(step, step(reader.pictures(step.decoding, stored)), reader.decoded)
     images = images.with_columns(reader.columns).with_texts("fault", reader.faults)
-    if stamps and (signatures := reader.signatures):
-        write_stamps(stamps, images[np.array(list(signatures))], list(signatures.values()))
+    if stamps and reader.lasting:
+        write_stamps(stamps, images[np.array(reader.lasting)])
     return images, kept
 
 
@@ -86,14 +86,14 @@ def _keep(step: Step, results: Iterable[Any], contents: Sequence[int]) -> list[A
 
 
 class _Reader:
-    """One read of each file of a partition, which gives its hash, its signature and its pixels."""
+    """One read of each file of a partition, which gives its hash and its pixels."""
 
     def __init__(self, images: ImageTable) -> None:
         self._files = list(images)
         self.columns = {name: np.zeros(len(images), kind) for name, kind in FACTS.items()}
         self.columns["is_new"] = np.ones(len(images), np.uint8)
         self.faults: dict[int, str] = {}
-        self.signatures: dict[int, bytes] = {}  # of the rows whose facts are of their own bytes
+        self.lasting: list[int] = []  # the rows whose facts are of their own bytes
         self.decoded: list[int] = []  # the pictures' content hashes
 
     def pictures(self, decoding: Decoding, stored: Integers | None) -> Iterator[Picture]:
@@ -113,10 +113,10 @@ class _Reader:
                 except UnreadableImageError as error:
                     self.faults[row] = str(error)
                     if not isinstance(error, PassingImageError):
-                        self.signatures[row] = b""
+                        self.lasting.append(row)
                 else:
                     if content.is_as_listed:
-                        self.signatures[row] = signature_of(picture.rgb) if picture else b""
+                        self.lasting.append(row)
                     if picture:
                         self.decoded.append(int(contents[row]))
                         yield picture

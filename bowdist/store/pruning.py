@@ -126,13 +126,10 @@ def _prune_stamps(
     cache: Cache, uses: Sequence[Mapping[str, Any]], paths: Collection[str], dry_run: bool
 ) -> dict[str, float]:
     """Return the live share of each partition that has been replaced."""
-    stamps, contents = (
-        np.unique(np.concatenate([np.empty(0, np.uint64), *(use[it] for use in uses)]))
-        for it in ("stamps", "contents")
-    )
+    stamps = np.unique(np.concatenate([np.empty(0, np.uint64), *(it["stamps"] for it in uses)]))
     shares = {}
     for path in paths:
         if path.startswith("files/") and _OURS.match(path):
             folder, _, name = path.rpartition("/")
-            shares[path] = prune_stamps(cache.folder / folder, name, stamps, contents, dry_run)
+            shares[path] = prune_stamps(cache.folder / folder, name, stamps, dry_run)
     return {path: it for path, it in shares.items() if it < 1}

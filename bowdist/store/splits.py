@@ -13,17 +13,17 @@ from bowdist.corpus.columns import (
     to_arrow,
 )
 from bowdist.corpus.listing import hash_text
-from bowdist.corpus.split import NONE, SPLITS, split_codes
+from bowdist.corpus.split import NONE, SPLITS, TEST, TRAIN, split_codes
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
 from bowdist.storage.folder import Folder
 
-_COLUMNS = ["key", "hash", "split"]
+_COLUMNS = ["key", "hash", "group", "split"]
 _REMEDY = "restore it, or remove it to make a new split"
 
 
 def read_split(run: Folder, seed: int, test_share: float) -> ImageTable:
-    """Return the `key`, `hash` and `split` of every image that this split has ever placed."""
+    """Return the `key`, `hash`, given `group` and `split` of every image that it has placed."""
     name = _name(seed, test_share)
     if (data := run.read(f"{name}.parquet")) is not None:
         try:
@@ -32,28 +32,35 @@ def read_split(run: Folder, seed: int, test_share: float) -> ImageTable:
             raise InputError(f"{(run / name).address}.parquet is damaged: {_REMEDY}") from error
     splits = (run.read_sound(f"{name}.json", _REMEDY) or {}).get("sides", {})  # format 1
     codes = np.array([SPLITS.index(it) for it in splits.values()], int)
-    hashes = to_arrow(np.zeros(len(splits), np.uint64))
+    unknown = (to_arrow(np.zeros(len(splits), it)) for it in (np.uint64, np.uint32))
     return ImageTable(
-        pa.table([text_column(splits), hashes, to_arrow(Categories(codes, SPLITS))], _COLUMNS)
+        pa.table([text_column(splits), *unknown, to_arrow(Categories(codes, SPLITS))], _COLUMNS)
     )
 
 
 def earlier_splits(images: ImageTable, recorded: ImageTable) -> Integers:
-    """Find each image's split by its content, which a renamed file keeps, or else by its key."""
+    """Find each image's split by its content, which a renamed file keeps, or else by its key.
+
+    A new image has that of the user's group, even if that group's earlier images are gone.
+    """
     hashes, keys = (
         np.append(it, it.dtype.type(0)) for it in (recorded.column("hash"), _keys(recorded))
     )
     by_hash, by_key = find(images.column("hash"), hashes), find(_keys(images), keys)
     is_unchanged = hashes[by_key] == images.column("hash")
-    splits: Integers = np.append(split_codes(recorded), NONE)
-    return splits[np.where(is_unchanged | (by_hash < 0), by_key, by_hash)]
+    codes = np.append(split_codes(recorded), NONE)
+    splits: Integers = codes[np.where(is_unchanged | (by_hash < 0), by_key, by_hash)]
+    for split in TRAIN, TEST:
+        groups = np.setdiff1d(recorded.column("group")[codes[:-1] == split], [0])
+        splits[(splits == NONE) & np.isin(images.column("group"), groups)] = split
+    return splits
 
 
 def record_split(
     run: Folder, seed: int, test_share: float, made: ImageTable, recorded: ImageTable
 ) -> None:
     """Add the images that have just been placed, if any is new."""
-    now, before = (_keys(it) ^ it.column("hash") for it in (made, recorded))
+    now, before = (_keys(it) ^ it.column("hash") ^ it.column("group") for it in (made, recorded))
     if not np.isin(now, before).all():
         parts = ImageTable(made.columns.select(_COLUMNS)), recorded[~np.isin(before, now)]
         run.write(

@@ -1,8 +1,7 @@
 """What is known of files' content, in Parquet partitions that never change and that runs share.
 
 A row leads from a file's stamp to its `hash`, to the `content` hash that also covers its mask, to
-whether it `has_frames` past the first, and to any `fault` of its own bytes. The first row of each
-content also has its `signature`. No row names a file.
+whether it `has_frames` past the first, and to any `fault` of its own bytes. No row names a file.
 """
 
 from collections.abc import Sequence
@@ -21,31 +20,22 @@ FACTS = {"hash": np.uint64, "content": np.uint64, "has_frames": np.uint8}
 KNOWN = ["stamp", "size", *FACTS, "fault"]
 
 
-def write_stamps(folder: Folder, images: ImageTable, signatures: Sequence[bytes]) -> None:
-    """A signature is empty where the content was known, or is no image."""
-    offsets = np.cumsum([0, *map(len, signatures)], dtype=np.int32)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(signatures))]
-    column = pa.Array.from_buffers(pa.binary(), len(signatures), buffers)
-    _write(folder, images.columns.select(KNOWN).append_column("signature", column))
+def write_stamps(folder: Folder, images: ImageTable) -> None:
+    _write(folder, images.columns.select(KNOWN))
 
 
 def read_stamps(folder: Folder, names: Sequence[str]) -> ImageTable | None:
-    """Read the named partitions without their signatures, leaving out any that is damaged."""
-    tables = folder.ask_each(lambda name: _read(folder, name, KNOWN), names)
+    """Read the named partitions, leaving out any that is damaged."""
+    tables = folder.ask_each(lambda name: _read(folder, name), names)
     sound = [ImageTable(it) for it in tables if it is not None]
     return ImageTable.concat(sound) if sound else None
 
 
-def prune_stamps(folder: Folder, name: str, stamps: Array, contents: Array, dry_run: bool) -> float:
-    """Write a partition's live rows anew, if some are dead. Returns the share that is live.
-
-    `stamps` and `contents` are the live ones, sorted.
-    """
-    if (table := _read(folder, name, None)) is None:
+def prune_stamps(folder: Folder, name: str, stamps: Array, dry_run: bool) -> float:
+    """Keep only a partition's rows of the sorted `stamps`, and return their share."""
+    if (table := _read(folder, name)) is None:
         return 0
-    has_signature = to_numpy(pc.binary_length(table["signature"])) > 0
     is_live = is_among(to_numpy(table["stamp"]), stamps)
-    is_live |= has_signature & is_among(to_numpy(table["content"]), contents)
     if is_live.any() and not is_live.all() and not dry_run:
         _write(folder, table.take(to_arrow(np.flatnonzero(is_live))))
     return float(is_live.mean())
@@ -56,9 +46,9 @@ def _write(folder: Folder, table: pa.Table) -> None:
     folder.write(_name_of(data), data)
 
 
-def _read(folder: Folder, name: str, columns: Sequence[str] | None) -> pa.Table | None:
+def _read(folder: Folder, name: str) -> pa.Table | None:
     data = folder.read(name) or b""
-    return read_parquet(data, columns) if name == _name_of(data) else None
+    return read_parquet(data, KNOWN) if name == _name_of(data) else None
 
 
 def _name_of(data: bytes | memoryview) -> str:

@@ -12,7 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from bowdist.corpus.archives.access import Archive
-from bowdist.corpus.headers import choose_column
+from bowdist.corpus.groups import group_number
+from bowdist.corpus.headers import choose_column, group_column
 from bowdist.corpus.images import Hints, ImageFile
 from bowdist.corpus.labels import class_names, label_of, named
 from bowdist.corpus.names import rank_of
@@ -25,8 +26,8 @@ _READING = threading.Lock()
 
 def list_rows(
     file: IO[bytes], path: str, hints: Hints | None
-) -> Iterator[tuple[str, int, int, str]]:
-    """Yield each image's name, row, rough size and label, reading none of the images."""
+) -> Iterator[tuple[str, int, int, str, int]]:
+    """Yield each image's name, row, rough size, label and group, reading none of the images."""
     with naming_damage(path):
         parquet = pq.ParquetFile(file)
         schema, rows = parquet.schema_arrow, parquet.metadata.num_rows
@@ -34,14 +35,15 @@ def list_rows(
             return
         others = [it for it in schema.names if it != image]
         label = choose_column(others, "label", hints) if hints else None
+        group = group_column(others, hints) if hints else None
         has_names = pa.types.is_struct(kind := schema.field(image).type) and "path" in kind.names
-        table = parquet.read([f"{image}.path"] * has_names + [label] * (label is not None))
+        table = parquet.read([f"{image}.path"] * has_names + list(filter(None, {label, group})))
         names = table[image].flatten()[0].to_pylist() if has_names else repeat("")
-        labels = table[label].to_pylist() if label else repeat(None)
+        labels, groups = (table[it].to_pylist() if it else repeat(None) for it in (label, group))
     size, classes = max(1, file.seek(0, 2) // rows), class_names(schema, label or "")
-    for row, name, value in zip(range(rows), names, labels, strict=False):
+    for row, name, value, own in zip(range(rows), names, labels, groups, strict=False):
         name = "-".join(filter(None, [f"{row:06}", posixpath.basename(name or "")]))
-        yield name, row, size, label_of(named(value, classes), f"{path}/{name}")
+        yield name, row, size, label_of(named(value, classes), f"{path}/{name}"), group_number(own)
 
 
 def read_rows(archive: Archive, rows: Sequence[int]) -> list[bytes]:

@@ -83,7 +83,7 @@ class Features(FeatureSet):
         return opencv_probe(), self.has_frames and keypoint_probe()
 
     def describe(self, pictures: Sequence[Picture], cues: Mapping[str, Cue]) -> list[Patches]:
-        return [self._describe(*it, cues) for it in pictures]
+        return [self._describe(it.rgb, it.mask, cues) for it in pictures]
 
     def count_patches(self, width: int, height: int) -> int:
         """Estimate the number of patches of an image. Keypoints count as many as the grid's."""

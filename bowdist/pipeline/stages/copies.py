@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
-from bowdist.arrays import Floats, Integers
+from bowdist.arrays import Bytes, Floats, Integers
+from bowdist.corpus.groups import components
+from bowdist.pipeline.solvers.pairs import compare_pairs
 from bowdist.corpus.reading import decoder_key
 from bowdist.corpus.table import ImageTable
 from bowdist.features.feature_set import Picture
@@ -30,7 +30,6 @@ _KEYPOINTS, _SIDE = 250, 320
 _RAGGED = {"keypoints": "keypoint", "mirrored": "mirrored_keypoint", "thumbnail": "byte"}
 _FINGERPRINT_BYTES = 30_000
 _IMAGES_PER_TALLY = 4096  # A task's share of the words has about as many postings as these have.
-_PAIRS_PER_TASK = 2048
 
 
 def learn_fingerprinter(space: Workspace, images: ImageTable) -> HammingEmbedder:
@@ -60,16 +59,9 @@ def group_copies(
     contents, firsts, numbers, counts = np.unique(images.column("content"), True, True, True)
     places = [Places.of(images, store, it)[firsts] for it in Fingerprint._fields]
     pairs = _find_candidates(space, contents, places[:2], words)
-    tasks = (
-        _Pairs(it, places)
-        for it in np.split(pairs, range(0, len(pairs), _PAIRS_PER_TASK)[1:])
-        if len(it)
-    )
-    space.cluster.reporter.expect(len(pairs), "pairs")
-    scores = np.concatenate([[], *space.cluster.map(_Pairs.compare, tasks, space.cache.folder)])
+    scores = compare_pairs(space, pairs, places, _compare)
     pairs, scores = pairs[scores > 0, :2], scores[scores > 0]
-    _, groups = connected_components(coo_array((scores, pairs.T), (len(contents),) * 2), False)
-    best = (counts > 1).astype(float)
+    groups, best = components(len(contents), pairs), (counts > 1).astype(float)
     np.maximum.at(best, pairs, scores[:, None])
     return groups[numbers], best[numbers]
 
@@ -98,18 +90,9 @@ def _find_candidates(
     return pairs
 
 
-class _Pairs:
-    """Some candidates, with the places of only their own fingerprints."""
-
-    def __init__(self, pairs: Integers, places: Sequence[Places]) -> None:
-        images, numbers = np.unique(pairs[:, :2], return_inverse=True)
-        self._pairs, self._places = np.c_[numbers, pairs[:, 2]], [it[images] for it in places]
-
-    def __len__(self) -> int:
-        return len(self._pairs)
-
-    def compare(self, cache: Folder) -> Floats:
-        images, kinds = np.arange(len(self._places[0].starts)), (KEYPOINT, KEYPOINT, np.dtype("u1"))
-        parts = (it.read(cache, images, kind) for it, kind in zip(self._places, kinds, strict=True))
-        own = list(map(Fingerprint, *parts, strict=True))
-        return np.array([own[a].likeness(own[b], is_mirrored) for a, b, is_mirrored in self._pairs])
+def _compare(pairs: Integers, *parts: Sequence[Bytes]) -> list[float]:
+    own = [
+        Fingerprint(straight.view(KEYPOINT), mirrored.view(KEYPOINT), thumbnail)
+        for straight, mirrored, thumbnail in zip(*parts, strict=True)
+    ]
+    return [own[a].likeness(own[b], is_mirrored) for a, b, is_mirrored in pairs]

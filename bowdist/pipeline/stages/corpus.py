@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bowdist.corpus.masks import attach_masks
 from bowdist.corpus.source import read_corpus
-from bowdist.corpus.split import check_test_share, check_trainable
+from bowdist.corpus.split import check_groups, check_test_share, check_trainable
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
 from bowdist.features.extractor import Extractor
@@ -97,7 +97,9 @@ def list_corpus(job: TrainJob, cluster: Cluster, tell: Callable[[str], None]) ->
     if job.out and always_trains_on_val(Folder.at(job.out)):
         reason = "as it always was in this run folder; a new folder would test on it"
     mapper = inspector(cluster, job.source)
-    return read_corpus(job.source, mapper, job.hints, trains_on_val=reason, tell=tell)
+    images = read_corpus(job.source, mapper, job.hints, trains_on_val=reason, tell=tell)
+    check_groups(images, job.test_share, "--ignore-groups splits without them")
+    return images
 
 
 def always_trains_on_val(out: Folder) -> bool:

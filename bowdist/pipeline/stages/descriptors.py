@@ -1,12 +1,16 @@
-"""Stage: each image's patches and their descriptors, or only their positions."""
+"""Stage: each image's thumbnail, its patches, and unless they are not to be stored their descriptors."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import tee
 from statistics import fmean
 
-from bowdist.corpus.decode import fitted_size_of
+import numpy as np
+
+from bowdist.corpus.decode import fitted_size_of, header_of
+from bowdist.search import thumbnails
 from bowdist.corpus.reading import decoder_key, read_file
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import UnreadableImageError
@@ -14,7 +18,7 @@ from bowdist.features.cues import CUES
 from bowdist.features.extractor import Extractor
 from bowdist.features.feature_set import Picture
 from bowdist.features.patches import COLUMNS, FRAMES, POSITIONS, VECTOR
-from bowdist.pipeline.run import Descriptors, Run, array_name
+from bowdist.pipeline.run import HEADER, SIGNATURES, THUMBNAIL, Descriptors, Run, array_name
 from bowdist.pipeline.sizes import check_room, vector_bytes, word_bytes
 from bowdist.runtime.mapping import map_partitions
 from bowdist.runtime.step import Step
@@ -28,7 +32,8 @@ type Cues = Mapping[str, tuple[str, ...]]  # by feature set
 
 def open_descriptors(cache: Cache, extractor: Extractor, cues: Cues) -> Descriptors:
     """Find the store of an extractor's patches. `cues` are those to be stored."""
-    arrays, dimensions = dict[str, int](), dict[str, str]()
+    arrays = {THUMBNAIL: thumbnails.VERSION, SIGNATURES: thumbnails.VERSION, HEADER: 1}
+    dimensions: dict[str, str] = {}
     for name in extractor.cues:
         own = extractor.sets[name]
         by_patch = {POSITIONS: 1, **({FRAMES: 1} if own.has_frames else {})}
@@ -51,8 +56,15 @@ def describe(run: Run, images: ImageTable) -> ImageTable:
 
 
 def _describe(descriptors: Descriptors, pictures: Iterator[Picture]) -> Iterator[dict[Store, Rows]]:
-    for patches in descriptors.extractor.describe(pictures):
-        yield {descriptors.store: descriptors.rows_of(patches)}
+    pictures, again = tee(pictures)
+    for patches, picture in zip(descriptors.extractor.describe(pictures), again, strict=True):
+        thumbnail, signatures = thumbnails.summarise(picture.rgb)
+        whole = {
+            THUMBNAIL: thumbnail.reshape(1, -1),
+            SIGNATURES: signatures[None],
+            HEADER: np.array([header_of(picture.file)], np.uint32),
+        }
+        yield {descriptors.store: {**descriptors.rows_of(patches), **whole}}
 
 
 def _check_disk(run: Run, cues: Cues, new: ImageTable) -> None:
@@ -68,5 +80,6 @@ def _check_disk(run: Run, cues: Cues, new: ImageTable) -> None:
     descriptors = sum(count * CUES[cue].width for k, count in patches.items() for cue in cues[k])
     rest = sum(count * (COLUMNS + word_bytes(run.recipe, k)) for k, count in patches.items())
     rest += vector_bytes(run.recipe.blocks(len(new.classes)), max(patches.values()))
+    rest += thumbnails.SIDE**2
     remedy = f"--no-store-descriptors needs {len(new) * rest / 1e9:,.1f} GB; or "
     check_room(run.cache.folder, descriptors + rest, new, remedy if descriptors else "")

@@ -1,0 +1,44 @@
+"""Comparing pairs of images on the workers, each of which reads only what its own pairs need."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bowdist.arrays import Floats, Integers
+from bowdist.runtime.mapping import Workspace
+from bowdist.search.places import Places
+from bowdist.storage.folder import Folder
+
+_FEWEST_PAIRS, _MOST_PAIRS, _FEWEST_TASKS = 128, 2048, 8
+
+# Takes pairs, and then from each of the places a list of the images' bytes. Scores each pair.
+type Comparison = Callable[..., Sequence[float]]
+
+
+def compare_pairs(
+    space: Workspace, pairs: Integers, places: Sequence[Places], compare: Comparison
+) -> Floats:
+    """Score each row of `pairs`, whose first two columns are images' numbers in `places`."""
+    size = min(max(-(-len(pairs) // _FEWEST_TASKS), _FEWEST_PAIRS), _MOST_PAIRS)
+    tasks = (_Task.of(pairs[at : at + size], places) for at in range(0, len(pairs), size))
+    space.cluster.reporter.expect(len(pairs), "pairs")
+    return np.concatenate([[], *space.cluster.map(_Task.run, tasks, space.cache.folder, compare)])
+
+
+@dataclass(frozen=True)
+class _Task:
+    pairs: Integers
+    places: Sequence[Places]
+
+    @classmethod
+    def of(cls, pairs: Integers, places: Sequence[Places]) -> _Task:
+        images, numbers = np.unique(pairs[:, :2], return_inverse=True)
+        return cls(np.c_[numbers, pairs[:, 2:]], [it[images] for it in places])
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+    def run(self, cache: Folder, compare: Comparison) -> Sequence[float]:
+        images = np.arange(len(self.places[0].starts))
+        return compare(self.pairs, *(it.read(cache, images, np.uint8) for it in self.places))

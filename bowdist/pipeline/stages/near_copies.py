@@ -1,0 +1,81 @@
+"""Stage: which images of a training corpus are near copies, from their stored thumbnails.
+
+Each image is checked against the few whose signatures are nearest. Those that find a copy then look
+beyond it, round by round, so that a long burst or a video ends as one group.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from bowdist.arrays import Bytes, Integers
+from bowdist.corpus.groups import components
+from bowdist.corpus.table import ImageTable
+from bowdist.pipeline.run import SIGNATURES, THUMBNAIL, Run, deal
+from bowdist.pipeline.solvers.pairs import compare_pairs
+from bowdist.search import thumbnails
+from bowdist.search.alignment import are_near_copies
+from bowdist.search.neighbours import Cells
+from bowdist.search.places import Places
+from bowdist.store.keys import key_of
+from bowdist.store.shards import Store
+
+_VERSION = 1  # of how candidates are found and judged
+_FIRST_PARTNERS, _LATER_PARTNERS = (3, 2), (2, 1)  # of an image, by each signature
+_MOST_ROUNDS = 8
+_IMAGES_PER_TASK = 20_000
+
+
+def find_near_copies(run: Run, images: ImageTable) -> Integers:
+    """Return (pairs, 2) content hashes. Not every pair of a group is listed."""
+    store, images = run.descriptors.store, images.usable
+    contents, firsts = np.unique(images.column("content"), return_index=True)
+    key = key_of(_VERSION, thumbnails.VERSION, contents, run.descriptors.extractor.decoding)
+    links: Integers | None = run.cache.load("copies", key)
+    if links is None:
+        distinct = images.select(*store.columns)[firsts]
+        links = contents[_search(run, distinct) if len(distinct) > 1 else np.empty((0, 2), int)]
+        run.cache.save("copies", key, links)
+    return links
+
+
+def _search(run: Run, images: ImageTable) -> Integers:
+    cluster, store, count = run.cluster, run.descriptors.store, len(images)
+    hands = deal(images, store, 1 + count // _IMAGES_PER_TASK)
+    parts = cluster.submit_each(partial(Store.gather, store), [images[it] for it in hands], SIGNATURES)
+    kinds = range(len(thumbnails.SIGNATURES))
+    cells = cluster.submit_each(_cells_of, list(kinds), parts, np.argsort(np.concatenate(hands)))
+    places = [Places.of(images, store, THUMBNAIL)]
+    groups = queries = np.arange(count)
+    links, tried = np.empty((0, 2), int), np.empty(0, int)
+    for is_first in [True] + [False] * (_MOST_ROUNDS - 1):
+        shares, shared = np.array_split(queries, 1 + len(queries) // _IMAGES_PER_TASK), cluster.share(groups)
+        futures = [
+            future
+            for own, most in zip(cells, _FIRST_PARTNERS if is_first else _LATER_PARTNERS, strict=True)
+            for future in cluster.submit_each(_pairs_of, shares, own, shared, most, is_first)
+        ]
+        numbers = np.setdiff1d(np.sort(np.concatenate(cluster.gather(futures))) @ (count, 1), tried)
+        pairs, tried = np.column_stack(np.divmod(numbers, count)), np.append(tried, numbers)
+        found = pairs[compare_pairs(run, pairs, places, _judge) > 0]
+        if not len(found):
+            break
+        groups = components(count, links := np.concatenate([links, found]))
+        queries = np.flatnonzero(np.isin(groups, groups[found]))
+    return links
+
+
+def _cells_of(kind: int, parts: Sequence[Bytes], order: Integers) -> Cells:
+    own = [np.hsplit(it, len(thumbnails.SIGNATURES))[kind] for it in parts]
+    return Cells.of(np.concatenate(own)[order])
+
+
+def _pairs_of(
+    queries: Integers, cells: Cells, groups: Integers, count: int, is_choosy: bool
+) -> Integers:
+    return cells.pairs(queries, groups, count, is_choosy)
+
+
+def _judge(pairs: Integers, pixels: Sequence[Bytes]) -> list[bool]:
+    return are_near_copies(np.reshape(pixels, (-1, thumbnails.SIDE, thumbnails.SIDE)), pairs)
