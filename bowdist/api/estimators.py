@@ -21,6 +21,8 @@ from bowdist.api.images import Images, Source, as_table, encode_sources, in_batc
 from bowdist.api.trained import TrainedModel
 from bowdist.arrays import Array, Floats
 from bowdist.blocks import side_by_side
+from bowdist.corpus.groups import group_number
+from bowdist.model.predictions import Prediction
 from bowdist.corpus.split import MIN_TRAINING_IMAGES
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
@@ -84,9 +86,10 @@ class BagOfWordsClassifier(ClassifierMixin, _BagOfWords):  # type: ignore[misc]
     """
 
     @all_or_nothing
-    def fit(self, X: Images, y: Any) -> Self:
+    def fit(self, X: Images, y: Any, groups: Any = None) -> Self:
+        """Images with equal `groups` stay in one fold, when it validates and calibrates."""
         job, self.classes_ = self._job(DEFAULT_RECIPE), np.unique(y := column_or_1d(y))
-        model = learn(job, _lister(job, _sources(X), y), classifies=True)
+        model = learn(job, _lister(job, _sources(X), y, groups), classifies=True)
         assert isinstance(model, Model)
         self.model_ = TrainedModel(model, threads=self._threads)
         return self
@@ -101,6 +104,15 @@ class BagOfWordsClassifier(ClassifierMixin, _BagOfWords):  # type: ignore[misc]
         labels: Array = self.classes_[likeliest]
         return labels
 
+    def classify(self, X: Images, top: int = 1) -> list[Prediction]:
+        """Each image's `label` and `score`, its `top` few, its `familiarity`, and if `unknown`."""
+        check_is_fitted(self)
+        labels = {str(it): it for it in self.classes_}
+        return [
+            it._replace(top=[(labels[name], score) for name, score in it.top])
+            for it in self.model_.classify(_sources(X), top)
+        ]
+
 
 class BagOfWordsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _BagOfWords):  # type: ignore[misc]
     """Turns images into the vectors of a recipe's encoding, with its blocks side by side.
@@ -109,13 +121,13 @@ class BagOfWordsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _
     """
 
     @all_or_nothing
-    def fit(self, X: Images, y: Any = None) -> Self:
+    def fit(self, X: Images, y: Any = None, groups: Any = None) -> Self:
         job, sources = self._job("late-fusion"), _sources(X)
         recipe, labels = recipe_of(job), None
         may_choose = len(recipe.patch_weights) > 1 and _can_be_validated(y)
         if y is not None and (recipe.encoder_uses_labels or may_choose):
             labels = column_or_1d(y)
-        self.describer_ = learn(job, _lister(job, sources, labels), classifies=False)
+        self.describer_ = learn(job, _lister(job, sources, labels, groups), classifies=False)
         self._n_features_out = self._encode(sources[:1]).shape[1]
         return self
 
@@ -147,7 +159,7 @@ def _sources(images: Any) -> list[Source]:
 
 
 def _lister(
-    job: TrainJob, sources: Sequence[Source], labels: Array | None
+    job: TrainJob, sources: Sequence[Source], labels: Array | None, groups: Any
 ) -> Callable[[Folder], ImageTable]:
     features, names = recipe_of(job).features, [""] * len(sources)
     if features.masks is not None:
@@ -160,4 +172,7 @@ def _lister(
         check_classification_targets(labels)
         if "" in (names := list(map(str, labels))):
             raise InputError("a label is empty")
-    return partial(as_table, sources, names, decoding=features.decoding)
+    numbers = [0] * len(sources) if groups is None else list(map(group_number, column_or_1d(groups)))
+    if len(numbers) != len(sources):
+        raise InputError(f"there are {len(sources):,} images, but groups for {len(numbers):,}")
+    return partial(as_table, sources, names, numbers, decoding=features.decoding)

@@ -82,7 +82,7 @@ def in_batches[Result](
 
 
 def as_table(
-    sources: Sequence[Source], labels: Sequence[str], folder: Folder, decoding: Decoding
+    sources: Sequence[Source], labels: Sequence[str], groups: Sequence[int], folder: Folder, decoding: Decoding
 ) -> ImageTable:
     """Training reads files, so images in memory are saved in the folder, by their content.
 
@@ -91,7 +91,8 @@ def as_table(
     files = (
         it if isinstance(it, ImageFile) else _save(it, folder / ARRAYS, decoding) for it in sources
     )
-    table = ImageTable.of(it._replace(label=label) for it, label in zip(files, labels, strict=True))
+    rows = zip(files, labels, groups, strict=True)
+    table = ImageTable.of(it._replace(label=label, group=group) for it, label, group in rows)
     return table.with_columns({"place": np.arange(len(table), dtype=np.uint64)}).by_key()
 
 

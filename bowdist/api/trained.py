@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from bowdist.api.images import (
     read_source,
 )
 from bowdist.arrays import Floats
+from bowdist.corpus.images import ImageFile
+from bowdist.model.predictions import Answer, Prediction
 from bowdist.errors import InputError
 from bowdist.model.files import find_current, read_version
 from bowdist.model.model import Model
@@ -53,12 +56,24 @@ class TrainedModel:
         scores = in_batches(self._score, list_sources(images, self.masks), self.threads)
         return np.concatenate([np.empty((0, len(self.classes))), *scores])
 
+    def classify(self, images: Images, top: int = 1) -> list[Prediction]:
+        """Each image's `label` and `score`, its `top` few, its `familiarity`, and if `unknown`."""
+        if top < 1:
+            raise InputError(f"top must be at least 1, not {top}")
+        sources = list_sources(images, self.masks)
+        answers = chain(*in_batches(self._answer, sources, self.threads))
+        paths = (it.path if isinstance(it, ImageFile) else None for it in sources)
+        return [Prediction.rank(*it, self.classes, top) for it in zip(paths, answers, strict=True)]
+
     def explain(self, image: AnyImage, label: str | None = None) -> Explanation:
         """Which regions speak for a label, by default the likeliest."""
         if label is not None and label not in self.classes:
             raise InputError(f"the model does not know the class {label!r}")
         (source,) = list_sources([image], self.masks)
         return Explanation.of(self._model, read_source(source, self._model.decoding), label)
+
+    def _answer(self, sources: Sequence[Source]) -> list[Answer]:
+        return self._model.answer(encode_sources(self._model, sources))
 
     def _score(self, sources: Sequence[Source]) -> Floats:
         return self._model.score(encode_sources(self._model, sources))

@@ -29,8 +29,9 @@ def train(
         recipe: The name of a built-in recipe, or a TOML file.
         settings: Changes to the recipe, by dotted keys: `{"reduction.size": 800}`.
         options: Those of the command: `words`, `kernel`, `split`, `label_pattern`, `columns`,
-            `image_folder`, `seed`, `test_share`, `cache`, `keep_codebook`, `store_descriptors`,
-            `allow_shrink`, `prune`, `workers` and `scheduler`.
+            `image_folder`, `group_pattern`, `ignore_groups`, `seed`, `test_share`, `folds`,
+            `cache`, `keep_codebook`, `store_descriptors`, `allow_shrink`, `prune`, `workers` and
+            `scheduler`.
     """
     job = TrainJob.of(source=source, out=out, recipe=recipe, settings=settings, **options)
     metrics = run_job(job)

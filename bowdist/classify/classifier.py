@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -18,7 +18,8 @@ from bowdist.classify.rules import RULES, Decider
 from bowdist.classify.svm import Machines
 from bowdist.classify.validation import Choice, Fold, Validation, mix
 from bowdist.registry import stored
-from bowdist.settings import OneOrMore, Positive, Settings
+from bowdist.settings import NonNegative, OneOrMore, Positive, Settings
+from bowdist.classify.relevance import relevance_of
 
 Kernel = BlockKernel | LrffKernel | LinearKernel
 Blocks = Sequence[Block | Signed]
@@ -30,10 +31,13 @@ HeldOut = Iterable[tuple[Array, Blocks]]
 class Classification(Settings):
     """The settings of the classifier. `fusion` says how the blocks' kernels are joined."""
 
+    version: ClassVar[int] = 2
+
     rule: str = "svm"
     kernel: KernelName = "intersection"
     fusion: Literal["validated", "leave-one-out", "equal", "mkl", "lrff"] = "validated"
     solver: Literal["auto", "exact", "linear"] = "auto"
+    relevance: Annotated[NonNegative, Field(le=4)] = 0.0
     costs: OneOrMore[Annotated[Positive, Field(le=1e4)]] = (0.3, 1.0, 3.0, 10.0, 30.0)
 
     @model_validator(mode="after")
@@ -43,25 +47,32 @@ class Classification(Settings):
             raise ValueError("lrff is defined only for the intersection kernel")
         return self
 
+    @property
+    def kernels_use_labels(self) -> bool:
+        return self.fusion == "lrff" or self.relevance > 0
+
     def dependencies(self) -> object:
         return RULES[self.rule].version
 
-    def cross_validate(self, blocks: Blocks, labels: Integers, held_out: HeldOut) -> Choice:
+    def cross_validate(
+        self, blocks: Blocks, labels: Integers, groups: Integers, held_out: HeldOut
+    ) -> Choice:
         """Choose the weights and the cost on the folds, without fitting a final classifier."""
-        _, grams = self._compare(blocks, labels, np.ones(len(labels), bool))
-        return self._choose(blocks, grams, labels, held_out)
+        _, grams = self._compare(blocks, labels, groups, np.ones(len(labels), bool))
+        return self._choose(blocks, grams, labels, groups, held_out)
 
     def fit(
         self,
         blocks: Blocks,
         labels: Integers,
+        groups: Integers,
         held_out: HeldOut,
         validation_sample: Integers | None = None,
     ) -> Classifier:
         """Train on all rows. The slow search for weights uses only any `validation_sample`."""
         everything = np.ones(len(labels), bool)
-        kernels, grams = self._compare(blocks, labels, everything)
-        choice = self._choose(blocks, grams, labels, held_out, validation_sample)
+        kernels, grams = self._compare(blocks, labels, groups, everything)
+        choice = self._choose(blocks, grams, labels, groups, held_out, validation_sample)
         gram = mix(grams, choice.weights)
         (rule,) = RULES[self.rule].fit(gram, labels, [choice.cost], everything)
         support = rule.support
@@ -85,15 +96,15 @@ class Classification(Settings):
         blocks: Blocks,
         grams: Sequence[Floats],
         labels: Integers,
+        groups: Integers,
         held_out: HeldOut,
         validation_sample: Integers | None = None,
     ) -> Choice:
         folds = []
         for mask, out_of_fold in held_out:
-            is_same = out_of_fold is blocks and self.fusion != "lrff"
-            folds.append(
-                Fold(mask, grams if is_same else self._compare(out_of_fold, labels, ~mask)[1])
-            )
+            is_same = out_of_fold is blocks and not self.kernels_use_labels
+            own = grams if is_same else self._compare(out_of_fold, labels, groups, ~mask)[1]
+            folds.append(Fold(mask, own))
         validation = Validation(folds, labels, RULES[self.rule])
         weights: Floats = np.ones(len(grams))
         middle_cost = sorted(self.costs)[len(self.costs) // 2]
@@ -103,20 +114,20 @@ class Classification(Settings):
             )
             weights = sampled.search_weights(middle_cost)
         elif self.fusion == "leave-one-out":
-            weights = weigh_by_leaving_out(grams, labels)
+            weights = weigh_by_leaving_out(grams, labels, groups)
         elif self.fusion == "mkl":
             weights = learn_weights(grams, labels, middle_cost)
         return validation.best_cost(weights, self.costs)
 
     def _compare(
-        self, blocks: Blocks, labels: Integers, fitted: Array
+        self, blocks: Blocks, labels: Integers, groups: Integers, fitted: Array
     ) -> tuple[Sequence[Kernel], Sequence[Floats]]:
         pairs: list[tuple[Kernel, Floats]]
         if self.fusion == "lrff":
-            pairs = [LrffKernel.fit(side_by_side(gathered(blocks)), labels, fitted)]
+            pairs = [LrffKernel.fit(side_by_side(gathered(blocks)), labels, groups, fitted)]
         else:
             pairs = [
-                LinearKernel.fit(it) if isinstance(it, Signed) else BlockKernel.fit(self.kernel, it)
+                LinearKernel.fit(it) if isinstance(it, Signed) else BlockKernel.fit(self.kernel, it, relevance_of(it, labels, fitted, self.relevance))
                 for it in blocks
             ]
         return [kernel for kernel, _ in pairs], [gram for _, gram in pairs]

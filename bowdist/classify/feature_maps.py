@@ -105,6 +105,14 @@ class Landmarks:
 type FeatureMap = Unchanged | Steps | Landmarks
 
 
+def weighted_scales(feature_map: FeatureMap, weights: Floats | None) -> Floats:
+    """Return the scales by which a block's columns get these weights. Landmarks have no columns."""
+    if weights is None or isinstance(feature_map, Landmarks):
+        return feature_map.scales
+    scales: Floats = feature_map.scales * np.resize(np.sqrt(weights), len(feature_map.scales))
+    return scales
+
+
 def fit_map(name: KernelName, block: Block | Signed) -> FeatureMap:
     """Choose the feature map for a kernel, and fit it to some training images' rows."""
     if isinstance(block, Signed):

@@ -19,7 +19,7 @@ _COMPARISONS: dict[KernelName, Callable[[Block, Block], Floats]] = {
     "chi2": pairwise.chi2_distances,
     "rbf": pairwise.squared_distances,
 }
-_DISTANCES = {"chi2", "rbf"}
+_DISTANCES, _QUADRATIC = {"chi2", "rbf"}, {"linear", "rbf"}
 _ROUNDING = 2e-4  # the share by which rounded patch weights alone can move a kernel value
 
 
@@ -45,30 +45,40 @@ class Standard:
         return values
 
 
-@stored("block kernel", "name gamma standard support")
+@stored("block kernel", "name gamma standard support scales")
 @dataclass(frozen=True)
 class BlockKernel:
-    """A kernel between new rows and `support`. A distance d counts as exp(-gamma d)."""
+    """A kernel between new rows and `support`. A distance d counts as exp(-gamma d).
+
+    New rows are multiplied by any `scales`, as `support` has been.
+    """
 
     name: KernelName
     gamma: float
     standard: Standard
     support: Block
+    scales: Floats | None = None
 
     @classmethod
-    def fit(cls, name: KernelName, block: Block) -> tuple[Self, Floats]:
-        """The kernel for these training rows, and its matrix on them."""
+    def fit(cls, name: KernelName, block: Block, weights: Floats | None = None) -> tuple[Self, Floats]:
+        """The kernel for these training rows, and its matrix on them. `weights` are its columns'."""
+        scales = np.sqrt(weights) if weights is not None and name in _QUADRATIC else weights
+        block = _scaled(block, scales)
         values = _COMPARISONS[name](block, block)
         gamma = invert_spread(values.mean(dtype=np.float64), 1) if name in _DISTANCES else 0.0
         standard = Standard.of(_as_similarities(values, name, gamma))
-        return cls(name, gamma, standard, block), standard.apply(values)
+        return cls(name, gamma, standard, block, scales), standard.apply(values)
 
     def keep(self, rows: Integers) -> Self:
         return replace(self, support=self.support[rows])
 
     def __call__(self, queries: Block) -> Floats:
-        values = _COMPARISONS[self.name](queries, self.support)
+        values = _COMPARISONS[self.name](_scaled(queries, self.scales), self.support)
         return self.standard.apply(_as_similarities(values, self.name, self.gamma))
+
+
+def _scaled(block: Block, scales: Floats | None) -> Block:
+    return block if scales is None else np.asarray(block) * scales
 
 
 def _as_similarities(values: Floats, name: KernelName, gamma: float) -> Floats:

@@ -62,10 +62,11 @@ class LrffKernel:
     support_probabilities: Floats
 
     @classmethod
-    def fit(cls, vectors: Floats, labels: Integers, fitted: Array) -> tuple[Self, Floats]:
+    def fit(cls, vectors: Floats, labels: Integers, groups: Integers, fitted: Array) -> tuple[Self, Floats]:
         """The kernel that the `fitted` rows give, and its matrix on all rows."""
         rows = np.flatnonzero(fitted)
-        folds = [np.isin(np.arange(len(labels)), rows[it]) for it in deal_folds(labels[rows], rows)]
+        dealt = deal_folds(labels[rows], rows, groups[rows])
+        folds = [np.isin(np.arange(len(labels)), rows[it]) for it in dealt]
         masks = [fitted, *(fitted & ~fold for fold in folds)]
         regressions, *out_of_fold = Regressions.fit_each(vectors, labels, masks)
         probabilities = regressions.probabilities(vectors)

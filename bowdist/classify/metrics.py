@@ -7,7 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from bowdist.arrays import Array, Integers
+from bowdist.classify.intervals import intervals
 from bowdist.registry import stored
+
+_FIGURES = "accuracy", "mean_class_accuracy"
 
 
 @stored("tally", "right images")
@@ -29,16 +32,33 @@ class Tally:
         return float(np.mean([right / images for right, images in pairs if images]))
 
 
-def measure(labels: Integers, predicted: Integers, classes: Sequence[str]) -> dict[str, Any]:
+def accuracies(labels: Integers, predicted: Integers, groups: Integers) -> dict[str, Any]:
+    """Return both accuracies as JSON, with their intervals and their baselines; None if untested.
+
+    The baselines are those of always answering the commonest class among these images.
+    """
+    if not len(labels):
+        return dict.fromkeys([*_FIGURES, "intervals", "baselines"])
+    tally = Tally.of(is_right := labels == predicted, labels, int(labels.max()) + 1)
+    figures = float(is_right.mean()), tally.mean_class_accuracy
+    baselines = max(tally.images) / len(labels), 1 / sum(map(bool, tally.images))
+    return {
+        **dict(zip(_FIGURES, figures, strict=True)),
+        "intervals": dict(zip(_FIGURES, intervals(is_right, labels, groups), strict=True)),
+        "baselines": dict(zip(_FIGURES, baselines, strict=True)),
+    }
+
+
+def measure(
+    labels: Integers, predicted: Integers, groups: Integers, classes: Sequence[str]
+) -> dict[str, Any]:
     """Return accuracies, precisions and recalls as JSON. One that no image defines is None."""
     right, tested, chosen = (
         np.bincount(it, minlength=len(classes))
         for it in (labels[labels == predicted], labels, predicted)
     )
-    recalls = right[tested > 0] / tested[tested > 0]
     return {
-        "accuracy": _share(right.sum(), tested.sum()),
-        "mean_class_accuracy": _share(recalls.sum(), len(recalls)),
+        **accuracies(labels, predicted, groups),
         "classes": list(classes),
         "by_class": {
             label: {

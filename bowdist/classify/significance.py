@@ -17,10 +17,10 @@ _TOSSES = 20_000
 _ROUNDING = 1e-9
 
 
-def is_worse_on_same_images(new: Array, old: Array, labels: Integers) -> bool:
+def is_worse_on_same_images(new: Array, old: Array, labels: Integers, groups: Integers) -> bool:
     """Judge by whether each was right on each image.
 
-    This is McNemar's test with weights: the chance that a fair coin, giving each disputed image to
+    This is McNemar's test with weights: the chance that a fair coin, giving each disputed group to
     one of the two, would put the new one as far behind.
     """
     weights = balanced_shares(labels)
@@ -28,24 +28,28 @@ def is_worse_on_same_images(new: Array, old: Array, labels: Integers) -> bool:
     if drop < _LEAST_DROP:
         return False
     random, drops = np.random.default_rng(0), np.zeros(_TOSSES)
-    for weight, count in zip(*np.unique_counts(weights[new != old]), strict=True):
+    leads = np.bincount(np.unique_inverse(groups).inverse_indices, weights * new - weights * old)
+    for weight, count in zip(*np.unique_counts(abs(leads[leads != 0])), strict=True):
         drops += weight * (2 * random.binomial(count, 0.5, _TOSSES) - count)
     return bool(np.mean(drops > drop - 2 * _ROUNDING) < _MOST_CHANCE)
 
 
-def is_worse_on_other_images(new: Tally, old: Tally) -> bool:
-    """Judge by tallies of the same classes, by the normal approximation to their difference."""
+def is_worse_on_other_images(new: Tally, old: Tally, group_size: float = 1) -> bool:
+    """Judge by tallies of the same classes, by the normal approximation to their difference.
+
+    A group's images are taken to be all right or all wrong.
+    """
     right, images = np.array([new.right, old.right]), np.array([new.images, old.images])
     right, images = (it[:, images.all(axis=0)] for it in (right, images))
     if not (classes := images.shape[1]):
         return False
     drop = np.diff(right / images, axis=0).mean()
     recalls = (right + 0.5) / (images + 1)  # A few images that are all right leave some doubt.
-    error = np.sqrt((recalls * (1 - recalls) / images).sum()) / classes
+    error = np.sqrt(group_size * (recalls * (1 - recalls) / images).sum()) / classes
     return bool(drop + _ROUNDING >= _LEAST_DROP and NormalDist().cdf(-drop / error) < _MOST_CHANCE)
 
 
-def class_given_up(new: Tally, old: Tally) -> int | None:
+def class_given_up(new: Tally, old: Tally, group_size: float = 1) -> int | None:
     """Find a class that the old classifier mostly got right and the new one never does.
 
     A class may be too small to move the mean beyond chance. It counts if the new classifier, erring
@@ -58,7 +62,7 @@ def class_given_up(new: Tally, old: Tally) -> int | None:
             rate = (errors - images + 1) / (total - images + 2)
             if (
                 2 * old.right[label] >= old.images[label]
-                and len(new.images) * rate**lost < _MOST_CHANCE
+                and len(new.images) * rate ** (lost / group_size) < _MOST_CHANCE
             ):
                 return label
     return None

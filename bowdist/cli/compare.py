@@ -27,6 +27,8 @@ def compare(
     label_pattern: options.LabelPattern = None,
     columns: options.Columns = None,
     image_folder: options.ImageFolder = None,
+    group_pattern: options.GroupPattern = None,
+    ignore_groups: options.IgnoreGroups = False,
     words: options.Words = None,
     kernel: options.Kernel = None,
     changes: options.Changes = None,
@@ -35,6 +37,7 @@ def compare(
     scheduler: options.Scheduler = None,
     cache: options.Cache = None,
     test_share: options.TestShare = DEFAULT_TEST_SHARE,
+    folds: options.Folds = None,
     store_descriptors: options.StoreDescriptors = True,
     allow_shrink: options.AllowShrink = False,
 ) -> None:

@@ -20,6 +20,8 @@ def evaluate(
     label_pattern: options.LabelPattern = None,
     columns: options.Columns = None,
     image_folder: options.ImageFolder = None,
+    group_pattern: options.GroupPattern = None,
+    ignore_groups: options.IgnoreGroups = False,
     masks: Masks = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -35,7 +37,7 @@ def evaluate(
     for file in skipped:
         say(f"skipped {file.path}: {file.reason}", err=True)
     if left_out := metrics["training_images"]["left_out"]:
-        say(f"left out {left_out:,} images that the model was trained on", err=True)
+        say(f"left out {left_out:,} images that the model was trained on, or on their group", err=True)
     if metrics["training_images"]["measured"]:
         say("the model was trained on all these images: new ones will score lower", err=True)
     if as_json:

@@ -14,6 +14,8 @@ def inspect(
     label_pattern: options.LabelPattern = None,
     columns: options.Columns = None,
     image_folder: options.ImageFolder = None,
+    group_pattern: options.GroupPattern = None,
+    ignore_groups: options.IgnoreGroups = False,
     test_share: options.TestShare = DEFAULT_TEST_SHARE,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,

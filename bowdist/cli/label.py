@@ -32,5 +32,9 @@ def label(
     from bowdist.pipeline.label import LABELS, label_corpus
 
     flow = "bowdist_flows.labelling:label_flow"
-    say_counts(launch(job, prefect, direct=label_corpus, flow=flow))
+    say_counts(counts := launch(job, prefect, direct=label_corpus, flow=flow))
+    if counts["unknown"] is not None:
+        say(f"unknown      {counts['unknown']:,} ({counts['unknown_share']:.1%})")
+    if counts["drift"]:
+        say(f"drift        {counts['drift']}")
     say(f"labels       {out.rstrip('/')}/{LABELS}")

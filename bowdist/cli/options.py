@@ -40,7 +40,17 @@ LabelPattern = Annotated[
 ]
 Columns = Annotated[
     list[str] | None,
-    Option("--column", metavar="ROLE=NAME", help="A list's column for path, label or split."),
+    Option("--column", metavar="ROLE=NAME", help="A list's column for path, label, split or group."),
+]
+GroupPattern = Annotated[
+    str | None,
+    Option(metavar="REGEX", help="Keep in one split the paths that share the part in brackets."),
+]
+IgnoreGroups = Annotated[
+    bool, Option("--ignore-groups", help="Ignore a list's column of groups.")
+]
+Folds = Annotated[
+    int | None, Option(metavar="K", min=2, help="Also cross-validate on all the images.")
 ]
 ImageFolder = Annotated[
     str | None, Option(metavar="DIR", help="Where a list's paths start. [default: its folder]")

@@ -32,10 +32,26 @@ def say_accuracy(metrics: Mapping[str, Any]) -> None:
     if metrics["accuracy"] is None:
         say("accuracy     not measured: there are no test images")
     else:
-        mean = metrics["mean_class_accuracy"]
-        say(f"accuracy     {metrics['accuracy']:.1%} (mean class accuracy {mean:.1%})")
+        _say_figures("accuracy", metrics)
+    if clean := metrics.get("without_near_copies"):
+        leaked = metrics["images"]["test"] - clean["images"]
+        say(f"near copies  {leaked:,} of the test images have one in training, or another of their group")
+        if clean["images"]:
+            _say_figures("without them", clean)
+    if folded := metrics.get("cross_validation"):
+        _say_figures(f"in {folded['folds']} folds", folded)
     counts = ", ".join(f"{count:,} {name}" for name, count in metrics["images"].items())
     say(f"images       {counts}; {len(metrics['classes']):,} classes")
+
+
+def _say_figures(heading: str, figures: Mapping[str, Any]) -> None:
+    accuracy, mean = figures["accuracy"], figures["mean_class_accuracy"]
+    say(f"{heading:<12} {accuracy:.1%} (mean class accuracy {mean:.1%})")
+    if intervals := figures.get("intervals"):  # The first release's metrics have none.
+        plain, by_class = (f"{low:.1%} to {high:.1%}" for low, high in intervals.values())
+        say(f"  interval   {plain} ({by_class}), with 95% confidence")
+        plain, by_class = (f"{it:.1%}" for it in figures["baselines"].values())
+        say(f"  baseline   {plain} ({by_class}), by always answering the commonest class")
 
 
 def say_summary(metrics: Mapping[str, Any], out: str) -> None:
@@ -45,6 +61,12 @@ def say_summary(metrics: Mapping[str, Any], out: str) -> None:
     _say_frames(metrics)
     if metrics["test_copies"]:
         say(f"copies       {metrics['test_copies']:,} of the test images are also training images")
+    if (groups := metrics.get("groups")) and groups["train"] < metrics["images"]["train"]:
+        say(f"groups       {groups['train']:,} train, {groups['test']:,} test")
+    if ungrouped := metrics.get("ungrouped_classes"):
+        say(f"ungrouped    {len(ungrouped):,} of the classes are too alike to split by near copies")
+    if found := [f"{kind} {it:,}" for kind, it in metrics.get("audit", {}).items() if it]:
+        say(f"audit        {', '.join(found)}; listed in {join(out, 'audit.csv')}")
     say(f"descriptors  {metrics['descriptors']:,}; vectors of {metrics['vector_length']:,} values")
     say(f"time         {sum(metrics['seconds'].values()):.1f} s")
     say(f"report       {join(out, 'report.html')}")

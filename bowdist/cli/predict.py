@@ -39,9 +39,12 @@ def predict(
             say_unreadable("path", answer, as_json=as_json)
         elif as_json:
             ranked = [{"label": name, "score": score} for name, score in answer.top]
-            print(json.dumps({"path": answer.path, **ranked[0], "top": ranked}))
+            doubt = {"unknown": answer.unknown, "familiarity": answer.familiarity}
+            print(json.dumps({"path": answer.path, **ranked[0], "top": ranked, **doubt}))
         else:
-            say(answer.path, *(it for name, score in answer.top for it in (name, f"{score:.3f}")))
+            say(f"{answer.path}", *(it for name, score in answer.top for it in (name, f"{score:.3f}")))
+            if answer.unknown:
+                say(f"unknown: {answer.path} is unlike the training images", err=True)
     if out is not None:
         write_output(out, table_bytes(answers, min(top, len(saved[1].classes))))
     if any(isinstance(answer, Skipped) for answer in answers):

@@ -13,6 +13,10 @@ _COLUMNS = (
     "runs",
     "vector_length",
     "seconds",
+    "interval_low",
+    "interval_high",
+    "baseline",
+    "without_near_copies",
 )
 
 
@@ -26,6 +30,8 @@ def as_csv(results: Sequence[Result]) -> bytes:
             len(it.runs),
             it.vector_length,
             round(it.own_seconds, 2),
+            *(round(share, 6) for share in (*it.interval, it.baseline)),
+            "" if it.without_near_copies is None else round(it.without_near_copies, 6),
         ]
         for it in results
     ]
@@ -33,17 +39,21 @@ def as_csv(results: Sequence[Result]) -> bytes:
 
 
 def as_lines(results: Sequence[Result]) -> list[str]:
-    rows = [("recipe", "accuracy, %", "vector length", "seconds")]
-    rows += [
-        (it.variant.label, percent(it), f"{it.vector_length:,}", f"{it.own_seconds:.1f}")
-        for it in results
-    ]
+    has_leaks = any(it.without_near_copies is not None for it in results)
+    rows = [["recipe", "accuracy, %", "95% interval", "vector length", "seconds"]]
+    rows[0] += ["no near copies"] * has_leaks
+    for it in results:
+        interval = " to ".join(f"{100 * end:.1f}" for end in it.interval)
+        clean = it.accuracy if it.without_near_copies is None else it.without_near_copies
+        rows.append([it.variant.label, percent(it), interval, f"{it.vector_length:,}"])
+        rows[-1] += [f"{it.own_seconds:.1f}", *[f"{100 * clean:.1f}"] * has_leaks]
     width = max(len(row[0]) for row in rows)
     shared = sum(it.shared_seconds for it in results)
     return [
         *(label.ljust(width) + "".join(it.rjust(15) for it in cells) for label, *cells in rows),
         "",
         f"Mean class accuracy and its standard deviation; runs of each: {len(results[0].runs)}.",
+        f"Always answering one class gives {results[0].baseline:.1%}.",
         f"Seconds are for one run, besides {shared:.1f} s in all for the words that runs share.",
     ]
 

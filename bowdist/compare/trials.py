@@ -18,7 +18,7 @@ from bowdist.store.keys import digest, key_of
 from bowdist.store.work_folder import CACHE, WorkFolder
 
 # Whichever variant comes first pays for these, so they are counted apart.
-SHARED_STAGES = ("cluster", "descriptors", "split", "codebooks", "words", "weighting")
+SHARED_STAGES = ("cluster", "descriptors", "copies", "split", "codebooks", "words", "weighting")
 
 
 @dataclass(frozen=True)
@@ -73,8 +73,30 @@ class Result:
     runs: list[dict[str, Any]]
 
     @property
+    def figures(self) -> list[dict[str, Any]]:
+        """Each run's accuracies: by cross-validation if that was asked for, or on its test images."""
+        return [run["cross_validation"] or run for run in self.runs]
+
+    @property
     def accuracies(self) -> list[float]:
-        return [run["mean_class_accuracy"] for run in self.runs]
+        return [it["mean_class_accuracy"] for it in self.figures]
+
+    @property
+    def interval(self) -> list[float]:
+        """The mean of the runs' intervals. Runs share their images, so more do not narrow it."""
+        ends = (it["intervals"]["mean_class_accuracy"] for it in self.figures)
+        return list(map(fmean, zip(*ends, strict=True)))
+
+    @property
+    def baseline(self) -> float:
+        return fmean(it["baselines"]["mean_class_accuracy"] for it in self.figures)
+
+    @property
+    def without_near_copies(self) -> float | None:
+        """The accuracy without the test images that training gives away, if there are both kinds."""
+        cleaned = [it.get("without_near_copies") or it for it in self.figures]
+        known = [own for it in cleaned if (own := it["mean_class_accuracy"]) is not None]
+        return fmean(known) if known and cleaned != self.figures else None
 
     @property
     def accuracy(self) -> float:
@@ -122,7 +144,7 @@ def run_trials(
     cues, stores = defaultdict[tuple[str, str], set[str]](set), {}
     for (variant, _), (run, images) in plans.items():
         given, extractor = images.counts("split"), run.descriptors.extractor
-        if "test" not in given and not (common.test_share and "" in given):
+        if "test" not in given and not (common.test_share and "" in given) and not common.folds:
             raise _untested(common)
         stores[variant] = key_of({name: extractor.geometry(name) for name in extractor.cues})
         for name, own in extractor.cues.items():
@@ -141,11 +163,11 @@ def run_trials(
                 job = variant.job(common, split, seed)
                 cluster.reporter.note(f"\n{job.out}")
                 runs.append(train_on(cluster, job, wanted))
-                if not runs[-1]["images"]["test"]:  # Its classes are too small to spare any.
+                if not (runs[-1]["images"]["test"] or common.folds):  # Its classes spare none.
                     raise _untested(common)
             results.append(Result(variant, runs))
     return results
 
 
 def _untested(job: TrainJob) -> InputError:
-    return InputError(f"a comparison needs test images, and {job.source} has none")
+    return InputError(f"a comparison needs test images, and {job.source} has none; or pass --folds")

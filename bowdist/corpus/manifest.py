@@ -92,13 +92,15 @@ def _look_up(
 
     files = table_of_named(map(named, rows), mapper)
     firsts = find(files.column("stamp"), files.column("stamp"))
-    labels, splits = files.categories("label").codes, files.categories("split").codes
-    for row in np.flatnonzero((labels != labels[firsts]) | (splits != splits[firsts])):
-        (file,) = files[row : row + 1]
-        other = "split" if labels[row] == labels[firsts[row]] else f"label: it {SEVERAL}"
-        raise LineError(
-            lines[row], f"{file.key!r} is also on line {lines[firsts[row]]}, with another {other}"
-        )
+    roles = {
+        f"label: it {SEVERAL}": files.categories("label").codes,
+        "split": files.categories("split").codes,
+        "group": files.column("group"),
+    }
+    for role, values in roles.items():
+        for row in np.flatnonzero(values != values[firsts]):
+            (file,), other = files[row : row + 1], lines[firsts[row]]
+            raise LineError(lines[row], f"{file.key!r} is also on line {other}, with another {role}")
     is_first = firsts == np.arange(len(files))
     return files[is_first], np.asarray(lines)[is_first]
 

@@ -35,6 +35,7 @@ class BlockShape(NamedTuple):
     width: int
     is_signed: bool = False
     is_factored: bool = False
+    uses_labels: bool = False
 
 
 @dataclass(frozen=True)

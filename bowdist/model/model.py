@@ -3,7 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from bowdist.arrays import Floats, Integers
+from bowdist.classify.familiarity import Familiarity
+from bowdist.model.predictions import Answer
 from bowdist.blocks import Block
 from bowdist.classify.classifier import Classifier
 from bowdist.codebook import kmeans  # noqa: F401 (It registers a class that models hold.)
@@ -55,7 +59,7 @@ class Describer:
 @stored(
     "model",
     "extractor codebooks encoder recipe classes transforms classifier vector_length"
-    " training_hashes training_key",
+    " training_hashes training_key training_groups familiarity",
 )
 @dataclass(frozen=True)
 class Model(Describer):
@@ -63,7 +67,10 @@ class Model(Describer):
 
     Attributes:
         training_hashes: A hash of each training file.
-        training_key: Names the training images with their labels and the seed. Format 1 has none.
+        training_key: Names the training images with their labels and the seed.
+        training_groups: How many groups they were in.
+
+    Format 1 has neither of the last two, and no `familiarity`.
     """
 
     recipe: Recipe
@@ -73,6 +80,14 @@ class Model(Describer):
     vector_length: int
     training_hashes: Integers
     training_key: str | None = None
+    training_groups: int | None = None
+    familiarity: Familiarity | None = None
+
+    def answer(self, blocks: Sequence[Block]) -> list[Answer]:
+        """Return what the model says of each of the encoder's vectors."""
+        scores = self.score(blocks)
+        familiarity = self.familiarity(blocks) if self.familiarity else np.full(len(scores), np.nan)
+        return list(map(Answer, scores, familiarity.tolist(), strict=True))
 
     def score(self, blocks: Sequence[Block]) -> Floats:
         """Return the (images, classes) probabilities of the encoder's vectors."""

@@ -4,6 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from tempfile import TemporaryDirectory
 
+from bowdist.corpus.groups import NO_LINKS
+from bowdist.corpus.split import check_groups
+from bowdist.pipeline.stages.near_copies import find_near_copies
 from bowdist.corpus.table import ImageTable
 from bowdist.model.model import Describer
 from bowdist.pipeline.job import TrainJob
@@ -28,15 +31,18 @@ def learn(job: TrainJob, lister: Callable[[Folder], ImageTable], *, classifies: 
     with TemporaryDirectory(prefix="bowdist-") as scratch:
         job = job.model_copy(update={"out": f"{scratch}/run", "test_share": 0})
         with ThreadCluster(job.workers or THREADS, Reporter(quiet=True)) as cluster:
-            run, images = plan_run(job, cluster, given=lister(Folder.at(job.cache or scratch)))
+            given = lister(Folder.at(job.cache or scratch))
+            check_groups(given, job.test_share, "fit without `groups`")
+            run, images = plan_run(job, cluster, given=given)
             return work_in(WorkFolder(job.out), run, partial(_learn, job, images, classifies))
 
 
 def _learn(job: TrainJob, listed: ImageTable, classifies: bool, run: Run) -> Describer:
     for file in (listed := describe(run, listed)).skipped():
         raise file.error()  # The caller has no other way to hear of it.
-    images = _with_folds_by_place(split_images(job, listed), job.seed)
-    images, encoders, _ = learn_encoders(run, images)
+    near_copies = find_near_copies(run, listed) if listed.classes else NO_LINKS
+    images, _ = split_images(job, listed, near_copies)
+    images, encoders, _ = learn_encoders(run, _with_folds_by_place(images, job.seed))
     words, encoder = encoders[0]
     if not classifies:
         return Describer(run.descriptors.extractor, words.codebooks, encoder)

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from bowdist.arrays import Floats
+from bowdist.classify.familiarity import UNKNOWN_SHARE
+from bowdist.corpus.groups import joined_groups
 from bowdist.classify.metrics import measure
 from bowdist.corpus.images import Skipped
 from bowdist.corpus.inspection import Mapper
@@ -19,13 +20,13 @@ from bowdist.errors import InputError, warn
 from bowdist.model.files import find_current, read_version
 from bowdist.model.model import Model
 from bowdist.model.prediction_table import labelled_paths, table_bytes
-from bowdist.model.predictions import Prediction
+from bowdist.model.predictions import Answer, Prediction, has_drifted
 from bowdist.model.upkeep import using
 from bowdist.pipeline.job import LabelJob
 from bowdist.pipeline.resuming import MOST_FILES_HERE, cluster_for, count_images, inspector, work_in
 from bowdist.pipeline.shrinkage import count_by_folder, refuse_shrinkage
 from bowdist.pipeline.sizes import worker_bytes
-from bowdist.pipeline.stages.scores import SCORES, score_images, scores_of
+from bowdist.pipeline.stages.scores import answers_of, score_images, stored_answers
 from bowdist.printing import count_of
 from bowdist.runtime.cluster import Cluster
 from bowdist.runtime.mapping import Workspace, cut_by_bytes, map_step
@@ -54,8 +55,8 @@ def open_model(job: LabelJob) -> Saved:
 
 def predict(job: LabelJob, saved: Saved, images: ImageTable) -> Iterator[Prediction | Skipped]:
     """Yield an answer for each file, in order."""
-    for files, scores in _score(job, saved, images):
-        yield from _rank(files, iter(scores), saved[1].classes, job.top)
+    for files, answers in _score(job, saved, images):
+        yield from _rank(files, iter(answers), saved[1].classes, job.top)
 
 
 def evaluate(
@@ -63,7 +64,7 @@ def evaluate(
 ) -> tuple[dict[str, Any], list[Skipped]]:
     """Measure on the corpus's test images, or on all if it has none; and list those skipped.
 
-    Images that the model was trained on are left out, unless there are no others.
+    Images that the model was trained on are left out with their groups, unless that is all.
     """
     _, model = saved
     images = corpus.usable.test or corpus.usable
@@ -72,23 +73,24 @@ def evaluate(
     if unknown := images.counts("label").keys() - set(model.classes):
         raise InputError(f"the model does not know the class {min(unknown)!r}")
     skipped, parts = list(corpus.skipped()), []
-    for files, scores in _score(job, saved, images):
+    for files, answers in _score(job, saved, images):
         skipped += files.skipped()
-        files = files.usable
-        parts.append((files.labels, [it.argmax() for it in scores], files.column("hash")))
-    labels, predicted, hashes = map(np.concatenate, zip(*parts, strict=True))
-    if not len(labels):
+        predicted = np.array([it.scores.argmax() for it in answers], int)
+        parts.append(files.usable.select("label", "hash", "group").with_columns({"predicted": predicted}))
+    if not (images := ImageTable(ImageTable.concat(parts).columns, model.classes)):
         raise InputError(f"no image is readable ({skipped[0].error()})")
-    is_seen = np.isin(hashes, model.training_hashes)
+    groups = joined_groups(images)
+    is_seen = np.isin(groups, groups[np.isin(images.column("hash"), model.training_hashes)])
     is_measured = is_seen if is_seen.all() else ~is_seen
     seen = {"left_out": int((~is_measured).sum()), "measured": int(is_seen[is_measured].sum())}
-    metrics = measure(labels[is_measured], predicted[is_measured].astype(int), model.classes)
+    measured = images[is_measured]
+    metrics = measure(measured.labels, measured.column("predicted"), groups[is_measured], model.classes)
     counts = {"test": int(is_measured.sum()), "skipped": len(skipped)}
     return {**metrics, "images": counts, "training_images": seen}, skipped
 
 
 def label_corpus(job: LabelJob, reporter: Reporter | None = None) -> dict[str, Any]:
-    """Write labels.csv, and return the numbers of images: labelled, new, skipped, and by label."""
+    """Write labels.csv, and return the numbers of images: labelled, new, skipped, unknown, by label."""
     out = WorkFolder(job.out, "labelling")
     table = (out.folder / LABELS).address
 
@@ -98,8 +100,9 @@ def label_corpus(job: LabelJob, reporter: Reporter | None = None) -> dict[str, A
         refuse_shrinkage(scored, before())
         top = min(job.top, len(classes := saved[1].classes))
         rows = partial(_tabulate, store, classes, top)
-        by_label = stage("table", _write_labels, space.cluster, out.folder, scored, rows, top)
-        return {**count_images(scored), "by_label": dict(by_label.most_common())}
+        by_label, counts = stage("table", _write_labels, space.cluster, out.folder, scored, rows, top)
+        unknown = _judge_drift(counts) if saved[1].familiarity else dict.fromkeys(_judge_drift(counts))
+        return {**count_images(scored), **unknown, "by_label": dict(by_label.most_common())}
 
     before = cache(lambda: count_by_folder(() if job.allow_shrink else labelled_paths(table)))
     list_images = partial(read_unlabelled, job.source, hints=job.hints)
@@ -136,53 +139,73 @@ def _needs(saved: Saved, images: ImageTable) -> Needs:
 
 def _score(
     job: LabelJob, saved: Saved, images: ImageTable
-) -> Iterator[tuple[ImageTable, list[Floats]]]:
-    """Yield each partition with its hashes and faults, and its usable images' scores."""
+) -> Iterator[tuple[ImageTable, list[Answer]]]:
+    """Yield each partition with its hashes and faults, and its usable images' answers."""
     (version, model), images, frames = saved, attach_masks(images, job.masks), 0
     cluster: Cluster = ThreadCluster(job.workers or THREADS, Reporter(quiet=True))
-    step = Step(partial(scores_of, model), (), model.decoding)
+    step = Step(partial(answers_of, model), (), model.decoding)
     if job.scheduler or len(images) > _MOST_IMAGES_FOR_THREADS:
         cluster = cluster_for(job, None)
-        step = Step(scores_of, (), model.decoding, partial(read_version, version))
+        step = Step(answers_of, (), model.decoding, partial(read_version, version))
     with cluster, using(version), cluster.reporter.stage("predict"):
         cluster.require(_needs(saved, images))
         tasks = cut_by_bytes(images, np.arange(len(images)))
-        for files, scores in map_step(cluster, step, images, tasks):
+        for files, answers in map_step(cluster, step, images, tasks):
             frames += int(files.column("has_frames").sum())
-            yield files, scores
+            yield files, answers
     if frames:
         warn(f"only the first frame or page was read of {count_of(frames, 'file')}")
+
+
+def _judge_drift(counts: Counter[str]) -> dict[str, Any]:
+    """Judge the new images apart, too: in a large corpus the earlier ones would hide them."""
+    drift = None
+    for kind in "images", "new images":
+        unknown, images = counts[f"unknown {kind}"], counts[kind]
+        if drift is None and has_drifted(unknown, images):
+            drift = (
+                f"{unknown:,} of {images:,} {kind} ({unknown / images:.0%}) are unlike the training "
+                f"images, where about {UNKNOWN_SHARE:.0%} are expected"
+            )
+    unknown = counts["unknown images"]
+    return {"unknown": unknown, "unknown_share": unknown / max(1, counts["images"]), "drift": drift}
 
 
 def _write_labels(
     cluster: Cluster,
     out: Folder,
     images: ImageTable,
-    tabulate: Callable[[ImageTable], tuple[bytes, Counter[str]]],
+    tabulate: Callable[[ImageTable], tuple[bytes, Counter[str], Counter[str]]],
     top: int,
-) -> Counter[str]:
-    counts = Counter[str]()
+) -> tuple[Counter[str], Counter[str]]:
+    by_label, counts = Counter[str](), Counter[str]()
     with out.writing(LABELS) as file:
         file.write(table_bytes((), top))
-        for rows, own in cluster.map_light(tabulate, images.partitions(), MOST_FILES_HERE):
+        for rows, labels, own in cluster.map_light(tabulate, images.partitions(), MOST_FILES_HERE):
             file.write(rows)
+            by_label += labels
             counts += own
-    return counts
+    return by_label, counts
 
 
 def _tabulate(
     store: Store, classes: tuple[str, ...], top: int, files: ImageTable
-) -> tuple[bytes, Counter[str]]:
-    answers = list(_rank(files, iter(store.gather(files.usable, SCORES)), classes, top))
-    counts = Counter(it.top[0][0] for it in answers if isinstance(it, Prediction))
-    return table_bytes(answers, top, header=False), counts
+) -> tuple[bytes, Counter[str], Counter[str]]:
+    """Return the table's rows, their counts by label, and the counts that tell of drift."""
+    rows = list(_rank(files, stored_answers(files.usable, store), classes, top))
+    predictions, counts = [it for it in rows if isinstance(it, Prediction)], Counter[str]()
+    for it, is_new in zip(predictions, files.usable.column("is_new").tolist(), strict=True):
+        for kind in ("images", "new images")[: 1 + is_new]:
+            counts[kind] += 1
+            counts[f"unknown {kind}"] += bool(it.unknown)
+    return table_bytes(rows, top, header=False), Counter(it.label for it in predictions), counts
 
 
 def _rank(
-    files: ImageTable, scores: Iterator[Floats], classes: tuple[str, ...], top: int
+    files: ImageTable, answers: Iterator[Answer], classes: tuple[str, ...], top: int
 ) -> Iterator[Prediction | Skipped]:
     for it in files:
         if it.fault:
             yield Skipped(it.path, it.fault)
         else:
-            yield Prediction.rank(it.path, next(scores), classes, top)
+            yield Prediction.rank(it.path, next(answers), classes, top)

@@ -8,6 +8,7 @@ import numpy as np
 
 from bowdist.arrays import Integers
 from bowdist.blocks import Block, Factored, stack
+from bowdist.classify.familiarity import sketch
 from bowdist.codebook.learned import Bags, Codebook, make_bags
 from bowdist.codebook.spec import CodebookSpec
 from bowdist.corpus.reading import FileContent, fetching
@@ -24,6 +25,8 @@ from bowdist.store.shards import Rows, Store
 WORDS = "words"
 # What a store of descriptors also has of each image.
 THUMBNAIL, SIGNATURES, HEADER = "gray_thumbnail", "signatures", "header"
+
+_VECTORS_AT_ONCE = 256
 
 
 def array_name(features: str, name: str) -> str:
@@ -123,6 +126,14 @@ class Vectors:
 
     def blocks(self, images: ImageTable) -> list[Block]:
         return [self.block(images, index) for index in range(len(self.forms))]
+
+
+def sketches_of(images: ImageTable, vectors: Vectors, blocks: Sequence[int]) -> Array:
+    """Sketch some blocks of the images' stored vectors, with few of those in memory at a time."""
+    order = vectors.store.order(images)
+    parts = images.select(*vectors.store.columns)[order].partitions(_VECTORS_AT_ONCE)
+    sketches = np.concatenate([sketch([vectors.block(part, it) for it in blocks]) for part in parts])
+    return sketches[np.argsort(order)]
 
 
 def deal(images: ImageTable, store: Store, hands: int) -> list[Integers]:

@@ -141,6 +141,7 @@ class Sizes:
 
     def _kernel_bytes(self, images: int) -> int:
         """Each block's matrix, again for each fold with parts of its own, and three to work in."""
-        is_refitted = self.recipe.encoder_uses_labels or not self.recipe.can_be_linear
+        uses_labels = self.recipe.encoder_uses_labels or self.recipe.classifier.kernels_use_labels
+        is_refitted = uses_labels or not self.recipe.can_be_linear
         sets = 1 + fold_count(images) if is_refitted else 1
         return 4 * images**2 * (len(self.recipe.block_names) * sets + 3)

@@ -1,5 +1,6 @@
 """The training job: the order of its stages, for the direct run and the Prefect flow alike."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -17,7 +18,10 @@ from bowdist.pipeline.stages.evaluation import predict_test
 from bowdist.pipeline.stages.histograms import store_vectors
 from bowdist.pipeline.stages.promotion import promote
 from bowdist.pipeline.stages.report import illustrate
-from bowdist.pipeline.stages.results import write_results
+from bowdist.pipeline.stages.results import measure_run, write_results
+from bowdist.pipeline.stages.audit import audit_images
+from bowdist.pipeline.stages.cross_validation import cross_validate
+from bowdist.pipeline.stages.near_copies import find_near_copies
 from bowdist.pipeline.stages.split import split_images
 from bowdist.pipeline.stages.weighting import choose_weights
 from bowdist.pipeline.stages.words import assign_words
@@ -43,8 +47,10 @@ def train_on(cluster: Cluster, job: TrainJob, cues: Cues | None = None) -> dict[
 def _train(job: TrainJob, listed: ImageTable, run: Run) -> dict[str, Any]:
     stage, out = run.cluster.reporter.run, WorkFolder(job.out)
     listed = stage("descriptors", describe, run, listed)
-    images = stage("split", split_images, job, listed)
-    images, encoders, convergence = learn_encoders(run, images)
+    near_copies = stage("copies", find_near_copies, run, listed)
+    images, ungrouped = stage("split", split_images, job, listed, near_copies)
+    folded = job.folds and stage("folds", cross_validate, run, images, job.folds, learn_encoders)
+    images, encoders, convergence = learn_encoders(run, images, stage)
     images, vectors = stage("histograms", store_vectors, run, images, *encoders[0])
     training = images.training
     folder, model = stage("classifier", fit_model, run, training, encoders, vectors, out.models)
@@ -57,9 +63,14 @@ def _train(job: TrainJob, listed: ImageTable, run: Run) -> dict[str, Any]:
     return metrics
 
 
-def learn_encoders(run: Run, images: ImageTable) -> tuple[ImageTable, Encoders, Convergence]:
+def _within_stage(name: str, work: Callable[..., Any], *arguments: Any) -> Any:
+    return work(*arguments)
+
+
+def learn_encoders(
+    run: Run, images: ImageTable, stage: Callable[..., Any] = _within_stage
+) -> tuple[ImageTable, Encoders, Convergence]:
     """Return the table with the images' words, and the final encoder, then any for each fold."""
-    stage = run.cluster.reporter.run
     codebooks, distortions = stage("codebooks", learn_codebooks, run, images.training)
     images, words = stage("words", assign_words, run, images, codebooks)
     weights = stage("weighting", choose_weights, run, images.training, words)

@@ -9,6 +9,9 @@ import jinja2
 import numpy as np
 
 from bowdist import __version__
+from bowdist.classify.confidence import THRESHOLDS, by_threshold
+from bowdist.corpus.images import ImageFile
+from bowdist.report.findings import KINDS, Audit
 from bowdist.corpus.table import ImageTable
 from bowdist.report.confusion import Confusion
 from bowdist.report.gallery import Gallery
@@ -37,6 +40,7 @@ def render_report(
     metrics: Mapping[str, Any],
     test: ImageTable,
     skipped: ImageTable,
+    audit: Audit,
     gallery: Gallery,
     convergence: Convergence,
 ) -> bytes:
@@ -62,6 +66,7 @@ def render_report(
         worst.column("content").tolist(),
         strict=True,
     )
+    outcomes = test.labels, test.categories("predicted").codes, test.column("score")
     page = templates.get_template("report.html").render(
         title=title,
         version=__version__,
@@ -76,8 +81,20 @@ def render_report(
             }
             for image, label, score, content in said
         ],
+        thresholds=THRESHOLDS,
+        by_threshold=dict(zip(test.classes, by_threshold(*outcomes, len(test.classes)), strict=True)),
+        kinds=KINDS,
+        examples=[
+            {"finding": it, "images": [_pictured(audit.images, row, gallery) for row in (it.row, it.other) if row is not None]}
+            for it in audit.examples
+        ],
         gallery=gallery,
         convergence=convergence,
         skipped=list(skipped[:_SKIPPED].skipped()),
     )
     return page.encode(errors="replace")  # A file name need not be UTF-8.
+
+
+def _pictured(images: ImageTable, row: int, gallery: Gallery) -> tuple[ImageFile, str | None]:
+    (file,) = images[row : row + 1]
+    return file, gallery.thumbnails.get(int(images.column("content")[row]))

@@ -14,7 +14,7 @@ type Job = Literal["run", "labelling", "index", "encoding", "deduplication", "co
 FORMAT = 2
 CACHE, MODELS = "cache", "model"
 IMAGES, METRICS, PREDICTIONS = "images.parquet", "metrics.json", "predictions.csv"
-REPORT, SKIPPED = "report.html", "skipped.csv"
+AUDIT, REPORT, SKIPPED = "audit.csv", "report.html", "skipped.csv"
 
 _STATUS = "status.json"
 _LITTER = {".DS_Store", "lost+found"}

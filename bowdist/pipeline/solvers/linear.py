@@ -4,7 +4,7 @@ The mapped vectors stay on the workers, in parts that depend only on the images'
 sends the hyperplanes out and adds the parts' slopes in a fixed tree.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial, reduce
 from operator import add
@@ -14,15 +14,16 @@ import numpy as np
 
 from bowdist.arrays import Array, Floats, Integers
 from bowdist.classify.classifier import Classifier
-from bowdist.classify.feature_maps import FeatureMap, fit_map
+from bowdist.classify.feature_maps import FeatureMap, fit_map, weighted_scales
 from bowdist.classify.kernels import invert_spread
 from bowdist.classify.linear import Hyperplanes
 from bowdist.classify.primal import MOST_PASSES, Coordinates, Terms
+from bowdist.classify.relevance import relevance_of
 from bowdist.classify.svm import Machines
 from bowdist.classify.validation import Choice
 from bowdist.corpus.table import ImageTable
 from bowdist.pipeline.run import Run, Vectors
-from bowdist.pipeline.samples import fold_masks, validation_rows
+from bowdist.pipeline.samples import fold_masks, groups_of, validation_rows
 from bowdist.pipeline.sizes import Sizes
 from bowdist.pipeline.solvers.gram import classifier_blocks
 
@@ -38,7 +39,7 @@ def fit_linear(
     sample = training[validation_rows(training)]
     blocks_in = cache(partial(classifier_blocks, run, sample))
     held_out = zip(fold_masks(sample), map(blocks_in, by_fold), strict=False)
-    choice = settings.cross_validate(blocks_in(final), sample.labels, held_out)
+    choice = settings.cross_validate(blocks_in(final), sample.labels, groups_of(sample), held_out)
 
     @cache
     def problem_in(vectors: Vectors) -> _Problem:
@@ -48,13 +49,19 @@ def fit_linear(
         }
         return _Problem(run, training, vectors, maps, choice)
 
-    decisions = [problem_in(at).decide(it) for it, at in zip(masks, by_fold, strict=True)]
+    def solve(vectors: Vectors, fold: int) -> tuple[Floats, Floats]:
+        """Fit without a fold, which need not be one that exists."""
+        fitted = sample.column("fold") != fold
+        relevance = [relevance_of(it, sample.labels, fitted, settings.relevance) for it in blocks_in(vectors)]
+        return problem_in(vectors).solve(training.column("fold") != fold, relevance)
+
+    decisions = [problem_in(it).decide(masks[fold], solve(it, fold)) for fold, it in enumerate(by_fold)]
     truth = np.concatenate([training.labels[mask] for mask in masks])
     sizes = np.bincount(training.labels)
     choice = Choice.judged(choice.weights, choice.cost, np.concatenate(decisions), truth, sizes)
 
     whole = problem_in(final)
-    normals, intercepts = whole.solve(np.ones(len(training), bool))
+    normals, intercepts = solve(final, len(masks))
     pieces = zip(whole.maps.items(), np.split(normals, whole.stops[:-1], axis=1), strict=True)
     planes = {index: Hyperplanes(own, feature_map) for (index, feature_map), own in pieces}
     kernels = tuple(map(planes.get, range(len(choice.weights))))
@@ -98,10 +105,13 @@ class _Problem:
             self._cluster.submit(load_part, training[rows], vectors, list(maps), self._maps)
             for rows in self._rows
         ]
-        self._coordinates = self._standardise([choice.weights[index] for index in maps], count)
-        self._point = self._coordinates.start(classes)
+        self._weights = [choice.weights[index] for index in maps]
+        self._powers = self._total(sum_powers, np.ones(count, bool)) / count
+        self._point = self._standardise(dict.fromkeys(maps)).start(classes)
 
-    def solve(self, fitted: Array) -> tuple[Floats, Floats]:
+    def solve(self, fitted: Array, relevance: Sequence[Floats | None]) -> tuple[Floats, Floats]:
+        """`relevance` has any weights of each block's columns."""
+
         def total(normals: Floats, intercepts: Floats) -> Terms:
             terms: Terms = self._total(sum_terms, fitted, normals, intercepts)
             self._cluster.reporter.advance(1)
@@ -109,21 +119,22 @@ class _Problem:
 
         self._cluster.reporter.expect(MOST_PASSES // 4, "passes")
         # At half the cost, the squared loss is as steep as the hinge on the hyperplane itself.
-        self._point = self._coordinates.solve(total, self._cost / 2, self._point)
-        return self._coordinates.hyperplanes(self._point)
+        coordinates = self._standardise(dict(enumerate(relevance)))
+        self._point = coordinates.solve(total, self._cost / 2, self._point)
+        return coordinates.hyperplanes(self._point)
 
-    def decide(self, held_out: Array) -> Floats:
-        """Return the decision values of these images, by machines fitted without them."""
-        futures = self._for_each_part(decide_part, held_out, *self.solve(~held_out))
-        return np.concatenate(self._cluster.gather(futures))
+    def decide(self, rows: Array, planes: tuple[Floats, Floats]) -> Floats:
+        """Return the decision values of the images of a mask."""
+        return np.concatenate(self._cluster.gather(self._for_each_part(decide_part, rows, *planes)))
 
-    def _standardise(self, weights: Sequence[float], count: int) -> Coordinates:
+    def _standardise(self, relevance: Mapping[int, Floats | None]) -> Coordinates:
         """Scale each block so that its variance is its weight, like the exact solver's kernels."""
-        means, squares = self._total(sum_powers, np.ones(count, bool)) / count
+        means, squares = self._powers
+        own = [weighted_scales(it, relevance[index]) for index, it in self.maps.items()]
         by_block = (np.split(it, self.stops[:-1]) for it in (squares - means**2, means**2))
         scales = [
-            it.scales * np.sqrt(weight * invert_spread(spread @ it.scales**2, size @ it.scales**2))
-            for it, weight, spread, size in zip(self.maps.values(), weights, *by_block, strict=True)
+            it * np.sqrt(weight * invert_spread(spread @ it**2, size @ it**2))
+            for it, weight, spread, size in zip(own, self._weights, *by_block, strict=True)
         ]
         return Coordinates(means.astype(np.float32), np.concatenate(scales).astype(np.float32))
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +15,9 @@ from bowdist.encoding.encoder import Encoder
 from bowdist.errors import InputError
 from bowdist.model.files import read_version, write_version
 from bowdist.model.model import Model, Transform
-from bowdist.pipeline.run import Run, Vectors, Words
-from bowdist.pipeline.samples import fold_masks, images_key, validation_rows
+from bowdist.classify.familiarity import SAMPLE, Familiarity, sketch
+from bowdist.pipeline.run import Run, Vectors, Words, sketches_of
+from bowdist.pipeline.samples import fold_masks, groups_of, images_key, sample_rows, validation_rows
 from bowdist.pipeline.sizes import Sizes
 from bowdist.pipeline.solvers.gram import classifier_blocks
 from bowdist.pipeline.solvers.linear import fit_linear
@@ -33,14 +36,23 @@ def fit_model(
 
     `encoders` has the final one, which gave the `vectors`, and then any for each fold.
     """
-    (words, encoder), *by_fold = encoders
-    key = key_of(images_key(training), training.column("fold"), run.seed)
+    key = key_of(images_key(training), training.column("fold"), groups_of(training), run.seed)
     learned = [key_of(own.codebooks, it) for own, it in encoders]
     version = models / key_of(key, run.recipe, run.descriptors.store.name, learned)
     with suppress(InputError):  # A version that is unfinished or damaged is written again.
         return version, read_version(version)
+    if learned[1:] == learned[:1]:  # One encoder may be both.
+        encoders = encoders[:1]
+    familiarity = _start_familiarity(run, training, encoders, vectors)
+    model = fit_classifier(run, training, encoders, vectors)
+    model = replace(model, training_key=key, familiarity=run.cluster.gather(familiarity))
+    write_version(models, version.name, model)
+    return version, model
 
-    by_fold = [] if learned[1:] == learned[:1] else by_fold  # One encoder may be both.
+
+def fit_classifier(run: Run, training: ImageTable, encoders: Encoders, vectors: Vectors) -> Model:
+    """Return a model that gives scores, and no familiarity."""
+    (words, encoder), *by_fold = encoders
     transforms: tuple[Transform, ...] = ()
     if Sizes(run.recipe, len(training.classes), len(training)).is_linear:
         out_of_fold = []
@@ -53,9 +65,30 @@ def fit_model(
         transforms, classifier, length = _fit_exactly(run, training, vectors, by_fold)
     describer = run.descriptors.extractor, words.codebooks, encoder
     classes, hashes = training.classes, training.column("hash")
-    model = Model(*describer, run.recipe, classes, transforms, classifier, length, hashes, key)
-    write_version(models, version.name, model)
-    return version, model
+    model = Model(*describer, run.recipe, classes, transforms, classifier, length, hashes)
+    return replace(model, training_groups=len(np.unique(training.column("group"))))
+
+
+def _start_familiarity(run: Run, training: ImageTable, encoders: Encoders, vectors: Vectors) -> Any:
+    """Blocks that were learned from labels draw the training images closer together than new ones.
+
+    If there are no others, the distances to expect are those of a fold, by its own encoder.
+    """
+    sample, blocks, by_fold = training[sample_rows(training, SAMPLE)], run.recipe.sketched_blocks, None
+    if run.recipe.blocks(classes=2)[blocks[0]].uses_labels:
+        by_fold = sketch(gather_vectors(run, sample, *encoders[:2][-1]))
+    return run.cluster.submit(_fit_familiarity, sample, vectors, blocks, by_fold)
+
+
+def _fit_familiarity(
+    sample: ImageTable, vectors: Vectors, blocks: Sequence[int], by_fold: Array | None
+) -> Familiarity:
+    groups, held_out = groups_of(sample), sample.column("fold") == 0
+    familiarity = Familiarity.fit(blocks, sketches_of(sample, vectors, blocks), groups)
+    if by_fold is None or not held_out.any():
+        return familiarity
+    distances = Familiarity.fit(blocks, by_fold[~held_out], groups[~held_out]).distances(by_fold[held_out])
+    return replace(familiarity, held_out=np.sort(distances))
 
 
 def _fit_exactly(
@@ -71,7 +104,7 @@ def _fit_exactly(
 
     rows = validation_rows(training)
     sample = rows if len(rows) < len(labels) else None
-    classifier = run.recipe.classifier.fit(blocks, labels, held_out(), sample)
+    classifier = run.recipe.classifier.fit(blocks, labels, groups_of(training), held_out(), sample)
     return transforms, classifier, sum(block.shape[1] for block in blocks)
 
 

@@ -11,7 +11,7 @@ from bowdist.storage.folder import Folder
 def predict_test(
     run: Run, test: ImageTable, version: Folder, model: Model, vectors: Vectors
 ) -> ImageTable:
-    """Return the test images, sorted by key, with the columns `predicted` and `score`."""
+    """Return the test images, sorted by key, with `predicted`, `score` and `familiarity`."""
     test = ImageTable(test.by_key().columns, model.classes)
-    classes, scores = likeliest(*score_images(run, test, version, model, vectors))
-    return test.with_columns({"predicted": Categories(classes, model.classes), "score": scores})
+    classes, scores, familiarity = likeliest(*score_images(run, test, version, model, vectors))
+    return test.with_columns({"predicted": Categories(classes, model.classes), "score": scores, "familiarity": familiarity})

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from bowdist.arrays import Array
 from bowdist.classify.metrics import Tally
 from bowdist.corpus.names import normal
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError, warn
 from bowdist.model.files import read_version
-from bowdist.model.gate import is_same, object_to
+from bowdist.model.gate import Trial, is_same, object_to
 from bowdist.model.history import SHORT, History, Version
 from bowdist.model.model import Model
 from bowdist.pipeline.run import Run
@@ -18,7 +19,7 @@ from bowdist.storage.folder import Folder
 from bowdist.store.cache import Cache
 
 
-def promote(run: Run, models: Folder, test: ImageTable, name: str, model: Model) -> Version:
+def promote(run: Run, models: Folder, images: ImageTable, test: ImageTable, name: str, model: Model) -> Version:
     """The model that was also the last one trained keeps its standing, so that a rollback lasts."""
     history = History.read(models)
     last = history.versions[-1] if history.versions else None
@@ -32,7 +33,7 @@ def promote(run: Run, models: Folder, test: ImageTable, name: str, model: Model)
         if last.name != history.current and _is_stored_as(model, models / last.name):
             version.objection = history.objection_to(last.name)
         else:
-            version.objection = _object(run, test, model, models / str(history.current))
+            version.objection = _object(run, images, test, model, models / str(history.current))
     with History.changing(models) as history:
         history.add(version)
     return version
@@ -46,17 +47,28 @@ def _is_stored_as(model: Model, version: Folder) -> bool:
         return False
 
 
-def _object(run: Run, test: ImageTable, model: Model, current: Folder) -> str | None:
+def _object(run: Run, images: ImageTable, test: ImageTable, model: Model, current: Folder) -> str | None:
     try:
         old = read_version(current)
     except InputError as error:
         warn(f"{error}; the new version takes its place")
         return None
-    seen = np.concatenate([old.training_hashes, model.training_hashes])
     # No rerun needs the old model's scores, so they are not recorded as used.
     aside = replace(run, cache=Cache(run.cache.folder))
-    fair, store = score_images(aside, test[~np.isin(test.column("hash"), seen)], current, old)
+    fair, store = score_images(aside, test[_is_fair(images, test, model, old)], current, old)
     fair, numbers = fair.usable, {normal(label): at for at, label in enumerate(model.classes)}
-    said = np.array([numbers.get(normal(it), -1) for it in old.classes])[likeliest(fair, store)[0]]
+    said = np.array([numbers.get(normal(it), -1) for it in old.classes])[likeliest(fair, store).classes]
     new_right, old_right = (it == fair.labels for it in (fair.categories("predicted").codes, said))
-    return object_to(model, old, current.name[:SHORT], fair.labels, new_right, old_right)
+    trial = Trial(fair.labels, fair.column("group"), new_right, old_right)
+    return object_to(model, old, current.name[:SHORT], trial)
+
+
+def _is_fair(images: ImageTable, test: ImageTable, *models: Model) -> Array:
+    """Whether no model was trained on a test image, and either all or none on others of its group."""
+    is_seen = np.isin(test.column("hash"), np.concatenate([it.training_hashes for it in models]))
+    first, second = (
+        np.isin(test.column("group"), images.column("group")[np.isin(images.column("hash"), it.training_hashes)])
+        for it in models
+    )
+    is_fair: Array = ~is_seen & (first == second)
+    return is_fair

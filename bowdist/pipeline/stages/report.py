@@ -1,5 +1,6 @@
 """Stage: the pictures of the report."""
 
+from collections import ChainMap
 from itertools import chain
 
 import numpy as np
@@ -13,6 +14,7 @@ from bowdist.model.files import read_version
 from bowdist.model.model import Model
 from bowdist.pipeline.run import Run
 from bowdist.pipeline.samples import sample_rows
+from bowdist.report.findings import Audit
 from bowdist.report.gallery import THUMBNAIL_SIDE, Gallery, Specimen, thumbnail
 from bowdist.report.page import worst_mistakes
 from bowdist.runtime.mapping import cut_by_bytes
@@ -24,19 +26,19 @@ _SPECIMENS = 24  # or for Color Level one of each class, if that is more
 
 
 def illustrate(
-    run: Run, training: ImageTable, test: ImageTable, version: Folder, model: Model
+    run: Run, training: ImageTable, test: ImageTable, audit: Audit, version: Folder, model: Model
 ) -> Gallery:
-    mistakes, cluster = worst_mistakes(test), run.cluster
-    key = key_of(_VERSION, version.name, np.sort(mistakes.column("content")))
+    shown, cluster = [worst_mistakes(test), audit.pictured], run.cluster
+    key = key_of(_VERSION, version.name, [np.sort(it.column("content")) for it in shown])
     gallery: Gallery | None = run.cache.load("illustrations", key)
     if gallery is None:
         classes = len(model.classes) if isinstance(model.encoder.encoding, ColorLevel) else 0
         sample = training[sample_rows(training, max(_SPECIMENS, classes))]
-        thumbnails = cluster.submit(_draw_thumbnails, mistakes, model.decoding)
+        thumbnails = cluster.submit_each(_draw_thumbnails, shown, model.decoding)
         cluster.reporter.expect(len(sample), "images")
         tasks = (sample[rows] for rows in cut_by_bytes(sample, np.arange(len(sample))))
         specimens = chain(*cluster.map(_examine, tasks, cluster.submit(read_version, version)))
-        gallery = Gallery.of(model, list(specimens), cluster.gather(thumbnails))
+        gallery = Gallery.of(model, list(specimens), ChainMap(*cluster.gather(thumbnails)))
         run.cache.save("illustrations", key, gallery)
     return gallery
 

@@ -1,7 +1,8 @@
-"""Stage: a model's probability of each class for each image, from its file or its stored vector."""
+"""Stage: a model's answer for each image, from its file or its stored vector."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,16 +12,24 @@ from bowdist.corpus.table import ImageTable
 from bowdist.features.feature_set import Picture
 from bowdist.model.files import read_version
 from bowdist.model.model import Model
-from bowdist.model.predictions import SCORE_DIGITS
+from bowdist.model.predictions import SCORE_DIGITS, Answer
 from bowdist.pipeline.run import Vectors
 from bowdist.runtime.mapping import Workspace, map_partitions
 from bowdist.runtime.step import Step
 from bowdist.storage.folder import Folder
 from bowdist.store.shards import Rows, Store
 
-SCORES = "scores"
+_SCORES = "scores"  # of each class, and in the last column the familiarity
 
 _VECTORS_PER_TASK = 800  # Each task passes over all the support vectors.
+
+
+class Likeliest(NamedTuple):
+    """Each image's likeliest class, the score of that, and the image's familiarity."""
+
+    classes: Integers
+    scores: Floats
+    familiarity: Floats
 
 
 def score_images(
@@ -30,7 +39,7 @@ def score_images(
     model: Model,
     vectors: Vectors | None = None,
 ) -> tuple[ImageTable, Store]:
-    store = space.cache.store("scores", [decoder_key(), model], {SCORES: 1})
+    store = space.cache.store("scores", [decoder_key(), model], {_SCORES: 2})
     load = partial(read_version, version)
     if vectors is None:
         step = Step(partial(_score_pictures, store), [store], model.decoding, load)
@@ -40,30 +49,38 @@ def score_images(
     return images, store
 
 
-def likeliest(images: ImageTable, store: Store) -> tuple[Integers, Floats]:
-    """Return each image's likeliest class and its score."""
-    classes, scores = np.zeros(len(images), int), np.zeros(len(images))
-    for row, own in store.scan(images, [SCORES]):
-        classes[row], scores[row] = own[SCORES].argmax(), own[SCORES].max()
-    return classes, scores.round(SCORE_DIGITS)
+def likeliest(images: ImageTable, store: Store) -> Likeliest:
+    classes, (scores, familiarity) = np.zeros(len(images), int), np.zeros((2, len(images)))
+    for row, own in store.scan(images, [_SCORES]):
+        of_classes, familiarity[row] = _as_answer(own[_SCORES][0])
+        classes[row], scores[row] = of_classes.argmax(), of_classes.max()
+    return Likeliest(classes, scores.round(SCORE_DIGITS), familiarity.round(SCORE_DIGITS))
 
 
-def scores_of(model: Model, pictures: Iterator[Picture]) -> Floats:
+def stored_answers(images: ImageTable, store: Store) -> Iterator[Answer]:
+    return map(_as_answer, store.gather(images, _SCORES))
+
+
+def answers_of(model: Model, pictures: Iterator[Picture]) -> list[Answer]:
     """Score pictures together, since each call passes over all the support vectors."""
-    return model.score(blocks) if (blocks := model.encode(pictures)) else np.empty((0, 0))
+    return model.answer(blocks) if (blocks := model.encode(pictures)) else []
 
 
 def _score_pictures(
     store: Store, model: Model, pictures: Iterator[Picture]
 ) -> list[dict[Store, Rows]]:
-    return _as_rows(store, scores_of(model, pictures))
+    return _as_rows(store, answers_of(model, pictures))
 
 
 def _score_vectors(
     store: Store, vectors: Vectors, model: Model, images: ImageTable
 ) -> list[dict[Store, Rows]]:
-    return _as_rows(store, model.score(vectors.blocks(images)))
+    return _as_rows(store, model.answer(vectors.blocks(images)))
 
 
-def _as_rows(store: Store, scores: Floats) -> list[dict[Store, Rows]]:
-    return [{store: {SCORES: row[None]}} for row in scores.astype(np.float32)]
+def _as_rows(store: Store, answers: Sequence[Answer]) -> list[dict[Store, Rows]]:
+    return [{store: {_SCORES: np.append(*it).astype(np.float32)[None]}} for it in answers]
+
+
+def _as_answer(row: Floats) -> Answer:
+    return Answer(row[:-1], float(row[-1]))

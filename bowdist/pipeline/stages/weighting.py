@@ -11,7 +11,7 @@ from bowdist.corpus.table import ImageTable
 from bowdist.encoding.encoder import Encoder
 from bowdist.encoding.weighting import PatchWeights
 from bowdist.pipeline.run import Run, Words
-from bowdist.pipeline.samples import fold_masks, images_key, validation_rows
+from bowdist.pipeline.samples import fold_masks, groups_of, images_key, validation_rows
 from bowdist.pipeline.solvers.gram import classifier_blocks
 from bowdist.pipeline.stages.encoders import fit_encoders
 from bowdist.pipeline.stages.histograms import gather_vectors, store_vectors
@@ -45,7 +45,7 @@ def _loss(
     encoders, _ = fit_encoders(trial, [sample] * len(words), words, weights)
     blocks, *by_fold = (_blocks(trial, sample, *it) for it in zip(words, encoders, strict=True))
     held_out = zip(fold_masks(sample), by_fold or repeat(blocks), strict=False)
-    return trial.recipe.classifier.cross_validate(blocks, sample.labels, held_out).log_loss
+    return trial.recipe.classifier.cross_validate(blocks, sample.labels, groups_of(sample), held_out).log_loss
 
 
 def _blocks(trial: Run, sample: ImageTable, words: Words, encoder: Encoder) -> Blocks:
