@@ -22,11 +22,11 @@ from bowdist.api.trained import TrainedModel
 from bowdist.arrays import Array, Floats
 from bowdist.blocks import side_by_side
 from bowdist.corpus.groups import group_number
-from bowdist.model.predictions import Prediction
 from bowdist.corpus.split import MIN_TRAINING_IMAGES
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
 from bowdist.model.model import Model
+from bowdist.model.predictions import Prediction
 from bowdist.pipeline.in_process import learn
 from bowdist.pipeline.job import DEFAULT_RECIPE, TrainJob
 from bowdist.pipeline.stages.corpus import recipe_of
@@ -172,7 +172,9 @@ def _lister(
         check_classification_targets(labels)
         if "" in (names := list(map(str, labels))):
             raise InputError("a label is empty")
-    numbers = [0] * len(sources) if groups is None else list(map(group_number, column_or_1d(groups)))
+    numbers = (
+        [0] * len(sources) if groups is None else list(map(group_number, column_or_1d(groups)))
+    )
     if len(numbers) != len(sources):
         raise InputError(f"there are {len(sources):,} images, but groups for {len(numbers):,}")
     return partial(as_table, sources, names, numbers, decoding=features.decoding)

@@ -82,7 +82,11 @@ def in_batches[Result](
 
 
 def as_table(
-    sources: Sequence[Source], labels: Sequence[str], groups: Sequence[int], folder: Folder, decoding: Decoding
+    sources: Sequence[Source],
+    labels: Sequence[str],
+    groups: Sequence[int],
+    folder: Folder,
+    decoding: Decoding,
 ) -> ImageTable:
     """Training reads files, so images in memory are saved in the folder, by their content.
 

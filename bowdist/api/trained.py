@@ -19,10 +19,10 @@ from bowdist.api.images import (
 )
 from bowdist.arrays import Floats
 from bowdist.corpus.images import ImageFile
-from bowdist.model.predictions import Answer, Prediction
 from bowdist.errors import InputError
 from bowdist.model.files import find_current, read_version
 from bowdist.model.model import Model
+from bowdist.model.predictions import Answer, Prediction
 from bowdist.report.explanation import Explanation
 from bowdist.simd.jit import THREADS
 

@@ -35,14 +35,20 @@ def out_of_fold_probabilities(
         inverse_temperature, noise = np.exp(parameters)
         probabilities = np.exp(log_softmax(inverse_temperature * decisions.astype(np.float64)))
         own = probabilities[rows, labels]
-        return probabilities, (1 - noise) * own, noise * (1 - own) * shares[labels] / (1 - shares @ shares)
+        return (
+            probabilities,
+            (1 - noise) * own,
+            noise * (1 - own) * shares[labels] / (1 - shares @ shares),
+        )
 
     def loss(parameters: Floats) -> float:
         _, right, wrong = chances(parameters)
         return float(-np.log(right + wrong).mean())
 
     bounds = np.log([_INVERSE_TEMPERATURES, _NOISE])
-    probabilities, right, wrong = chances(minimize(loss, np.log([8, 0.02]), bounds=bounds, tol=1e-5).x)
+    probabilities, right, wrong = chances(
+        minimize(loss, np.log([8, 0.02]), bounds=bounds, tol=1e-5).x
+    )
     return probabilities, wrong / (right + wrong)
 
 
@@ -55,7 +61,7 @@ def is_doubtful(probabilities: Floats, doubts: Floats, labels: Integers, groups:
 
 
 def is_outlier(distances: Floats) -> Array:
-    """Whether an image is far beyond the usual distance from its nearest, by Tukey's outer fence."""
+    """Whether an image is unusually far from its nearest, by Tukey's outer fence."""
     lower, median, upper = np.quantile(distances, (0.25, 0.5, 0.75))
     is_far: Array = distances > max(upper + _FENCE * (upper - lower), _LEAST_RATIO * median)
     return is_far
@@ -69,7 +75,9 @@ def shortcuts(traits: Floats, labels: Integers, groups: Integers) -> dict[int, t
     distances = sum(abs(it - it[:, None]) for it in traits.astype(np.float32).T)
     distances = np.where(groups == groups[:, None], np.inf, distances)
     place = min(_NEIGHBOURS, len(labels)) - 1
-    is_near = (distances <= np.partition(distances, place, axis=1)[:, [place]]) & np.isfinite(distances)
+    is_near = (distances <= np.partition(distances, place, axis=1)[:, [place]]) & np.isfinite(
+        distances
+    )
     truth = labels[:, None] == np.arange(labels.max() + 1)
     sizes = truth.sum(axis=0)
     votes = is_near.astype(np.float32) @ truth.astype(np.float32) / sizes.clip(1)
@@ -78,7 +86,9 @@ def shortcuts(traits: Floats, labels: Integers, groups: Integers) -> dict[int, t
     right, chosen = (said * truth).sum(axis=0), said.sum(axis=0)
     by_chance = chosen * sizes / len(labels)
     kappas = (right - by_chance) / ((chosen + sizes) / 2 - by_chance + 1e-9)
-    is_telling = (kappas > _TELLING) & (kappas * np.sqrt(len(np.unique(groups))) > _LEAST_DEVIATIONS)
+    is_telling = (kappas > _TELLING) & (
+        kappas * np.sqrt(len(np.unique(groups))) > _LEAST_DEVIATIONS
+    )
     return {
         label: (float(right[label] / chosen[label]), float(right[label] / sizes[label]))
         for label in np.flatnonzero(is_telling & (right > _NEIGHBOURS)).tolist()

@@ -14,12 +14,12 @@ from bowdist.classify.leave_one_out import weigh_by_leaving_out
 from bowdist.classify.linear import Hyperplanes, LinearKernel
 from bowdist.classify.lrff import LrffKernel
 from bowdist.classify.mkl import learn_weights
+from bowdist.classify.relevance import relevance_of
 from bowdist.classify.rules import RULES, Decider
 from bowdist.classify.svm import Machines
 from bowdist.classify.validation import Choice, Fold, Validation, mix
 from bowdist.registry import stored
 from bowdist.settings import NonNegative, OneOrMore, Positive, Settings
-from bowdist.classify.relevance import relevance_of
 
 Kernel = BlockKernel | LrffKernel | LinearKernel
 Blocks = Sequence[Block | Signed]
@@ -127,7 +127,11 @@ class Classification(Settings):
             pairs = [LrffKernel.fit(side_by_side(gathered(blocks)), labels, groups, fitted)]
         else:
             pairs = [
-                LinearKernel.fit(it) if isinstance(it, Signed) else BlockKernel.fit(self.kernel, it, relevance_of(it, labels, fitted, self.relevance))
+                LinearKernel.fit(it)
+                if isinstance(it, Signed)
+                else BlockKernel.fit(
+                    self.kernel, it, relevance_of(it, labels, fitted, self.relevance)
+                )
                 for it in blocks
             ]
         return [kernel for kernel, _ in pairs], [gram for _, gram in pairs]

@@ -27,14 +27,24 @@ def calibration(scores: Floats, is_right: Array) -> dict[str, Any]:
 
 
 def acceptance(scores: Floats, is_right: Array) -> list[dict[str, Any]]:
-    """For each of ACCURACIES, find the lowest threshold from which the answers are right so often."""
+    """For each of ACCURACIES, find the least score from which answers are right so often."""
     thresholds, places = np.unique_inverse(-scores)
     images, right = (np.bincount(places, it).cumsum() for it in (None, is_right))
     found = []
     for accuracy in ACCURACIES:
         reached = np.flatnonzero(right >= accuracy * images - 1e-9)[-1:]
-        count, threshold = int(images[reached].sum()), next(iter((-thresholds[reached]).tolist()), None)
-        found.append({"accuracy": accuracy, "threshold": threshold, "images": count, "share": count / len(scores)})
+        count, threshold = (
+            int(images[reached].sum()),
+            next(iter((-thresholds[reached]).tolist()), None),
+        )
+        found.append(
+            {
+                "accuracy": accuracy,
+                "threshold": threshold,
+                "images": count,
+                "share": count / len(scores),
+            }
+        )
     return found
 
 
@@ -47,5 +57,7 @@ def by_threshold(
         masks = scores >= threshold, (scores >= threshold) & (predicted == labels)
         chosen, right = (np.bincount(predicted[it], minlength=classes).tolist() for it in masks)
         counts = zip(right, chosen, tested, strict=True)
-        columns.append([(n / said if said else None, n / size if size else None) for n, said, size in counts])
+        columns.append(
+            [(n / said if said else None, n / size if size else None) for n, said, size in counts]
+        )
     return list(map(list, zip(*columns, strict=True)))

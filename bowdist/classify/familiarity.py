@@ -48,7 +48,7 @@ def distances_among(sketches: Array) -> Floats:
 
 
 def held_out_distances(distances: Floats, groups: Integers) -> tuple[Floats, Floats]:
-    """Return each image's distance from the other groups, and the scale that it gives to others'."""
+    """Return each image's distance from the other groups, and its scale for others'."""
     groups = groups if np.ptp(groups) else np.arange(len(groups))
     means, nearest = _nearest(np.where(groups == groups[:, None], np.inf, distances))
     return means / np.sqrt(means[nearest].mean(axis=1)), means

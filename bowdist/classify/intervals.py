@@ -27,7 +27,9 @@ def intervals(is_right: Array, labels: Integers, groups: Integers) -> list[list[
     cells = random.permutation(count)[groups] % units * classes + labels
     draws = random.multinomial(units, np.full(units, 1 / units), _RESAMPLES).astype(np.float32)
     right, tested = (
-        (draws @ np.bincount(it, minlength=units * classes).reshape(units, -1).astype(np.float32)).astype(float)
+        (
+            draws @ np.bincount(it, minlength=units * classes).reshape(units, -1).astype(np.float32)
+        ).astype(float)
         for it in (cells[is_right], cells)
     )
     resampled = (
@@ -40,10 +42,10 @@ def intervals(is_right: Array, labels: Integers, groups: Integers) -> list[list[
 
 def _interval(is_right: Array, groups: Integers, weights: Floats, resampled: Floats) -> list[float]:
     figure, by_group = float(np.clip(weights @ is_right, 0, 1)), np.bincount(groups, weights)
-    if (variance := resampled.var()) > 1e-12:
-        images = min(figure * (1 - figure) / variance, 1 / (weights @ weights))
+    if (variance := float(resampled.var())) > 1e-12:
+        images = min(figure * (1 - figure) / variance, 1 / float(weights @ weights))
     else:  # Nothing tells how alike a group's images are, so each counts as one.
-        images = 1 / (by_group @ by_group)
+        images = 1 / float(by_group @ by_group)
     deviations = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
     deviations *= 1 + (deviations**2 + 1) / (4 * max(1, len(by_group) - 1))  # Student's t, nearly
     pull = deviations**2 / images

@@ -60,8 +60,10 @@ class BlockKernel:
     scales: Floats | None = None
 
     @classmethod
-    def fit(cls, name: KernelName, block: Block, weights: Floats | None = None) -> tuple[Self, Floats]:
-        """The kernel for these training rows, and its matrix on them. `weights` are its columns'."""
+    def fit(
+        cls, name: KernelName, block: Block, weights: Floats | None = None
+    ) -> tuple[Self, Floats]:
+        """The kernel for training rows, with any weights of their columns, and its matrix."""
         scales = np.sqrt(weights) if weights is not None and name in _QUADRATIC else weights
         block = _scaled(block, scales)
         values = _COMPARISONS[name](block, block)

@@ -40,7 +40,12 @@ def weigh_by_leaving_out(grams: Sequence[Floats], labels: Integers, groups: Inte
     centred = [centre(grams[index][np.ix_(rows, rows)]) for index in telling]
     start, options = np.r_[2.5, np.zeros(len(telling))], {"maxiter": _MOST_STEPS}
     best = minimize(
-        left_out_loss, start, (centred, labels[rows], groups[rows]), "L-BFGS-B", jac=True, options=options
+        left_out_loss,
+        start,
+        (centred, labels[rows], groups[rows]),
+        "L-BFGS-B",
+        jac=True,
+        options=options,
     )
     weights[telling] = _shares(best.x[1:])
     return np.where(weights < _LEAST_WEIGHT * weights.max(), 0, weights)

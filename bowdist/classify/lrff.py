@@ -62,7 +62,9 @@ class LrffKernel:
     support_probabilities: Floats
 
     @classmethod
-    def fit(cls, vectors: Floats, labels: Integers, groups: Integers, fitted: Array) -> tuple[Self, Floats]:
+    def fit(
+        cls, vectors: Floats, labels: Integers, groups: Integers, fitted: Array
+    ) -> tuple[Self, Floats]:
         """The kernel that the `fitted` rows give, and its matrix on all rows."""
         rows = np.flatnonzero(fitted)
         dealt = deal_folds(labels[rows], rows, groups[rows])

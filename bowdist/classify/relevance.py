@@ -1,4 +1,4 @@
-"""How much each value of a histogram counts in its kernel: by how well it tells the classes apart."""
+"""Weights for a histogram's values, by how well each tells the classes apart."""
 
 import numpy as np
 
@@ -6,7 +6,9 @@ from bowdist.arrays import Array, Floats, Integers
 from bowdist.blocks import Block, Signed
 
 
-def relevance_of(block: Block | Signed, labels: Integers, fitted: Array, power: float) -> Floats | None:
+def relevance_of(
+    block: Block | Signed, labels: Integers, fitted: Array, power: float
+) -> Floats | None:
     """Return each column's share of variance that lies between the classes, to a power.
 
     The classes weigh alike, and only the `fitted` rows count. The mean weight is 1. A block that is

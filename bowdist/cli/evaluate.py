@@ -37,7 +37,10 @@ def evaluate(
     for file in skipped:
         say(f"skipped {file.path}: {file.reason}", err=True)
     if left_out := metrics["training_images"]["left_out"]:
-        say(f"left out {left_out:,} images that the model was trained on, or on their group", err=True)
+        say(
+            f"left out {left_out:,} images that the model was trained on, or on their group",
+            err=True,
+        )
     if metrics["training_images"]["measured"]:
         say("the model was trained on all these images: new ones will score lower", err=True)
     if as_json:

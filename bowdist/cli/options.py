@@ -40,15 +40,15 @@ LabelPattern = Annotated[
 ]
 Columns = Annotated[
     list[str] | None,
-    Option("--column", metavar="ROLE=NAME", help="A list's column for path, label, split or group."),
+    Option(
+        "--column", metavar="ROLE=NAME", help="A list's column for path, label, split or group."
+    ),
 ]
 GroupPattern = Annotated[
     str | None,
     Option(metavar="REGEX", help="Keep in one split the paths that share the part in brackets."),
 ]
-IgnoreGroups = Annotated[
-    bool, Option("--ignore-groups", help="Ignore a list's column of groups.")
-]
+IgnoreGroups = Annotated[bool, Option("--ignore-groups", help="Ignore a list's column of groups.")]
 Folds = Annotated[
     int | None, Option(metavar="K", min=2, help="Also cross-validate on all the images.")
 ]

@@ -35,7 +35,7 @@ def say_accuracy(metrics: Mapping[str, Any]) -> None:
         _say_figures("accuracy", metrics)
     if clean := metrics.get("without_near_copies"):
         leaked = metrics["images"]["test"] - clean["images"]
-        say(f"near copies  {leaked:,} of the test images have one in training, or another of their group")
+        say(f"near copies  {leaked:,} test images have one, or their group, in training")
         if clean["images"]:
             _say_figures("without them", clean)
     if folded := metrics.get("cross_validation"):

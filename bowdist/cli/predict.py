@@ -42,7 +42,10 @@ def predict(
             doubt = {"unknown": answer.unknown, "familiarity": answer.familiarity}
             print(json.dumps({"path": answer.path, **ranked[0], "top": ranked, **doubt}))
         else:
-            say(f"{answer.path}", *(it for name, score in answer.top for it in (name, f"{score:.3f}")))
+            say(
+                f"{answer.path}",
+                *(it for name, score in answer.top for it in (name, f"{score:.3f}")),
+            )
             if answer.unknown:
                 say(f"unknown: {answer.path} is unlike the training images", err=True)
     if out is not None:

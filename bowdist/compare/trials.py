@@ -74,7 +74,7 @@ class Result:
 
     @property
     def figures(self) -> list[dict[str, Any]]:
-        """Each run's accuracies: by cross-validation if that was asked for, or on its test images."""
+        """Each run's accuracies: by any cross-validation, or else on its test images."""
         return [run["cross_validation"] or run for run in self.runs]
 
     @property
@@ -93,7 +93,7 @@ class Result:
 
     @property
     def without_near_copies(self) -> float | None:
-        """The accuracy without the test images that training gives away, if there are both kinds."""
+        """The accuracy without the test images that training gives away, if there are any."""
         cleaned = [it.get("without_near_copies") or it for it in self.figures]
         known = [own for it in cleaned if (own := it["mean_class_accuracy"]) is not None]
         return fmean(known) if known and cleaned != self.figures else None

@@ -21,7 +21,7 @@ NO_LINKS = np.empty((0, 2), np.uint64)
 
 
 def group_number(value: Any) -> int:
-    """Turn a group's name into a number. Two names seldom share one, and then only stay together."""
+    """Turn a group's name into a number. The rare two that share one only stay together."""
     name = label_of(str(value) if isinstance(value, list | dict) else value, "")
     return xxhash.xxh32_intdigest(name.encode(errors="surrogateescape")) or 1 if name else 0
 

@@ -13,7 +13,9 @@ def given_columns(hints: Hints) -> dict[str, str]:
     for text in hints.columns:
         role, _, name = map(str.strip, text.partition("="))
         if role not in COLUMNS or not name:
-            raise InputError(f"--column takes path=NAME, label=NAME, split=NAME or group=NAME, not {text!r}")
+            raise InputError(
+                f"--column takes path=NAME, label=NAME, split=NAME or group=NAME, not {text!r}"
+            )
         given[role] = name
     return given
 

@@ -100,7 +100,9 @@ def _look_up(
     for role, values in roles.items():
         for row in np.flatnonzero(values != values[firsts]):
             (file,), other = files[row : row + 1], lines[firsts[row]]
-            raise LineError(lines[row], f"{file.key!r} is also on line {other}, with another {role}")
+            raise LineError(
+                lines[row], f"{file.key!r} is also on line {other}, with another {role}"
+            )
     is_first = firsts == np.arange(len(files))
     return files[is_first], np.asarray(lines)[is_first]
 

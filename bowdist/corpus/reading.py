@@ -8,16 +8,13 @@ from importlib.resources import files
 from itertools import accumulate, groupby
 from typing import NamedTuple, Self
 
-import cv2
 import xxhash
 
-from bowdist.arrays import Bytes
 from bowdist.corpus.archives import read_members, unpack
 from bowdist.corpus.decode import decode_image
 from bowdist.corpus.images import ImageFile, Skipped
 from bowdist.errors import PassingImageError, UnreadableImageError
 from bowdist.features.feature_set import Decoding, Picture
-from bowdist.features.scaling import to_gray
 from bowdist.storage.addresses import reason_for
 from bowdist.storage.files import read_bytes
 

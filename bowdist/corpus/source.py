@@ -52,7 +52,9 @@ def read_corpus(
     images = listing.images.by_key()
     if hints.group_pattern is not None and not hints.ignore_groups:
         images = group_by_pattern(images, hints.group_pattern)
-    elif "group" in given_columns(hints) and not (hints.ignore_groups or images.column("group").any()):
+    elif "group" in given_columns(hints) and not (
+        hints.ignore_groups or images.column("group").any()
+    ):
         raise InputError(f"--column names a column of groups, but {source} gives none")
     for label in sorted(images.unusable.counts("label").keys() - {"", *images.classes}):
         (file,) = images[images.has("label", label)][:1]

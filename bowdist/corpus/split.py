@@ -8,7 +8,7 @@ import numpy as np
 
 from bowdist.arrays import Array, Integers
 from bowdist.corpus.columns import Categories
-from bowdist.corpus.groups import count_by_class, partners, NO_LINKS
+from bowdist.corpus.groups import count_by_class
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
 from bowdist.printing import count_of
@@ -66,9 +66,10 @@ class _Quota:
         self._groups_left = count_by_class(labels[~is_test], groups[~is_test], classes)[0].tolist()
 
     def has_room(self, counts: Counter[int]) -> bool:
-        """Whether testing on a group leaves its classes, on the whole, no further from the share."""
+        """Whether testing on a group leaves its classes together no further from the share."""
         excess = (
-            n * ((self.tested[c] + n / 2) / self._totals[c] - self._share) for c, n in counts.items()
+            n * ((self.tested[c] + n / 2) / self._totals[c] - self._share)
+            for c, n in counts.items()
         )
         return sum(excess) <= 1e-12
 

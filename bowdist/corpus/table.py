@@ -32,7 +32,13 @@ ROWS_AT_ONCE = 2048
 _POOL = pa.system_memory_pool()
 
 _CATEGORIES = "label", "split", "fault", "mask", "archive"
-_NUMBERS = {"stamp": np.uint64, "size": np.int64, "mask_size": np.uint32, "offset": np.int64, "group": np.uint32}
+_NUMBERS = {
+    "stamp": np.uint64,
+    "size": np.int64,
+    "mask_size": np.uint32,
+    "offset": np.int64,
+    "group": np.uint32,
+}
 
 
 class ImageTable:

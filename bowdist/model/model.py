@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from bowdist.arrays import Floats, Integers
-from bowdist.classify.familiarity import Familiarity
-from bowdist.model.predictions import Answer
 from bowdist.blocks import Block
 from bowdist.classify.classifier import Classifier
+from bowdist.classify.familiarity import Familiarity
 from bowdist.codebook import kmeans  # noqa: F401 (It registers a class that models hold.)
 from bowdist.codebook.learned import Bags, Codebook, make_bags
 from bowdist.encoding.encoder import Encoder
 from bowdist.errors import InputError
 from bowdist.features.extractor import Extractor
 from bowdist.features.feature_set import Decoding, Picture
+from bowdist.model.predictions import Answer
 from bowdist.recipes.recipe import Recipe
 from bowdist.reduction.mining import Patterns
 from bowdist.reduction.pca import Projections

@@ -29,7 +29,12 @@ def table_bytes(
     rows: Iterator[list[str | float]] = (
         [it.path, *[""] * len(columns), it.reason, "", ""]
         if isinstance(it, Skipped)
-        else [it.path or "", *(cell for pair in it.top for cell in pair), "", *familiarity_cells(it.familiarity)]
+        else [
+            it.path or "",
+            *(cell for pair in it.top for cell in pair),
+            "",
+            *familiarity_cells(it.familiarity),
+        ]
         for it in predictions
     )
     return csv_bytes(["path", *columns, "error", *FAMILIARITY], rows, header=header)

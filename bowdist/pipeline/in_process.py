@@ -6,7 +6,6 @@ from tempfile import TemporaryDirectory
 
 from bowdist.corpus.groups import NO_LINKS
 from bowdist.corpus.split import check_groups
-from bowdist.pipeline.stages.near_copies import find_near_copies
 from bowdist.corpus.table import ImageTable
 from bowdist.model.model import Describer
 from bowdist.pipeline.job import TrainJob
@@ -17,6 +16,7 @@ from bowdist.pipeline.stages.classifier import fit_model
 from bowdist.pipeline.stages.corpus import plan_run
 from bowdist.pipeline.stages.descriptors import describe
 from bowdist.pipeline.stages.histograms import store_vectors
+from bowdist.pipeline.stages.near_copies import find_near_copies
 from bowdist.pipeline.stages.split import split_images
 from bowdist.pipeline.train import learn_encoders
 from bowdist.runtime.progress import Reporter

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from bowdist.classify.familiarity import UNKNOWN_SHARE
-from bowdist.corpus.groups import joined_groups
 from bowdist.classify.metrics import measure
+from bowdist.corpus.groups import joined_groups
 from bowdist.corpus.images import Skipped
 from bowdist.corpus.inspection import Mapper
 from bowdist.corpus.masks import attach_masks
@@ -76,7 +76,9 @@ def evaluate(
     for files, answers in _score(job, saved, images):
         skipped += files.skipped()
         predicted = np.array([it.scores.argmax() for it in answers], int)
-        parts.append(files.usable.select("label", "hash", "group").with_columns({"predicted": predicted}))
+        parts.append(
+            files.usable.select("label", "hash", "group").with_columns({"predicted": predicted})
+        )
     if not (images := ImageTable(ImageTable.concat(parts).columns, model.classes)):
         raise InputError(f"no image is readable ({skipped[0].error()})")
     groups = joined_groups(images)
@@ -84,13 +86,15 @@ def evaluate(
     is_measured = is_seen if is_seen.all() else ~is_seen
     seen = {"left_out": int((~is_measured).sum()), "measured": int(is_seen[is_measured].sum())}
     measured = images[is_measured]
-    metrics = measure(measured.labels, measured.column("predicted"), groups[is_measured], model.classes)
+    metrics = measure(
+        measured.labels, measured.column("predicted"), groups[is_measured], model.classes
+    )
     counts = {"test": int(is_measured.sum()), "skipped": len(skipped)}
     return {**metrics, "images": counts, "training_images": seen}, skipped
 
 
 def label_corpus(job: LabelJob, reporter: Reporter | None = None) -> dict[str, Any]:
-    """Write labels.csv, and return the numbers of images: labelled, new, skipped, unknown, by label."""
+    """Write labels.csv, and count the images: labelled, new, skipped, unknown, and by label."""
     out = WorkFolder(job.out, "labelling")
     table = (out.folder / LABELS).address
 
@@ -100,8 +104,12 @@ def label_corpus(job: LabelJob, reporter: Reporter | None = None) -> dict[str, A
         refuse_shrinkage(scored, before())
         top = min(job.top, len(classes := saved[1].classes))
         rows = partial(_tabulate, store, classes, top)
-        by_label, counts = stage("table", _write_labels, space.cluster, out.folder, scored, rows, top)
-        unknown = _judge_drift(counts) if saved[1].familiarity else dict.fromkeys(_judge_drift(counts))
+        by_label, counts = stage(
+            "table", _write_labels, space.cluster, out.folder, scored, rows, top
+        )
+        unknown = (
+            _judge_drift(counts) if saved[1].familiarity else dict.fromkeys(_judge_drift(counts))
+        )
         return {**count_images(scored), **unknown, "by_label": dict(by_label.most_common())}
 
     before = cache(lambda: count_by_folder(() if job.allow_shrink else labelled_paths(table)))
@@ -164,8 +172,8 @@ def _judge_drift(counts: Counter[str]) -> dict[str, Any]:
         unknown, images = counts[f"unknown {kind}"], counts[kind]
         if drift is None and has_drifted(unknown, images):
             drift = (
-                f"{unknown:,} of {images:,} {kind} ({unknown / images:.0%}) are unlike the training "
-                f"images, where about {UNKNOWN_SHARE:.0%} are expected"
+                f"{unknown:,} of {images:,} {kind} ({unknown / images:.0%}) are unlike the "
+                f"training images, where about {UNKNOWN_SHARE:.0%} are expected"
             )
     unknown = counts["unknown images"]
     return {"unknown": unknown, "unknown_share": unknown / max(1, counts["images"]), "drift": drift}

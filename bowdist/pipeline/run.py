@@ -6,7 +6,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from bowdist.arrays import Integers
+from bowdist.arrays import Array, Integers
 from bowdist.blocks import Block, Factored, stack
 from bowdist.classify.familiarity import sketch
 from bowdist.codebook.learned import Bags, Codebook, make_bags
@@ -132,7 +132,9 @@ def sketches_of(images: ImageTable, vectors: Vectors, blocks: Sequence[int]) -> 
     """Sketch some blocks of the images' stored vectors, with few of those in memory at a time."""
     order = vectors.store.order(images)
     parts = images.select(*vectors.store.columns)[order].partitions(_VECTORS_AT_ONCE)
-    sketches = np.concatenate([sketch([vectors.block(part, it) for it in blocks]) for part in parts])
+    sketches = np.concatenate(
+        [sketch([vectors.block(part, it) for it in blocks]) for part in parts]
+    )
     return sketches[np.argsort(order)]
 
 

@@ -12,16 +12,15 @@ from bowdist.pipeline.samples import codebook_samples
 from bowdist.pipeline.stages.classifier import Encoders, fit_model
 from bowdist.pipeline.stages.codebooks import learn_codebooks
 from bowdist.pipeline.stages.corpus import plan_run
+from bowdist.pipeline.stages.cross_validation import cross_validate
 from bowdist.pipeline.stages.descriptors import Cues, describe
 from bowdist.pipeline.stages.encoders import fit_encoders
 from bowdist.pipeline.stages.evaluation import predict_test
 from bowdist.pipeline.stages.histograms import store_vectors
+from bowdist.pipeline.stages.near_copies import find_near_copies
 from bowdist.pipeline.stages.promotion import promote
 from bowdist.pipeline.stages.report import illustrate
-from bowdist.pipeline.stages.results import measure_run, write_results
-from bowdist.pipeline.stages.audit import audit_images
-from bowdist.pipeline.stages.cross_validation import cross_validate
-from bowdist.pipeline.stages.near_copies import find_near_copies
+from bowdist.pipeline.stages.results import write_results
 from bowdist.pipeline.stages.split import split_images
 from bowdist.pipeline.stages.weighting import choose_weights
 from bowdist.pipeline.stages.words import assign_words
@@ -55,10 +54,18 @@ def _train(job: TrainJob, listed: ImageTable, run: Run) -> dict[str, Any]:
     training = images.training
     folder, model = stage("classifier", fit_model, run, training, encoders, vectors, out.models)
     test = stage("evaluation", predict_test, run, images.test, folder, model, vectors)
-    gallery = stage("report", illustrate, run, training, test, folder, model)
-    version = stage("promotion", promote, run, out.models, test, folder.name, model)
-    metrics = write_results(run, out.folder, images, test, listed.unusable, vectors, model, version)
-    page = render_report(out.folder.name, metrics, test, listed.unusable, gallery, convergence)
+    audit = stage("audit", audit_images, run, images, near_copies, vectors)
+    gallery = stage("report", illustrate, run, training, test, audit, folder, model)
+    version = stage("promotion", promote, run, out.models, images, test, folder.name, model)
+    metrics = measure_run(run, out.folder, images, test, model) | {
+        "cross_validation": folded,
+        "ungrouped_classes": ungrouped,
+        "model": {"version": version.name, "objection": version.objection},
+    }
+    metrics = write_results(
+        run, out.folder, metrics, test, skipped := listed.unusable, vectors, audit
+    )
+    page = render_report(out.folder.name, metrics, test, skipped, audit, gallery, convergence)
     out.folder.write(REPORT, page)
     return metrics
 

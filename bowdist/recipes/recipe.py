@@ -171,15 +171,20 @@ class Recipe(Settings):
             if compressed and self.compression and source is self.encoding:
                 own = [BlockShape(it.name, min(it.width, self.compression.size)) for it in own]
             is_learned = source is self.encoding and bool(source.uses_labels or self.compression)
-            blocks += [it._replace(uses_labels=is_learned or self.codebooks[name].uses_labels) for it in own]
+            blocks += [
+                it._replace(uses_labels=is_learned or self.codebooks[name].uses_labels)
+                for it in own
+            ]
         sets = ((name, self.sets[name]) for name in self.encoding.vectors)
         return blocks + [BlockShape(name, it.vector_width, it.dtype == "int8") for name, it in sets]
 
     @property
     def sketched_blocks(self) -> list[int]:
-        """The blocks by which images are compared: those not learned from labels, if there are any."""
+        """The blocks by which images are compared: any that are not learned from labels."""
         blocks = self.blocks(classes=2)
-        return [at for at, it in enumerate(blocks) if not it.uses_labels] or list(range(len(blocks)))
+        return [at for at, it in enumerate(blocks) if not it.uses_labels] or list(
+            range(len(blocks))
+        )
 
     @property
     def block_names(self) -> list[str]:

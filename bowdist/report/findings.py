@@ -16,8 +16,8 @@ KINDS = {
     "across split": "This test image has a near copy, or another of its group, in training.",
     "outlier": "This image is far from all the others.",
     "blank": "This image shows nothing.",
-    "size shortcut": "A class has image sizes of its own, so its images may come from another source.",
-    "format shortcut": "A class has a file format of its own, so its images may come from another source.",
+    "size shortcut": "A class has image sizes of its own, and may come from another source.",
+    "format shortcut": "A class has a file format of its own, and may come from another source.",
 }
 _EXAMPLES = 8  # of each kind
 
@@ -65,7 +65,9 @@ class Audit:
         for kind in KINDS:
             for some in batched(self._of_kind(kind), ROWS_AT_ONCE, strict=False):
                 files = self.images[np.array([it.row for it in some])]
-                yield from ((file.path, kind, it.detail) for file, it in zip(files, some, strict=True))
+                yield from (
+                    (file.path, kind, it.detail) for file, it in zip(files, some, strict=True)
+                )
 
     @property
     def _pairs(self) -> dict[str, Integers]:

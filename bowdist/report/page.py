@@ -11,9 +11,9 @@ import numpy as np
 from bowdist import __version__
 from bowdist.classify.confidence import THRESHOLDS, by_threshold
 from bowdist.corpus.images import ImageFile
-from bowdist.report.findings import KINDS, Audit
 from bowdist.corpus.table import ImageTable
 from bowdist.report.confusion import Confusion
+from bowdist.report.findings import KINDS, Audit
 from bowdist.report.gallery import Gallery
 
 _MISTAKES = 24
@@ -82,10 +82,19 @@ def render_report(
             for image, label, score, content in said
         ],
         thresholds=THRESHOLDS,
-        by_threshold=dict(zip(test.classes, by_threshold(*outcomes, len(test.classes)), strict=True)),
+        by_threshold=dict(
+            zip(test.classes, by_threshold(*outcomes, len(test.classes)), strict=True)
+        ),
         kinds=KINDS,
         examples=[
-            {"finding": it, "images": [_pictured(audit.images, row, gallery) for row in (it.row, it.other) if row is not None]}
+            {
+                "finding": it,
+                "images": [
+                    _pictured(audit.images, row, gallery)
+                    for row in (it.row, it.other)
+                    if row is not None
+                ],
+            }
             for it in audit.examples
         ],
         gallery=gallery,

@@ -10,7 +10,7 @@ import numpy as np
 from bowdist.arrays import Integers
 from bowdist.corpus.columns import is_among
 from bowdist.corpus.decode import has_more_frames
-from bowdist.corpus.reading import FileContent, fetching, signature_of
+from bowdist.corpus.reading import FileContent, fetching
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import PassingImageError, UnreadableImageError
 from bowdist.features.feature_set import Decoding, Picture

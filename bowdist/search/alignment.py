@@ -1,4 +1,4 @@
-"""Whether two thumbnails are near copies: one is laid on the other, and their finest detail decides.
+"""Whether two thumbnails are near copies: one is laid on the other, and fine detail decides.
 
 The best of many poses starts the method of Lucas and Kanade (1981), which fits an affine map from
 coarse to fine. A map leads from the second picture's places to the first's, both from -1 to 1.
@@ -54,8 +54,12 @@ def are_near_copies(thumbnails: Bytes, pairs: Integers) -> list[bool]:
         first, others = own[0, 0], own[:, 1]
         middles = np.array([sampled[it][_SAMPLED[:, 0]] for it in others])
         for second, poses in zip(others, _best_poses(sampled[first], middles), strict=True):
-            fits = (_refine(coarse[first], coarse[second], _POSES[it]) for it in sorted({0, *poses}))
-            verdicts.append(_goes_on_agreeing(grays[first], grays[second], *max(fits, key=lambda it: it[0])))
+            fits = (
+                _refine(coarse[first], coarse[second], _POSES[it]) for it in sorted({0, *poses})
+            )
+            verdicts.append(
+                _goes_on_agreeing(grays[first], grays[second], *max(fits, key=lambda it: it[0]))
+            )
     return verdicts
 
 
@@ -78,7 +82,7 @@ def _goes_on_agreeing(first: Floats, second: Floats, correlation: float, affine:
         if not correlation > least:
             return False
     laid, inside = _warp(first, affine)
-    shared = cv2.erode(inside, np.ones((5, 5), np.uint8), borderValue=0)
+    shared = np.asarray(cv2.erode(inside, np.ones((5, 5), np.uint8), borderValue=0), np.float32)
     details = _detail(laid, shared), _detail(second, shared)
     amount = min(float((it * it).mean()) for it in details)
     # Any two small, simple shapes can be laid on each other.
@@ -129,7 +133,9 @@ def _refine(first: Floats, second: Floats, affine: Floats) -> tuple[float, Float
                 used = inside[i - 1, j] * inside[i + 1, j] * inside[i, j - 1] * inside[i, j + 1]
                 x, y = laid[i, j] * used, second[i, j] * used
                 xx, yy, xy = xx + x * x, yy + y * y, xy + x * y
-                weight = used / np.sqrt(np.float32(1) + (y - x) * (y - x))  # What moved counts less.
+                weight = used / np.sqrt(
+                    np.float32(1) + (y - x) * (y - x)
+                )  # What moved counts less.
                 across = second[i, j + 1] - second[i, j - 1] + laid[i, j + 1] - laid[i, j - 1]
                 down = second[i + 1, j] - second[i - 1, j] + laid[i + 1, j] - laid[i - 1, j]
                 u, v, at = (2 * j + 1) / side - 1, (2 * i + 1) / side - 1, i * side + j
@@ -162,7 +168,9 @@ def _solve(system: Floats) -> Floats:
     for pivot in range(size):
         for row in range(pivot + 1, size):
             for column in range(row, size + 1):
-                system[row, column] -= system[pivot, row] / system[pivot, pivot] * system[pivot, column]
+                system[row, column] -= (
+                    system[pivot, row] / system[pivot, pivot] * system[pivot, column]
+                )
     solution = np.zeros(size)
     for row in range(size - 1, -1, -1):
         for column in range(row + 1, size):

@@ -22,7 +22,7 @@ _SCOUTS = 4  # One in so many images tries its nearest anyway, which finds a cro
 
 @dataclass(frozen=True)
 class Cells:
-    """Signatures about their mean, of one length; and for each, its nearest cells or -1 if blank."""
+    """Signatures about their mean, of one length; and their nearest cells, or -1 if blank."""
 
     rows: Array
     nearest: Integers
@@ -57,7 +57,9 @@ class Cells:
             others = self.rows[members].astype(np.float32).T
             for some in _batches(np.flatnonzero((probes == cell).any(axis=1))):
                 products = self.rows[queries[some]].astype(np.float32) @ others
-                _keep_best(products, groups[queries[some]], groups[members], members, some, best, found)
+                _keep_best(
+                    products, groups[queries[some]], groups[members], members, some, best, found
+                )
         distances, is_kept = _LENGTH**2 - best, found[:, :count] >= 0
         if is_choosy:
             stands_out = distances[:, :count] < _STANDING_OUT * distances[:, -1:]

@@ -35,12 +35,14 @@ def summarise(rgb: Bytes) -> tuple[Bytes, Bytes]:
     large = resize(rgb, 2 * SIDE, 2 * SIDE)
     gray = shrink(to_gray(large).astype(np.float32), SIDE)
     colors = resize(large, _SMALL, _SMALL)
-    low, high = gray.min(), gray.max()
+    low, high = float(gray.min()), float(gray.max())
     thumbnail = np.rint((gray - low) * (255 / max(high - low, _LEAST_RANGE))).astype(np.uint8)
     signatures = np.zeros((len(SIGNATURES), SIGNATURE_WIDTH), np.uint8)
     coarse = resize(colors, _SMALL // 2, _SMALL // 2)
     if cv2.absdiff(coarse, np.broadcast_to(coarse[:1, :1], coarse.shape)).max() > _BLANK_RANGE:
-        for signature, parts in zip(signatures, (_structure(gray), _palette(gray, colors)), strict=True):
+        for signature, parts in zip(
+            signatures, (_structure(gray), _palette(gray, colors)), strict=True
+        ):
             values = np.concatenate([it.ravel() / (np.linalg.norm(it) + 1e-9) for it in parts])
             signature[: len(values)] = np.rint(255 * values)
     return thumbnail, signatures.ravel()
@@ -86,7 +88,11 @@ def _structure(gray: Floats) -> tuple[Floats, Floats]:
     rising, falling = (abs(_ACROSS @ detail @ it.T) ** 0.7 for it in (_ACROSS, _ACROSS.conj()))
     # Mirroring swaps the two diagonals, and a right angle swaps the axes as well.
     both, gap = rising + falling, abs(rising - falling)
-    waves = (both + both.T)[_UPPER], abs(both - both.T)[_UPPER], (gap + gap.T)[1:, 1:][np.triu_indices(_WAVES - 1)]
+    waves = (
+        (both + both.T)[_UPPER],
+        abs(both - both.T)[_UPPER],
+        (gap + gap.T)[1:, 1:][np.triu_indices(_WAVES - 1)],
+    )
     middle = ((_SMALL - 1) / 2,) * 2
     rings = cv2.warpPolar(blur(detail, 0.8), (_RINGS, _SMALL), middle, middle[0], cv2.INTER_LINEAR)
     return np.concatenate(waves), abs(_AROUND @ rings[:, 1:])
@@ -98,7 +104,9 @@ def _palette(gray: Floats, colors: Bytes) -> tuple[Floats, Floats]:
     red, green, blue = colors.transpose(2, 0, 1) / (shade + 20)
     return (
         _histogram(shade / 255, _SHADES, (texture + 1) / 4, _TEXTURES),
-        _histogram(0.5 + 0.5 * (red - green), _CHROMAS, 0.5 + 0.2 * (red + green) - 0.4 * blue, _CHROMAS),
+        _histogram(
+            0.5 + 0.5 * (red - green), _CHROMAS, 0.5 + 0.2 * (red + green) - 0.4 * blue, _CHROMAS
+        ),
     )
 
 

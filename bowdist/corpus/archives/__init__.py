@@ -27,10 +27,14 @@ def list_members(file: ImageFile, hints: Hints | None = None) -> list[ImageFile]
     """List an inspected archive's images. With `hints`, give them any labels that it holds."""
     archive = Archive.at(file.address)
 
-    def as_file(name: str, offset: int, size: int, label: str = "", group: int = 0, fault: str = "") -> ImageFile:
+    def as_file(
+        name: str, offset: int, size: int, label: str = "", group: int = 0, fault: str = ""
+    ) -> ImageFile:
         names = below(file.path, name), below(file.address, name), posixpath.join(file.key, name)
         stamp, mark = hash_text(f"{file.stamp} {offset} {name}"), archive.mark
-        return ImageFile(*names, stamp, size, label, fault=fault, archive=mark, offset=offset, group=group)
+        return ImageFile(
+            *names, stamp, size, label, fault=fault, archive=mark, offset=offset, group=group
+        )
 
     try:
         with archive.open() as stream:

@@ -52,10 +52,14 @@ def fit_linear(
     def solve(vectors: Vectors, fold: int) -> tuple[Floats, Floats]:
         """Fit without a fold, which need not be one that exists."""
         fitted = sample.column("fold") != fold
-        relevance = [relevance_of(it, sample.labels, fitted, settings.relevance) for it in blocks_in(vectors)]
+        relevance = [
+            relevance_of(it, sample.labels, fitted, settings.relevance) for it in blocks_in(vectors)
+        ]
         return problem_in(vectors).solve(training.column("fold") != fold, relevance)
 
-    decisions = [problem_in(it).decide(masks[fold], solve(it, fold)) for fold, it in enumerate(by_fold)]
+    decisions = [
+        problem_in(it).decide(masks[fold], solve(it, fold)) for fold, it in enumerate(by_fold)
+    ]
     truth = np.concatenate([training.labels[mask] for mask in masks])
     sizes = np.bincount(training.labels)
     choice = Choice.judged(choice.weights, choice.cost, np.concatenate(decisions), truth, sizes)

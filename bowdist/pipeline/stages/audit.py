@@ -1,6 +1,6 @@
 """Stage: the images that deserve a look, and why."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 
 import numpy as np
@@ -37,7 +37,10 @@ def audit_images(run: Run, images: ImageTable, near_copies: Integers, vectors: V
         cluster.reporter.expect(len(images), "images")
         found = cluster.submit(_find_shortcuts, sample, store)
         tables, blocks = (numbered[it] for it in parts), run.recipe.sketched_blocks
-        notes = [*chain(*cluster.map(_examine, tables, store, vectors, blocks)), *cluster.gather(found)]
+        notes = [
+            *chain(*cluster.map(_examine, tables, store, vectors, blocks)),
+            *cluster.gather(found),
+        ]
         run.cache.save("audits", key, notes)
     ranked = sorted(notes, key=lambda it: (-it[3], it[0]))
     findings = [Finding(row, kind, detail) for row, kind, detail, _ in ranked]
@@ -48,19 +51,30 @@ def _parts(images: ImageTable) -> list[Integers]:
     """Give each part its share of every class, from neighbouring files, which share few shards."""
     if (count := -(-len(images) // _IMAGES_PER_PART)) == 1:
         return [np.arange(len(images))]
-    order = images.select("key", "label", "fault").with_columns({"row": np.arange(len(images))}).by_key().column("row")
+    order = (
+        images.select("key", "label", "fault")
+        .with_columns({"row": np.arange(len(images))})
+        .by_key()
+        .column("row")
+    )
     order = order[np.argsort(images.labels[order], kind="stable")]
     labels = images.labels[order]
     places = np.arange(len(order)) - np.searchsorted(labels, labels)
     # Each class starts a little further on, so that small ones do not all fall to the first parts.
     numbers = ((places + labels * 0.618 % 1) * count / np.bincount(labels)[labels]).astype(int)
     stops = np.bincount(numbers).cumsum()[:-1]
-    return [np.sort(it) for it in np.split(order[np.argsort(numbers, kind="stable")], stops) if len(it)]
+    return [
+        np.sort(it) for it in np.split(order[np.argsort(numbers, kind="stable")], stops) if len(it)
+    ]
 
 
-def _examine(images: ImageTable, store: Store, vectors: Vectors, blocks: Sequence[int]) -> list[_Note]:
+def _examine(
+    images: ImageTable, store: Store, vectors: Vectors, blocks: Sequence[int]
+) -> list[_Note]:
     is_blank = ~store.gather(images, SIGNATURES).any(axis=1)
-    notes: list[_Note] = [(it, "blank", "all of one color", 0) for it in images.column("row")[is_blank].tolist()]
+    notes: list[_Note] = [
+        (it, "blank", "all of one color", 0) for it in images.column("row")[is_blank].tolist()
+    ]
     images = images[~is_blank]
     rows, groups = images.column("row").tolist(), groups_of(images)
     present, labels = np.unique_inverse(images.labels)
@@ -72,27 +86,46 @@ def _examine(images: ImageTable, store: Store, vectors: Vectors, blocks: Sequenc
     is_far, usual = is_outlier(apart), np.median(apart)
     for at in np.flatnonzero(is_far):
         ratio = float(apart[at] / usual)
-        notes.append((rows[at], "outlier", f"{ratio:.1f} times as far from its nearest images as is usual", ratio))
+        notes.append(
+            (
+                rows[at],
+                "outlier",
+                f"{ratio:.1f} times as far from its nearest images as is usual",
+                ratio,
+            )
+        )
     for at in np.flatnonzero(is_doubtful(probabilities, doubts, labels, groups) & ~is_far):
-        own, other = (images.classes[present[it]] for it in (labels[at], probabilities[at].argmax()))
-        detail = f"labelled {own!r}, but looks like {other!r}; wrong with a chance of about {min(doubts[at], 0.99):.0%}"
+        own, other = (
+            images.classes[present[it]] for it in (labels[at], probabilities[at].argmax())
+        )
+        detail = f"labelled {own!r}, but looks like {other!r}"
         notes.append((rows[at], "doubtful label", detail, float(doubts[at])))
     return notes
 
 
 def _find_shortcuts(images: ImageTable, store: Store) -> list[_Note]:
     headers, notes = store.gather(images, HEADER), []
-    traits: Mapping[str, Array] = {"size": np.log(headers[:, :2]), "format": np.eye(len(FORMATS))[headers[:, 2]]}
+    traits: Mapping[str, Array] = {
+        "size": np.log(headers[:, :2]),
+        "format": np.eye(len(FORMATS))[headers[:, 2]],
+    }
     for name, values in traits.items():
-        for label, (precision, recall) in shortcuts(values, images.labels, groups_of(images)).items():
+        for label, (precision, recall) in shortcuts(
+            values, images.labels, groups_of(images)
+        ).items():
             rows = np.flatnonzero(images.labels == label)
-            _, firsts, counts = np.unique(values[rows], return_index=True, return_counts=True, axis=0)
+            _, firsts, counts = np.unique(
+                values[rows], return_index=True, return_counts=True, axis=0
+            )
             width, height, kind = headers[example := rows[firsts[counts.argmax()]]]
             detail = (
                 f"the {name} alone finds class {images.classes[label]!r}, with a precision of "
-                f"{precision:.0%} and a recall of {recall:.0%}; this one is a {width}x{height} {FORMATS[kind]}"
+                f"{precision:.0%} and a recall of {recall:.0%}; "
+                f"this one is a {width}x{height} {FORMATS[kind]}"
             )
-            notes.append((int(images.column("row")[example]), f"{name} shortcut", detail, precision))
+            notes.append(
+                (int(images.column("row")[example]), f"{name} shortcut", detail, precision)
+            )
     return notes
 
 
@@ -109,5 +142,7 @@ def _with_another_label(images: ImageTable, near_copies: Integers) -> Integers:
 def _leaks(images: ImageTable) -> Integers:
     """Return for each row that of the training image that gives it away, or -1."""
     training = np.flatnonzero(images.has("split", "train"))
-    rows: Integers = np.append(training, -1)[find(images.column("leak"), images.column("content")[training])]
+    rows: Integers = np.append(training, -1)[
+        find(images.column("leak"), images.column("content")[training])
+    ]
     return rows

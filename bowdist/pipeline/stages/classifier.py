@@ -10,12 +10,12 @@ import numpy as np
 from bowdist.arrays import Array, Integers
 from bowdist.blocks import gathered
 from bowdist.classify.classifier import Blocks, Classifier
+from bowdist.classify.familiarity import SAMPLE, Familiarity, sketch
 from bowdist.corpus.table import ImageTable
 from bowdist.encoding.encoder import Encoder
 from bowdist.errors import InputError
 from bowdist.model.files import read_version, write_version
 from bowdist.model.model import Model, Transform
-from bowdist.classify.familiarity import SAMPLE, Familiarity, sketch
 from bowdist.pipeline.run import Run, Vectors, Words, sketches_of
 from bowdist.pipeline.samples import fold_masks, groups_of, images_key, sample_rows, validation_rows
 from bowdist.pipeline.sizes import Sizes
@@ -74,7 +74,11 @@ def _start_familiarity(run: Run, training: ImageTable, encoders: Encoders, vecto
 
     If there are no others, the distances to expect are those of a fold, by its own encoder.
     """
-    sample, blocks, by_fold = training[sample_rows(training, SAMPLE)], run.recipe.sketched_blocks, None
+    sample, blocks, by_fold = (
+        training[sample_rows(training, SAMPLE)],
+        run.recipe.sketched_blocks,
+        None,
+    )
     if run.recipe.blocks(classes=2)[blocks[0]].uses_labels:
         by_fold = sketch(gather_vectors(run, sample, *encoders[:2][-1]))
     return run.cluster.submit(_fit_familiarity, sample, vectors, blocks, by_fold)
@@ -87,7 +91,9 @@ def _fit_familiarity(
     familiarity = Familiarity.fit(blocks, sketches_of(sample, vectors, blocks), groups)
     if by_fold is None or not held_out.any():
         return familiarity
-    distances = Familiarity.fit(blocks, by_fold[~held_out], groups[~held_out]).distances(by_fold[held_out])
+    distances = Familiarity.fit(blocks, by_fold[~held_out], groups[~held_out]).distances(
+        by_fold[held_out]
+    )
     return replace(familiarity, held_out=np.sort(distances))
 
 

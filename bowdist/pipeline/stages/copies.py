@@ -7,11 +7,11 @@ import numpy as np
 
 from bowdist.arrays import Bytes, Floats, Integers
 from bowdist.corpus.groups import components
-from bowdist.pipeline.solvers.pairs import compare_pairs
 from bowdist.corpus.reading import decoder_key
 from bowdist.corpus.table import ImageTable
 from bowdist.features.feature_set import Picture
 from bowdist.pipeline.sizes import check_room
+from bowdist.pipeline.solvers.pairs import compare_pairs
 from bowdist.pipeline.stages.embedder import is_outgrown, learn_hamming
 from bowdist.pipeline.stages.segments import update_segments
 from bowdist.runtime.mapping import Workspace, map_partitions
@@ -21,7 +21,6 @@ from bowdist.search.copies import Fingerprint
 from bowdist.search.hamming import KEYPOINT, HammingEmbedder, as_rows
 from bowdist.search.inverted_file import SEGMENTS
 from bowdist.search.places import Places
-from bowdist.storage.folder import Folder
 from bowdist.store.keys import key_of
 from bowdist.store.shards import Rows, Store
 

@@ -36,7 +36,9 @@ def cross_validate(run: Run, images: ImageTable, count: int, learn: Learner) -> 
         raise InputError(f"--folds needs several groups in a class, and there are {found} in all")
     predicted, folds = np.full(len(images), -1), np.full(len(images), -1)
     for fold, mask in enumerate(masks):
-        key = key_of(images_key(images), groups, mask, run.recipe, run.descriptors.store.name, run.seed)
+        key = key_of(
+            images_key(images), groups, mask, run.recipe, run.descriptors.store.name, run.seed
+        )
         if (own := run.cache.load("folds", key)) is None:
             run.cache.save("folds", key, own := _predict(run, images, mask, learn))
         predicted[mask], folds[mask] = own, fold
@@ -48,9 +50,13 @@ def cross_validate(run: Run, images: ImageTable, count: int, learn: Learner) -> 
 
 def _predict(run: Run, images: ImageTable, is_test: Integers, learn: Learner) -> Integers:
     run = replace(run, kept=None)  # A kept codebook may have seen this fold.
-    columns = {"split": Categories(is_test, ("train", "test")), "row": np.arange(len(images))}
-    images, encoders, _ = learn(run, with_folds(images.with_columns(columns), run.seed))
+    images = images.with_columns(
+        {"split": Categories(is_test, ("train", "test")), "row": np.arange(len(images))}
+    )
+    images, encoders, _ = learn(run, with_folds(images, run.seed))
     images, vectors = store_vectors(run, images, *encoders[0])
     model = fit_classifier(run, images.training, encoders, vectors)
     scores = (model.score(vectors.blocks(it)) for it in images.test.partitions(_IMAGES_AT_ONCE))
-    return np.concatenate([it.argmax(axis=1) for it in scores])[np.argsort(images.test.column("row"))]
+    return np.concatenate([it.argmax(axis=1) for it in scores])[
+        np.argsort(images.test.column("row"))
+    ]

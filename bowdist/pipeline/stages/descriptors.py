@@ -1,4 +1,4 @@
-"""Stage: each image's thumbnail, its patches, and unless they are not to be stored their descriptors."""
+"""Stage: each image's thumbnail, and its patches with their descriptors or only their positions."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -10,7 +10,6 @@ from statistics import fmean
 import numpy as np
 
 from bowdist.corpus.decode import fitted_size_of, header_of
-from bowdist.search import thumbnails
 from bowdist.corpus.reading import decoder_key, read_file
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import UnreadableImageError
@@ -22,6 +21,7 @@ from bowdist.pipeline.run import HEADER, SIGNATURES, THUMBNAIL, Descriptors, Run
 from bowdist.pipeline.sizes import check_room, vector_bytes, word_bytes
 from bowdist.runtime.mapping import map_partitions
 from bowdist.runtime.step import Step
+from bowdist.search import thumbnails
 from bowdist.store.cache import Cache
 from bowdist.store.shards import Rows, Store
 
@@ -59,7 +59,7 @@ def _describe(descriptors: Descriptors, pictures: Iterator[Picture]) -> Iterator
     pictures, again = tee(pictures)
     for patches, picture in zip(descriptors.extractor.describe(pictures), again, strict=True):
         thumbnail, signatures = thumbnails.summarise(picture.rgb)
-        whole = {
+        whole: Rows = {
             THUMBNAIL: thumbnail.reshape(1, -1),
             SIGNATURES: signatures[None],
             HEADER: np.array([header_of(picture.file)], np.uint32),

@@ -14,4 +14,10 @@ def predict_test(
     """Return the test images, sorted by key, with `predicted`, `score` and `familiarity`."""
     test = ImageTable(test.by_key().columns, model.classes)
     classes, scores, familiarity = likeliest(*score_images(run, test, version, model, vectors))
-    return test.with_columns({"predicted": Categories(classes, model.classes), "score": scores, "familiarity": familiarity})
+    return test.with_columns(
+        {
+            "predicted": Categories(classes, model.classes),
+            "score": scores,
+            "familiarity": familiarity,
+        }
+    )

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from bowdist.arrays import Bytes, Integers
-from bowdist.corpus.groups import components
+from bowdist.corpus.groups import NO_LINKS, components
 from bowdist.corpus.table import ImageTable
 from bowdist.pipeline.run import SIGNATURES, THUMBNAIL, Run, deal
 from bowdist.pipeline.solvers.pairs import compare_pairs
@@ -43,17 +43,24 @@ def find_near_copies(run: Run, images: ImageTable) -> Integers:
 def _search(run: Run, images: ImageTable) -> Integers:
     cluster, store, count = run.cluster, run.descriptors.store, len(images)
     hands = deal(images, store, 1 + count // _IMAGES_PER_TASK)
-    parts = cluster.submit_each(partial(Store.gather, store), [images[it] for it in hands], SIGNATURES)
+    parts = cluster.submit_each(
+        partial(Store.gather, store), [images[it] for it in hands], SIGNATURES
+    )
     kinds = range(len(thumbnails.SIGNATURES))
     cells = cluster.submit_each(_cells_of, list(kinds), parts, np.argsort(np.concatenate(hands)))
     places = [Places.of(images, store, THUMBNAIL)]
-    groups = queries = np.arange(count)
+    groups, queries = components(count, NO_LINKS), np.arange(count)
     links, tried = np.empty((0, 2), int), np.empty(0, int)
     for is_first in [True] + [False] * (_MOST_ROUNDS - 1):
-        shares, shared = np.array_split(queries, 1 + len(queries) // _IMAGES_PER_TASK), cluster.share(groups)
+        shares, shared = (
+            np.array_split(queries, 1 + len(queries) // _IMAGES_PER_TASK),
+            cluster.share(groups),
+        )
         futures = [
             future
-            for own, most in zip(cells, _FIRST_PARTNERS if is_first else _LATER_PARTNERS, strict=True)
+            for own, most in zip(
+                cells, _FIRST_PARTNERS if is_first else _LATER_PARTNERS, strict=True
+            )
             for future in cluster.submit_each(_pairs_of, shares, own, shared, most, is_first)
         ]
         numbers = np.setdiff1d(np.sort(np.concatenate(cluster.gather(futures))) @ (count, 1), tried)

@@ -19,7 +19,9 @@ from bowdist.storage.folder import Folder
 from bowdist.store.cache import Cache
 
 
-def promote(run: Run, models: Folder, images: ImageTable, test: ImageTable, name: str, model: Model) -> Version:
+def promote(
+    run: Run, models: Folder, images: ImageTable, test: ImageTable, name: str, model: Model
+) -> Version:
     """The model that was also the last one trained keeps its standing, so that a rollback lasts."""
     history = History.read(models)
     last = history.versions[-1] if history.versions else None
@@ -47,7 +49,9 @@ def _is_stored_as(model: Model, version: Folder) -> bool:
         return False
 
 
-def _object(run: Run, images: ImageTable, test: ImageTable, model: Model, current: Folder) -> str | None:
+def _object(
+    run: Run, images: ImageTable, test: ImageTable, model: Model, current: Folder
+) -> str | None:
     try:
         old = read_version(current)
     except InputError as error:
@@ -57,17 +61,22 @@ def _object(run: Run, images: ImageTable, test: ImageTable, model: Model, curren
     aside = replace(run, cache=Cache(run.cache.folder))
     fair, store = score_images(aside, test[_is_fair(images, test, model, old)], current, old)
     fair, numbers = fair.usable, {normal(label): at for at, label in enumerate(model.classes)}
-    said = np.array([numbers.get(normal(it), -1) for it in old.classes])[likeliest(fair, store).classes]
+    said = np.array([numbers.get(normal(it), -1) for it in old.classes])[
+        likeliest(fair, store).classes
+    ]
     new_right, old_right = (it == fair.labels for it in (fair.categories("predicted").codes, said))
     trial = Trial(fair.labels, fair.column("group"), new_right, old_right)
     return object_to(model, old, current.name[:SHORT], trial)
 
 
 def _is_fair(images: ImageTable, test: ImageTable, *models: Model) -> Array:
-    """Whether no model was trained on a test image, and either all or none on others of its group."""
+    """Whether neither model was trained on a test image, and both or neither on its group."""
     is_seen = np.isin(test.column("hash"), np.concatenate([it.training_hashes for it in models]))
     first, second = (
-        np.isin(test.column("group"), images.column("group")[np.isin(images.column("hash"), it.training_hashes)])
+        np.isin(
+            test.column("group"),
+            images.column("group")[np.isin(images.column("hash"), it.training_hashes)],
+        )
         for it in models
     )
     is_fair: Array = ~is_seen & (first == second)

@@ -9,16 +9,15 @@ from bowdist.classify.confidence import acceptance, calibration
 from bowdist.classify.familiarity import UNKNOWN_SHARE
 from bowdist.classify.metrics import accuracies, measure
 from bowdist.classify.validation import Choice
-from bowdist.model.prediction_table import FAMILIARITY, familiarity_cells
-from bowdist.pipeline.samples import fold_masks
-from bowdist.report.findings import Audit
 from bowdist.corpus.table import ImageTable
 from bowdist.features.feature_set import MAIN
-from bowdist.model.history import Version
 from bowdist.model.model import Model
+from bowdist.model.prediction_table import FAMILIARITY, familiarity_cells
 from bowdist.pipeline.run import Run, Vectors
+from bowdist.pipeline.samples import fold_masks
 from bowdist.pipeline.sizes import Sizes
 from bowdist.pipeline.stages.corpus import always_trains_on_val
+from bowdist.report.findings import Audit
 from bowdist.storage.folder import Folder
 from bowdist.store.exports import image_columns, write_parquet
 from bowdist.store.tables import write_csv
@@ -37,7 +36,9 @@ def measure_run(
     unknown = float(np.mean(test.column("familiarity") < UNKNOWN_SHARE)) if test else None
     return {
         **measure(*_outcomes(test), model.classes),
-        "without_near_copies": {"images": len(clean), **accuracies(*_outcomes(clean))} if len(clean) < len(test) else None,
+        "without_near_copies": {"images": len(clean), **accuracies(*_outcomes(clean))}
+        if len(clean) < len(test)
+        else None,
         "calibration": calibration(scores, is_right) if test else None,
         "acceptance": acceptance(scores, is_right) if test else None,
         "unknown_share": unknown,
@@ -83,7 +84,9 @@ def write_results(
     numbers = (map(float, test.column(it)) for it in ("score", "familiarity"))
     cells = (
         (it.path, it.label, said, score, *familiarity_cells(familiarity))
-        for it, said, score, familiarity in zip(test, test.texts("predicted"), *numbers, strict=True)
+        for it, said, score, familiarity in zip(
+            test, test.texts("predicted"), *numbers, strict=True
+        )
     )
     write_csv(out, PREDICTIONS, ("path", "label", "predicted", "score", *FAMILIARITY), cells)
     write_csv(out, AUDIT, ("path", "finding", "detail"), audit.rows())

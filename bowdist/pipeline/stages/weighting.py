@@ -45,7 +45,9 @@ def _loss(
     encoders, _ = fit_encoders(trial, [sample] * len(words), words, weights)
     blocks, *by_fold = (_blocks(trial, sample, *it) for it in zip(words, encoders, strict=True))
     held_out = zip(fold_masks(sample), by_fold or repeat(blocks), strict=False)
-    return trial.recipe.classifier.cross_validate(blocks, sample.labels, groups_of(sample), held_out).log_loss
+    return trial.recipe.classifier.cross_validate(
+        blocks, sample.labels, groups_of(sample), held_out
+    ).log_loss
 
 
 def _blocks(trial: Run, sample: ImageTable, words: Words, encoder: Encoder) -> Blocks:
