@@ -9,6 +9,7 @@ from bowdist.pipeline.job import TrainJob
 from bowdist.pipeline.resuming import cluster_for, work_in
 from bowdist.pipeline.run import Run
 from bowdist.pipeline.samples import codebook_samples
+from bowdist.pipeline.stages.audit import audit_images
 from bowdist.pipeline.stages.classifier import Encoders, fit_model
 from bowdist.pipeline.stages.codebooks import learn_codebooks
 from bowdist.pipeline.stages.corpus import plan_run
@@ -20,7 +21,7 @@ from bowdist.pipeline.stages.histograms import store_vectors
 from bowdist.pipeline.stages.near_copies import find_near_copies
 from bowdist.pipeline.stages.promotion import promote
 from bowdist.pipeline.stages.report import illustrate
-from bowdist.pipeline.stages.results import write_results
+from bowdist.pipeline.stages.results import measure_run, write_results
 from bowdist.pipeline.stages.split import split_images
 from bowdist.pipeline.stages.weighting import choose_weights
 from bowdist.pipeline.stages.words import assign_words
