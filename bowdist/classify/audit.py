@@ -8,7 +8,7 @@ from bowdist.classify.kernels import Standard, invert_spread
 from bowdist.classify.leave_one_out import predict_left_out
 
 _RIDGE = 0.3
-_INVERSE_TEMPERATURES, _NOISE = (0.1, 100), (1e-3, 0.4)
+_INVERSE_TEMPERATURES, _PRIOR_POWERS, _NOISE = (0.1, 100), (0.01, 1.5), (1e-3, 0.2)
 _FIRM = 0.6  # the chance that a label is wrong, above which it is named
 _FENCE = 3  # interquartile ranges above the upper quartile
 _LEAST_RATIO = 2  # of an outlier's distance to the median
@@ -32,8 +32,9 @@ def out_of_fold_probabilities(
 
     def chances(parameters: Floats) -> tuple[Floats, Floats, Floats]:
         """The probabilities; and those of each label as the true class, and as a mistake."""
-        inverse_temperature, noise = np.exp(parameters)
-        probabilities = np.exp(log_softmax(inverse_temperature * decisions.astype(np.float64)))
+        inverse_temperature, prior_power, noise = np.exp(parameters)
+        logits = inverse_temperature * decisions + prior_power * np.log(shares)
+        probabilities = np.exp(log_softmax(logits))
         own = probabilities[rows, labels]
         return (
             probabilities,
@@ -45,9 +46,9 @@ def out_of_fold_probabilities(
         _, right, wrong = chances(parameters)
         return float(-np.log(right + wrong).mean())
 
-    bounds = np.log([_INVERSE_TEMPERATURES, _NOISE])
+    bounds = np.log([_INVERSE_TEMPERATURES, _PRIOR_POWERS, _NOISE])
     probabilities, right, wrong = chances(
-        minimize(loss, np.log([8, 0.02]), bounds=bounds, tol=1e-5).x
+        minimize(loss, np.log([8, 0.5, 0.02]), bounds=bounds, tol=1e-5).x
     )
     return probabilities, wrong / (right + wrong)
 

@@ -17,7 +17,8 @@ _MOST_MEMBERS = 8 * _CELL  # that are compared; a cell outgrows it only if they 
 _ROWS_AT_ONCE = 512
 _LENGTH = 127
 _NEIGHBOURHOOD, _STANDING_OUT = 16, 0.65  # neighbours, and a share of the last one's distance
-_SCOUTS = 4  # One in so many images tries its nearest anyway, which finds a crowd of copies.
+_AS_NEAR = 1.5  # times the distance of an image's nearest known copy
+_SCOUTS = 8  # One in so many images tries its nearest anyway, which finds a crowd of copies.
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,13 @@ class Cells:
             nearest[some] = np.argsort(-products, axis=1, kind="stable")[:, :_PROBES]
         return cls(rows, nearest)
 
-    def pairs(self, queries: Integers, groups: Integers, count: int, is_choosy: bool) -> Integers:
-        """Pair each query with its `count` nearest images in other groups.
+    def pairs(self, queries: Integers, groups: Integers, count: int) -> Integers:
+        """Pair each query with up to `count` of its nearest images in other groups.
 
-        If it `is_choosy`, take only those that are clearly nearer than the next few.
+        They must be clearly nearer than the next few, or about as near as one of its own group.
         """
         best = np.full((len(queries), _NEIGHBOURHOOD), -np.inf, np.float32)
+        own = np.full(len(queries), -np.inf, np.float32)
         found, probes = np.full(best.shape, -1), self.nearest[queries]
         order = np.argsort(self.nearest[:, 0], kind="stable")
         starts = np.searchsorted(self.nearest[order, 0], np.arange(self.nearest.max() + 2))
@@ -57,15 +59,15 @@ class Cells:
             others = self.rows[members].astype(np.float32).T
             for some in _batches(np.flatnonzero((probes == cell).any(axis=1))):
                 products = self.rows[queries[some]].astype(np.float32) @ others
-                _keep_best(
-                    products, groups[queries[some]], groups[members], members, some, best, found
-                )
-        distances, is_kept = _LENGTH**2 - best, found[:, :count] >= 0
-        if is_choosy:
-            stands_out = distances[:, :count] < _STANDING_OUT * distances[:, -1:]
-            stands_out[queries % _SCOUTS == 0, 0] = True
-            is_kept &= stands_out
-        return np.column_stack([queries[np.nonzero(is_kept)[0]], found[:, :count][is_kept]])
+                _keep_best(products, queries, some, members, groups, best, found, own)
+        distances, own, found = _LENGTH**2 - best, _LENGTH**2 - own[:, None], found[:, :count]
+        limits = np.maximum(
+            _STANDING_OUT * distances[:, -1:], np.where(own < np.inf, _AS_NEAR * own, 0)
+        )
+        is_kept = distances[:, :count] < limits
+        is_kept[queries % _SCOUTS == 0, :1] = True
+        is_kept &= found >= 0
+        return np.column_stack([queries[np.nonzero(is_kept)[0]], found[is_kept]])
 
 
 def _batches(rows: Integers) -> list[Integers]:
@@ -75,18 +77,23 @@ def _batches(rows: Integers) -> list[Integers]:
 @kernel
 def _keep_best(
     products: Floats,
-    own_groups: Integers,
-    other_groups: Integers,
-    others: Integers,
+    queries: Integers,
     places: Integers,
+    others: Integers,
+    groups: Integers,
     best: Floats,
     found: Integers,
+    own: Floats,
 ) -> None:
-    """Merge each row of products into the falling row of `best` at its place."""
+    """Merge each row of products into the falling row of `best` at its place, or into `own`."""
     for row, place in enumerate(places):
-        least = best[place, -1]
+        least, query = best[place, -1], queries[place]
         for column in range(len(others)):
-            if products[row, column] > least and own_groups[row] != other_groups[column]:
+            if products[row, column] <= least or others[column] == query:
+                continue
+            if groups[others[column]] == groups[query]:
+                own[place] = max(own[place], products[row, column])
+            else:
                 at = best.shape[1] - 1
                 while at and products[row, column] > best[place, at - 1]:
                     best[place, at], found[place, at] = best[place, at - 1], found[place, at - 1]

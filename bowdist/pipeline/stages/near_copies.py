@@ -22,8 +22,9 @@ from bowdist.store.keys import key_of
 from bowdist.store.shards import Store
 
 _VERSION = 1  # of how candidates are found and judged
-_FIRST_PARTNERS, _LATER_PARTNERS = (3, 2), (2, 1)  # of an image, by each signature
-_MOST_ROUNDS = 8
+# An image's most partners by each signature, round by round. The first spares the second much work.
+_ROUNDS = [(1, 0), *[(3, 2)] * 9]
+_TRIES = 2  # in one round, for a pair of groups
 _IMAGES_PER_TASK = 20_000
 
 
@@ -51,26 +52,26 @@ def _search(run: Run, images: ImageTable) -> Integers:
     places = [Places.of(images, store, THUMBNAIL)]
     groups, queries = components(count, NO_LINKS), np.arange(count)
     links, tried = np.empty((0, 2), int), np.empty(0, int)
-    for is_first in [True] + [False] * (_MOST_ROUNDS - 1):
-        shares, shared = (
-            np.array_split(queries, 1 + len(queries) // _IMAGES_PER_TASK),
-            cluster.share(groups),
-        )
-        futures = [
-            future
-            for own, most in zip(
-                cells, _FIRST_PARTNERS if is_first else _LATER_PARTNERS, strict=True
-            )
-            for future in cluster.submit_each(_pairs_of, shares, own, shared, most, is_first)
-        ]
+    for number, partners in enumerate(_ROUNDS):
+        shares = np.array_split(queries, 1 + len(queries) // _IMAGES_PER_TASK)
+        shared, futures = cluster.share(groups), []
+        for own, most in zip(cells, partners, strict=True):
+            futures += cluster.submit_each(_pairs_of, shares, own, shared, most) if most else []
         numbers = np.setdiff1d(np.sort(np.concatenate(cluster.gather(futures))) @ (count, 1), tried)
-        pairs, tried = np.column_stack(np.divmod(numbers, count)), np.append(tried, numbers)
+        pairs = _few_by_groups(np.column_stack(np.divmod(numbers, count)), groups)
         found = pairs[compare_pairs(run, pairs, places, _judge) > 0]
-        if not len(found):
+        links, tried = np.concatenate([links, found]), np.append(tried, pairs @ (count, 1))
+        groups = components(count, links)
+        if number and not len(queries := np.flatnonzero(np.isin(groups, groups[found]))):
             break
-        groups = components(count, links := np.concatenate([links, found]))
-        queries = np.flatnonzero(np.isin(groups, groups[found]))
     return links
+
+
+def _few_by_groups(pairs: Integers, groups: Integers) -> Integers:
+    numbers = np.sort(groups[pairs]).astype(int) @ (len(groups), 1)
+    order = np.argsort(numbers, kind="stable")
+    places = np.arange(len(order)) - np.searchsorted(numbers[order], numbers[order])
+    return pairs[np.sort(order[places < _TRIES])]
 
 
 def _cells_of(kind: int, parts: Sequence[Bytes], order: Integers) -> Cells:
@@ -78,10 +79,8 @@ def _cells_of(kind: int, parts: Sequence[Bytes], order: Integers) -> Cells:
     return Cells.of(np.concatenate(own)[order])
 
 
-def _pairs_of(
-    queries: Integers, cells: Cells, groups: Integers, count: int, is_choosy: bool
-) -> Integers:
-    return cells.pairs(queries, groups, count, is_choosy)
+def _pairs_of(queries: Integers, cells: Cells, groups: Integers, count: int) -> Integers:
+    return cells.pairs(queries, groups, count)
 
 
 def _judge(pairs: Integers, pixels: Sequence[Bytes]) -> list[bool]:
