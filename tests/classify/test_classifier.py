@@ -21,7 +21,7 @@ def draw(random, images, classes=3, signal=1.0):
 
 def fit(blocks, labels, **settings):
     held_out = [(mask, blocks) for mask in hold_out(labels, *[np.arange(len(labels))] * 2)]
-    return Classification(**settings).fit(blocks, labels, held_out)
+    return Classification(**settings).fit(blocks, labels, np.arange(len(labels)), held_out)
 
 
 def test_nearest_gives_the_class_of_the_nearest_training_row(random):
@@ -118,7 +118,7 @@ def test_copies_are_held_out_together_unless_they_are_all_of_their_class(random)
 
 def test_metrics_count_only_the_classes_that_were_tested():
     labels, predicted = np.array([0, 0, 0, 1]), np.array([0, 0, 1, 1])
-    metrics = measure(labels, predicted, "abc")
+    metrics = measure(labels, predicted, np.arange(len(labels)), "abc")
     assert metrics["accuracy"] == 0.75
     assert metrics["mean_class_accuracy"] == balanced_accuracy_score(labels, predicted)
     assert metrics["by_class"]["b"] == {"images": 1, "precision": 0.5, "recall": 1}
@@ -130,6 +130,8 @@ def test_weights_are_searched_on_the_validation_sample_and_the_machines_fitted_o
     sample, is_sampled = np.arange(120), np.c_[np.arange(480) < 120]
     blocks = [np.where(is_sampled, telling, noise), np.where(is_sampled, noise, telling)]
     held_out = [(mask, blocks) for mask in hold_out(labels, *[np.arange(480)] * 2)]
-    sampled, whole = (Classification().fit(blocks, labels, held_out, it) for it in (sample, None))
+    sampled, whole = (
+        Classification().fit(blocks, labels, np.arange(480), held_out, it) for it in (sample, None)
+    )
     assert sampled.choice.weights[1] < whole.choice.weights[1]
     assert len(sampled.rule.support) > len(sample)

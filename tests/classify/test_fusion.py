@@ -19,7 +19,7 @@ def draw(random, labels, signal):
 
 def test_lrff_is_its_formula(random, labels):
     vectors = draw(random, labels, 2)
-    kernel, gram = LrffKernel.fit(vectors, labels, np.arange(60) < 45)
+    kernel, gram = LrffKernel.fit(vectors, labels, np.arange(60), np.arange(60) < 45)
     probabilities, weights = kernel.support_probabilities, np.abs(kernel.regressions.weights)
     minima = np.minimum(vectors[:, None], vectors)
     raw = np.einsum("xc,yc,cd,xyd->xy", probabilities, probabilities, weights, minima)
@@ -28,7 +28,9 @@ def test_lrff_is_its_formula(random, labels):
 
 
 def test_lrff_gives_training_images_no_sight_of_their_own_label(random, labels):
-    kernel, _ = LrffKernel.fit(random.random((60, 200), "f4"), labels, np.ones(60, bool))
+    kernel, _ = LrffKernel.fit(
+        random.random((60, 200), "f4"), labels, np.arange(60), np.ones(60, bool)
+    )
     assert (kernel.regressions.probabilities(kernel.support).argmax(axis=1) == labels).mean() > 0.9
     assert (kernel.support_probabilities.argmax(axis=1) == labels).mean() < 0.55
 
@@ -36,7 +38,7 @@ def test_lrff_gives_training_images_no_sight_of_their_own_label(random, labels):
 def test_lrff_learns_from_two_images_of_each_class(random):
     labels = np.arange(104) % 2
     vectors = draw(random, labels, 9)
-    kernel, gram = LrffKernel.fit(vectors[:4], labels[:4], np.ones(4, bool))
+    kernel, gram = LrffKernel.fit(vectors[:4], labels[:4], np.arange(4), np.ones(4, bool))
     (machines,) = fit_machines(gram, labels[:4], [3])
     assert (machines.decide(kernel(vectors[4:])).argmax(axis=1) == labels[4:]).mean() > 0.9
 

@@ -21,13 +21,18 @@ def outcomes(won, lost, images):
 def test_with_one_class_the_test_is_mcnemars(won, lost, images):
     chance = binomtest(won, won + lost, alternative="less").pvalue
     expected = lost - won >= images / 100 and chance < 0.05
-    assert is_worse_on_same_images(*outcomes(won, lost, images), np.zeros(images, int)) == expected
+    assert (
+        is_worse_on_same_images(
+            *outcomes(won, lost, images), np.zeros(images, int), np.arange(images)
+        )
+        == expected
+    )
 
 
 def test_gains_in_a_large_class_do_not_hide_the_loss_of_a_small_one():
     new, old = np.hstack([outcomes(20, 0, 1000), outcomes(0, 6, 8)])
     assert new.mean() > old.mean()
-    assert is_worse_on_same_images(new, old, np.repeat([0, 1], [1000, 8]))
+    assert is_worse_on_same_images(new, old, np.repeat([0, 1], [1000, 8]), np.arange(1008))
 
 
 @pytest.mark.parametrize(("classes", "images"), [(2, 30), (10, 3), (100, 5), (1000, 2)])
@@ -38,7 +43,7 @@ def test_equally_good_classifiers_seldom_raise_an_objection(random, classes, ima
         new, old = random.random((2, len(labels))) < recalls
         tallies = [Tally.of(it, labels, classes) for it in (new, old)]
         objections += [
-            is_worse_on_same_images(new, old, labels),
+            is_worse_on_same_images(new, old, labels, np.arange(len(labels))),
             is_worse_on_other_images(*tallies),
             class_given_up(*tallies) is not None,
         ]

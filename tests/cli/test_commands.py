@@ -55,7 +55,7 @@ def test_predict_goes_on_past_unreadable_images(bowdist, trained, synthetic, tmp
     shutil.copy(image, tmp_path / "=photo.jpg")
     (tmp_path / "bad.jpg").write_text("no")
     arguments = "bad.jpg", "=photo.jpg", "absent.jpg", "--top", 99, "--json", "--out", "all.csv"
-    earlier = Prediction("earlier.jpg", [("a", 1), ("b", 0)])
+    earlier = Prediction("earlier.jpg", [("a", 1), ("b", 0)], 0.5)
     (tmp_path / "all.csv").write_bytes(table_bytes([earlier], 2))
     process = bowdist("predict", trained[0] / "model", *arguments, cwd=tmp_path)
     bad, good, absent = map(json.loads, process.stdout.splitlines())

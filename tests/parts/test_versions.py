@@ -15,6 +15,7 @@ import pytest
 
 from bowdist.blocks import side_by_side
 from bowdist.classify.classifier import Classification
+from bowdist.classify.familiarity import Familiarity, sketch
 from bowdist.classify.feature_maps import fit_map
 from bowdist.classify.kernels import KernelName
 from bowdist.classify.primal import Coordinates, Terms
@@ -40,6 +41,7 @@ from bowdist.reduction.base import Reduction
 from bowdist.reduction.ditc import Ditc
 from bowdist.reduction.mining import Mining
 from bowdist.reduction.pca import Pca
+from bowdist.search import thumbnails
 from bowdist.search.hamming import BITS, HammingEmbedder
 
 RECORD = Path(__file__).with_name("versions.json")
@@ -167,9 +169,15 @@ def classifier(**settings):
     it, blocks = Classification(**settings), histograms()
     training, order = [rows[:45] for rows in blocks], np.arange(45)
     held_out = [(mask, training) for mask in hold_out(LABELS[:45], order, order)]
-    fitted = it.fit(training, LABELS[:45], held_out)
+    fitted = it.fit(training, LABELS[:45], order, held_out)
     scores = fitted.score([rows[45:] for rows in blocks])
     return [it.version, RULES[it.rule].version], [scores, fitted.choice.weights]
+
+
+def familiarity():
+    sketches = sketch(blocks := histograms())
+    it = Familiarity.fit([0, 1], sketches[:45], np.arange(45))
+    return [Classification.version], [sketches, it([rows[45:] for rows in blocks])]
 
 
 def primal(kernel):
@@ -194,6 +202,9 @@ def cases(run, key, values, *arguments):
 REDUCTIONS = {"ditc": ditc, "pca": pca}
 PARTS = {
     **cases(cue, "name", CUES),
+    "thumbnails": lambda: ([thumbnails.VERSION], list(thumbnails.summarise(picture()))),
+    "familiarity": familiarity,
+    **cases(classifier, "relevance", [0.5]),
     **cases(feature_set, "kind", built_in(FeatureSet)),
     **cases(feature_set, "contrast", ["stretch", "clahe"], "patches"),
     **cases(feature_set, "detector", get_args(Detector)[1:], "patches"),
