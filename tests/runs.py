@@ -57,9 +57,12 @@ def scramble(corpus):
 
 
 def redone(before, folder):
-    """The kinds of result that have been written since, bar the pictures of the report."""
+    """The kinds of result that have been written since, bar those for the report."""
     written = dict(records(folder).items() - before.items())
-    return {path.relative_to(folder / "cache").parts[0] for path in written} - {"illustrations"}
+    return {path.relative_to(folder / "cache").parts[0] for path in written} - {
+        "illustrations",
+        "audits",
+    }
 
 
 def splits(run_folder):

@@ -38,7 +38,7 @@ _POSES = np.array(
     ]
 )
 _GRID = np.array([(x, y, 1) for y, x in product(np.linspace(-0.66, 0.66, _SAMPLES), repeat=2)])
-_CELLS = ((_GRID @ _POSES.mT + 1) * _FINE / 2).clip(0, _FINE - 1).astype(np.uint16)
+_CELLS = ((_GRID @ _POSES.mT + 1) * _FINE / 2).clip(0, _FINE - 1).astype(np.intp)
 _SAMPLED = np.ascontiguousarray((_CELLS[..., 1] * _FINE + _CELLS[..., 0]).T)  # (samples, poses)
 
 _DOWN, _ACROSS = abs(np.fft.fftfreq(SIDE))[:, None], np.fft.rfftfreq(SIDE)
@@ -68,7 +68,7 @@ def _level(gray: Floats, level: int) -> Floats:
 
 
 def _best_poses(first: Floats, others: Floats) -> Integers:
-    posed = first.take(_SAMPLED)
+    posed = first.take(_SAMPLED, mode="wrap")  # which is quicker than checking
     posed -= posed.mean(axis=0)
     fits = others @ posed / np.sqrt(np.einsum("ij,ij->j", posed, posed) + 1e-9)
     return np.argpartition(-fits, 2)[:, :2]

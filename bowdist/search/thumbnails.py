@@ -32,14 +32,17 @@ def summarise(rgb: Bytes) -> tuple[Bytes, Bytes]:
 
     A blank picture has signatures of zeros.
     """
-    large = resize(rgb, 2 * SIDE, 2 * SIDE)
-    gray = shrink(to_gray(large).astype(np.float32), SIDE)
-    colors = resize(large, _SMALL, _SMALL)
+    gray = shrink(resize(to_gray(rgb), 2 * SIDE, 2 * SIDE).astype(np.float32), SIDE)
+    # A histogram can do with a sample of the pixels.
+    colors = resize(np.asarray(cv2.resize(rgb, (SIDE, SIDE)), np.uint8), _SMALL, _SMALL)
     low, high = float(gray.min()), float(gray.max())
     thumbnail = np.rint((gray - low) * (255 / max(high - low, _LEAST_RANGE))).astype(np.uint8)
     signatures = np.zeros((len(SIGNATURES), SIGNATURE_WIDTH), np.uint8)
     coarse = resize(colors, _SMALL // 2, _SMALL // 2)
-    if cv2.absdiff(coarse, np.broadcast_to(coarse[:1, :1], coarse.shape)).max() > _BLANK_RANGE:
+    if (
+        cv2.absdiff(coarse, np.broadcast_to(coarse[:1, :1], coarse.shape)).max() > _BLANK_RANGE
+        or high - low > _LEAST_RANGE
+    ):
         for signature, parts in zip(
             signatures, (_structure(gray), _palette(gray, colors)), strict=True
         ):

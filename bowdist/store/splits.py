@@ -62,7 +62,8 @@ def record_split(
     """Add the images that have just been placed, if any is new."""
     now, before = (_keys(it) ^ it.column("hash") ^ it.column("group") for it in (made, recorded))
     if not np.isin(now, before).all():
-        parts = ImageTable(made.columns.select(_COLUMNS)), recorded[~np.isin(before, now)]
+        made = made.with_columns({"group": made.column("group").astype(np.uint32)})
+        parts = made.select(*_COLUMNS), recorded[~np.isin(before, now)]
         run.write(
             f"{_name(seed, test_share)}.parquet", parquet_bytes(ImageTable.concat(parts).columns)
         )

@@ -4,6 +4,7 @@ import pytest
 from bowdist.codebook.kmeans import Centres
 from bowdist.codebook.learned import Bag, Codebook
 from bowdist.codebook.spec import CodebookSpec
+from bowdist.encoding.base import BlockShape
 from bowdist.encoding.encoder import Encoder
 from bowdist.encoding.kinds.llc import Llc
 from bowdist.encoding.weighting import PatchWeights
@@ -87,7 +88,7 @@ def test_a_patch_that_equals_all_its_words_is_shared_among_them():
 
 def test_the_recipe_has_one_built_block_and_counts_no_words():
     recipe = load_recipe("llc")
-    assert recipe.blocks(classes=2) == [("feature", 21 * 1024, False, False)]
+    assert recipe.blocks(classes=2) == [BlockShape("feature", 21 * 1024)]
     assert not recipe.counted_codebooks
 
 

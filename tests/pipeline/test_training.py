@@ -81,7 +81,13 @@ def test_a_changed_test_image_leaves_the_model_alone(run, corpus, tmp_path):
     key = next(key for key, split in splits(tmp_path / "run").items() if split == "test")
     Image.new("RGB", (40, 40)).save(corpus / key)
     run()
-    assert redone(before, tmp_path / "run") == {"descriptors", "words", "histograms", "scores"}
+    assert redone(before, tmp_path / "run") == {
+        "descriptors",
+        "copies",
+        "words",
+        "histograms",
+        "scores",
+    }
     assert len(list(tmp_path.glob("run/model/*/model.json"))) == 1
 
 
