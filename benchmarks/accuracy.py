@@ -22,21 +22,35 @@ class Table:
 _FUSION_ALONE = 'late-fusion encoding.codebooks=["feature","color"]'
 _CL_DITC_ALONE = "cl-ditc encoding.plain=[]"
 _RESIDUALS = dict.fromkeys(("vlad", "fisher", "best"), "")
-_WORDS = "codebooks.feature.words=300"
+# The MATLAB demo's words, and the black that it pads with.
+_WORDS, _FRAME = "codebooks.feature.words=300", "features.frame=true"
+_LEVELS = "encoding.kind=pyramid"
 
 TABLES = [
     Table(
         "actions",
         {
-            f"bow {_WORDS} classifier.kernel=rbf": "77.5",
-            f"bow {_WORDS}": "81.7",
-            f"pyramid {_WORDS} classifier.kernel=rbf": "82.5",
-            f"pyramid {_WORDS}": "90.8",
-            f"bow {_WORDS} features.frame=false classifier.kernel=rbf": "",
-            f"bow {_WORDS} features.frame=false": "",
-            f"pyramid {_WORDS} features.frame=false": "",
+            f"bow {_WORDS} {_FRAME} classifier.kernel=rbf": "77.5",
+            f"bow {_WORDS} {_FRAME}": "81.7",
+            f"bow {_WORDS} {_FRAME} {_LEVELS} classifier.kernel=rbf": "82.5",
+            f"bow {_WORDS} {_FRAME} {_LEVELS}": "90.8",
+            f"bow {_WORDS}": "",
+            f"bow {_WORDS} {_LEVELS}": "",
+            f"pyramid {_WORDS} {_FRAME}": "",
+            f"pyramid {_WORDS}": "",
         },
         seeds=5,
+    ),
+    Table(
+        "scenes15",
+        {
+            f"bow {_LEVELS}": "81.4",
+            f"bow {_LEVELS} {_FRAME}": "",
+            f"bow {_LEVELS} features.step=4": "",
+            "pyramid": "84.1",
+            "pyramid-ditc": "85.4, at 5,000",
+            "pyramid-ditc reduction.size=1000": "84.4",
+        },
     ),
     Table("caltech10", {"keypoints": "75", "forest": "", "nearest": "", "pyramid-ditc": ""}),
     Table(

@@ -1,4 +1,4 @@
-"""Published accuracies of one split, beside the spread of several recipes on the same random ones."""
+"""Published accuracies of one split, beside several recipes' spread on the same random splits."""
 
 import argparse
 from pathlib import Path

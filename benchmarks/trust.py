@@ -104,7 +104,7 @@ def steel(data: Path, out: Path) -> Rows:
 
 
 def swapped(data: Path, out: Path) -> Rows:
-    """Only the training images count, and all that is named among them but was not swapped is false."""
+    """Only the training images count. One that is named but was not swapped counts as false."""
     from cleanlab.filter import find_label_issues
 
     corpus, counts = read_corpus(str((data / "flowers17").resolve())), np.zeros((2, 3))

@@ -9,7 +9,7 @@ from bowdist.classify.leave_one_out import predict_left_out
 
 _RIDGE = 0.3
 _INVERSE_TEMPERATURES, _PRIOR_POWERS, _NOISE = (0.1, 100), (0.01, 1.5), (1e-3, 0.2)
-_FIRM = 0.6  # the chance that a label is wrong, above which it is named
+_FIRM = 0.3  # the chance that a label is wrong, above which it is worth a look
 _FENCE = 3  # interquartile ranges above the upper quartile
 _LEAST_RATIO = 2  # of an outlier's distance to the median
 _NEIGHBOURS = 3

@@ -53,7 +53,9 @@ def test_each_feature_set_gives_the_block_that_it_would_alone(pictures):
 
     coarse = ["features={patch_sizes=[24, 32], step=4}", "weighting.size_power=2"]
     coarse += ["codebooks.feature.cues={hue=1}"]
-    assert np.array_equal(shape, encode(load_recipe("pyramid", [SIFT], words=6), pictures)[0])
+    assert np.array_equal(
+        shape, encode(load_recipe("pyramid", ["weighting.size_power=2"], words=6), pictures)[0]
+    )
     assert np.array_equal(color, encode(load_recipe("bow", coarse, words=4), pictures)[0])
     vectors = [it.vector for it in recipe.sets["tiny"].describe(pictures, {})]
     assert np.array_equal(tiny, np.vstack(vectors))
