@@ -1,7 +1,7 @@
 """Drawn pictures that differ in their details, and copies of them."""
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFilter
+from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from benchmarks.copies import CHANGES
 
@@ -22,6 +22,15 @@ def scene(number, size=(240, 200)):
 
 def copy_of(image, kind, seed=0):
     return CHANGES[kind](image.copy(), np.random.default_rng(seed))
+
+
+def augmented(image, seed):
+    """Turned a little, cropped and perhaps mirrored, as for training a network."""
+    random, (width, height) = np.random.default_rng(seed), image.size
+    image = image.rotate(random.uniform(-12, 12), Image.Resampling.BILINEAR)
+    left, top, right, bottom = random.uniform(0.03, 0.12, 4) * (width, height, width, height)
+    image = image.crop((left, top, width - right, height - bottom))
+    return ImageOps.mirror(image) if random.random() < 0.5 else image
 
 
 def on_ground(image, color="white", size=(640, 480)):

@@ -54,3 +54,9 @@ def test_equally_good_classifiers_seldom_raise_an_objection(random, classes, ima
 def test_a_class_too_small_to_move_the_mean_beyond_chance_may_be_given_up(right, expected):
     images = 100, 100, 3
     assert class_given_up(Tally(right, images), Tally((95, 90, 3), images)) == expected
+
+
+def test_a_few_groups_are_no_evidence_however_many_images_they_have():
+    labels, old, new = np.zeros(200, int), np.ones(200, bool), np.arange(200) >= 20
+    assert is_worse_on_same_images(new, old, labels, np.arange(200))
+    assert not is_worse_on_same_images(new, old, labels, np.arange(200) // 10)

@@ -41,6 +41,7 @@ def test_a_model_keeps_its_answers(path):
     model, expected = api.load(path), SAID["predict"][path]
     queries = [it["path"] for it in expected]
     assert model.predict(queries) == [it["label"] for it in expected]
+    assert {(it.unknown, it.familiarity) for it in model.classify(queries)} == {(None, None)}
     for scores, answer in zip(model.predict_proba(queries), expected, strict=True):
         assert [scores[model.classes.index(it["label"])] for it in answer["top"]] == pytest.approx(
             [it["score"] for it in answer["top"]], abs=WITHIN

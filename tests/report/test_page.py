@@ -13,6 +13,7 @@ from bowdist.corpus.columns import Categories
 from bowdist.corpus.images import ImageFile
 from bowdist.corpus.table import ImageTable
 from bowdist.report.confusion import MOST_CLASSES, Confusion
+from bowdist.report.findings import Audit
 from bowdist.report.gallery import Gallery
 from bowdist.report.page import Convergence, render_report
 from tests.runs import read_rows
@@ -55,6 +56,7 @@ def test_the_page_alone_shows_the_run_and_names_stay_text(browser, run, corpus, 
     (corpus / MARKUP / os.fsdecode(b"<b>\xff.jpg")).write_text("no")
     for path in sorted(corpus.glob("orange_grid/*"))[:5]:  # so that there are mistakes
         path.rename(corpus / "blue_grid" / f"<i>{path.name}")
+    shutil.copy(corpus / MARKUP / "000.jpg", corpus / "blue_stripes/<u>.jpg")
     metrics = run(test_share=0.5)
     rows = read_rows(tmp_path / "run/predictions.csv")
     page = shutil.move(tmp_path / "run/report.html", tmp_path / "alone.html")
@@ -73,6 +75,12 @@ def test_the_page_alone_shows_the_run_and_names_stay_text(browser, run, corpus, 
         (it for it in rows if it["label"] != it["predicted"]), key=lambda it: it["score"]
     )
     assert each(browser, "#mistakes img", "it.alt") == [it["label"] for it in wrong[::-1]] != []
+    assert each(browser, "#audit img", "it.alt")[:4].count(MARKUP) == 2
+    assert " to ".join(f"{it:.1%}" for it in metrics["intervals"]["accuracy"]) in each(
+        browser, "#accuracy td"
+    )
+    assert len(each(browser, "#scores circle")) == len(metrics["calibration"]["bins"])
+    assert MARKUP in each(browser, "#scores details td")
     assert len(each(browser, "#words img")) == 4 * 12
     assert each(browser, "#colors figcaption") == metrics["classes"]
     assert len(each(browser, "#colors img")) == 6
@@ -91,7 +99,16 @@ def test_the_matrix_is_legible_at_102_classes(browser, run, tmp_path):
     test = test.with_columns(
         {"predicted": predicted, "score": np.full(204, 0.5), "content": np.arange(204)}
     )
-    page = render_report("", metrics, test, test[:0], Gallery({}, [], {}), Convergence({}, {}))
+    audit = Audit(test, [], *np.full((2, 204), -1))
+    page = render_report(
+        "",
+        metrics | {"audit": audit.counts},
+        test,
+        test[:0],
+        audit,
+        Gallery({}, [], {}),
+        Convergence({}, {}),
+    )
     (tmp_path / "page.html").write_bytes(page)
     browser.get((tmp_path / "page.html").as_uri())
 
