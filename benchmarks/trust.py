@@ -81,14 +81,14 @@ def steel(data: Path, out: Path) -> Rows:
         for name in ("caltech10", "soccer", "scenes15")
         for it in read_corpus(str(data / name)).test[:300]
     ]
-    for recipe in "fisher", "cl-ditc":
+    for recipe in "cl-ditc", "fisher":
         model, metrics, images = _train(
             data / "steel", out, "steel", label_pattern="(.+)_", recipe=recipe
         )
         unknown = np.mean([it.unknown for it in model.classify(others)])
         shares = f"{unknown:.1%}; {metrics['unknown_share']:.1%}"
         yield f"steel, `{recipe}`: unknown among {len(others)} photographs; its test images", shares
-    yield from _grouping("steel", metrics)
+        yield from _grouping("steel", metrics) if recipe == "cl-ditc" else ()
     areas = []
     for label in metrics["classes"]:
         rows = images[images.label != label][["path", "label", "split"]].to_numpy()

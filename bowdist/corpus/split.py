@@ -110,7 +110,7 @@ def check_groups(images: ImageTable, test_share: float, remedy: str) -> None:
         uses = "two to validate on" + " and one to test on" * bool(is_split[label := short[0]])
         raise InputError(
             f"the groups allow no split: class {images.classes[label]!r} has "
-            f"{count_of(counts[label], 'group')}, but needs {uses}; {remedy}"
+            f"{count_of(int(counts[label]), 'group')}, but needs {uses}; {remedy}"
         )
 
 

@@ -99,10 +99,10 @@ def _without_leaks(tally: Tally, new: Model, old: Model) -> Tally:
 
     Where it did not know of them, it may have been right only for having seen a group's others.
     """
-    leaked = min(max(2 * (1 - _group_size(old) / _group_size(new)), 0), 0.999)
+    leaked = max(2 * (1 - _group_size(old) / _group_size(new)), 0)
     recalls = np.divide(tally.right, np.maximum(tally.images, 1))
     least = np.minimum(recalls, 1 / len(new.classes) + _ABOVE_CHANCE)
-    right = np.maximum((recalls - leaked) / (1 - leaked), least) * tally.images
+    right = np.maximum((recalls - leaked) / max(1 - leaked, 0.1), least) * tally.images
     return Tally(tuple(np.rint(right).astype(int).tolist()), tally.images)
 
 

@@ -20,6 +20,7 @@ from bowdist.simd.vectors import load, splat, total
 
 # From coarse to fine: a side, the scale of the detail, and the correlation needed to go on.
 _LEVELS = (16, 2.5, 0.7), (32, 2.0, 0.65), (SIDE, 1.5, 0.5)
+_STILL, _LEAST_STILL = 0.15, 0.4  # If the camera hardly moved, something before it may have.
 _MOST_STEPS, _LEAST_STEP = 6, 0.05  # pixels
 _LANES = 16
 _LEAST_SHARED = 0.3  # of the picture
@@ -79,7 +80,7 @@ def _goes_on_agreeing(first: Floats, second: Floats, correlation: float, affine:
         if level:
             one, other = _level(np.array([shrink(first, side), shrink(second, side)]), level)
             correlation, affine = _refine(one, other, affine)
-        if not correlation > least:
+        if not correlation > (_LEAST_STILL if abs(affine - np.eye(3)).max() < _STILL else least):
             return False
     laid, inside = _warp(first, affine)
     shared = np.asarray(cv2.erode(inside, np.ones((5, 5), np.uint8), borderValue=0), np.float32)
@@ -89,7 +90,10 @@ def _goes_on_agreeing(first: Floats, second: Floats, correlation: float, affine:
     is_moved = abs(affine - affine.round()).max() > _MOST_MOVED
     if shared.mean() < _LEAST_SHARED or amount < (_SPARSE if is_moved else _LEAST_DETAIL):
         return False
-    one, other = np.fft.rfft2(details)[:, _BAND]
+    # A sharp border would give both pictures the same waves.
+    one, other = np.fft.rfft2(np.array(details) * blur(np.pad(shared[2:-2, 2:-2], 2), 2) ** 4)[
+        :, _BAND
+    ]
     products = one * other.conj()
     agreement = (products.real / (abs(products) + 1e-6)).mean()
     return bool(agreement > min(0.25 + 0.11 / amount, _MOST_NEEDED))

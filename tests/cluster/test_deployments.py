@@ -13,6 +13,7 @@ from distributed import Client
 from tenacity import retry, retry_if_result, stop_after_attempt, wait_fixed
 
 from tests.cluster.keys import ACCESS_KEY, SECRET_KEY
+from tests.scenes import save, scene
 
 pytestmark = pytest.mark.slow
 
@@ -192,7 +193,7 @@ assert [attempts(it) for it in (PassingStorageError(), InputError())] == [2, 1]
     assert process.wait() == 0, process.log.read_text()
 
 
-def test_the_manuals_automation_hears_of_a_model_that_was_not_put_in_use(
+def test_the_manuals_automation_hears_of_drift_and_of_a_model_that_was_not_put_in_use(
     servers, api, run, corpus, tmp_path, scheduler, wait_until
 ):
     run(recipe="late-fusion")
@@ -209,11 +210,15 @@ def test_the_manuals_automation_hears_of_a_model_that_was_not_put_in_use(
             self.end_headers()
 
     job = {"source": str(corpus), "out": str(tmp_path / "run"), "scheduler": scheduler}
+    strange = save(tmp_path / "strange", {it: scene(it) for it in range(8)})
+    labelling = job | {"model": job["out"], "source": str(strange), "out": str(tmp_path / "labels")}
     night = f"""
-from bowdist.pipeline.job import TrainJob
+from bowdist.pipeline.job import LabelJob, TrainJob
+from bowdist_flows.labelling import label_flow
 from bowdist_flows.training import train_flow
 import time; time.sleep(2)  # The server loads the automation.
 assert train_flow(TrainJob(**{job}, recipe="bow", words=4))["model"]["objection"]
+assert label_flow(LabelJob(**{labelling}))["drift"]
 """
     with HTTPServer(("127.0.0.1", 0), Hook) as hook:
         threading.Thread(target=hook.serve_forever, daemon=True).start()
@@ -222,12 +227,13 @@ assert train_flow(TrainJob(**{job}, recipe="bow", words=4))["model"]["objection"
         )
         process = servers.start(sys.executable, "-c", own + night, **api.variables)
         assert process.wait() == 0, process.log.read_text()
-        wait_until(lambda: heard, 60)
+        wait_until(lambda: len(heard) == 2, 60)
         hook.shutdown()
     for automation in api.find("automations"):
         api.delete(f"automations/{automation['id']}")
-    assert "NotPromoted" in heard[0]
-    assert "mean class accuracy" in heard[0]
+    drifted, held_back = sorted(heard)
+    assert re.search(r"Drifted: . of 8 images .* are unlike", drifted)
+    assert re.search(r"NotPromoted: .*mean class accuracy", held_back)
 
 
 @pytest.mark.parametrize("comes_back", [True, False])

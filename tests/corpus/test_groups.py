@@ -46,7 +46,7 @@ def test_groups_come_from_a_column_or_a_pattern(listed, tmp_path):
     assert groups_in(listed("patient", cells), columns=("group=patient",)) == expected
     assert groups_in(listed("group", "abcde"), group_pattern=r"p\d") == expected
     assert groups_in(tmp_path, group_pattern=r"(p\d)_\d") == expected
-    assert groups_in(listed("group", cells[:4] + ["z"]), columns=("label=group",)) == [None] * 5
+    assert groups_in(listed("group", [*cells[:4], "z"]), columns=("label=group",)) == [None] * 5
 
 
 def test_a_parquet_file_of_images_has_groups_too(tmp_path):
@@ -66,7 +66,9 @@ def test_faults_are_named(listed, tmp_path):
             groups_in(listed("group", "abcde"), **hints)
     with (manifest := listed("group", "abcde")).open("a") as file:
         file.write("\nb/x.png,b,z")
-    with pytest.raises(InputError, match="line 7: 'b/x.png' is also on line 6, with another group"):
+    with pytest.raises(
+        InputError, match=r"line 7: 'b/x\.png' is also on line 6, with another group"
+    ):
         groups_in(manifest)
 
 
