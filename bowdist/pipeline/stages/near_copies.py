@@ -71,7 +71,8 @@ def _few_by_groups(pairs: Integers, groups: Integers) -> Integers:
     numbers = np.sort(groups[pairs]).astype(int) @ (len(groups), 1)
     order = np.argsort(numbers, kind="stable")
     places = np.arange(len(order)) - np.searchsorted(numbers[order], numbers[order])
-    return pairs.take(np.sort(order[places < _TRIES]), axis=0)
+    chosen: Integers = pairs[np.sort(order[places < _TRIES])]
+    return chosen
 
 
 def _cells_of(kind: int, parts: Sequence[Bytes], order: Integers) -> Cells:
