@@ -73,7 +73,7 @@ class TrainedModel:
         return Explanation.of(self._model, read_source(source, self._model.decoding), label)
 
     def _answer(self, sources: Sequence[Source]) -> list[Answer]:
-        return self._model.answer(encode_sources(self._model, sources))
+        return self._model.answer(read_source(it, self._model.decoding) for it in sources)
 
     def _score(self, sources: Sequence[Source]) -> Floats:
         return self._model.score(encode_sources(self._model, sources))

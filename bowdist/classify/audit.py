@@ -54,11 +54,14 @@ def out_of_fold_probabilities(
 
 
 def is_doubtful(probabilities: Floats, doubts: Floats, labels: Integers, groups: Integers) -> Array:
-    """Whether another class is clearly likelier. A class with no other groups cannot be judged."""
-    cells = np.unique(np.c_[labels, groups], axis=0)
-    has_others = np.bincount(cells[:, 0])[labels] > _NEIGHBOURS
-    is_contradicted: Array = (doubts > _FIRM) & (probabilities.argmax(axis=1) != labels)
-    return is_contradicted & has_others
+    """Whether another class is clearly likelier.
+
+    A class is not judged if it has few groups, or if most of its images look like another's.
+    """
+    agrees, cells = probabilities.argmax(axis=1) == labels, np.unique(np.c_[labels, groups], axis=0)
+    is_judged = (np.bincount(cells[:, 0]) > _NEIGHBOURS) & (np.bincount(labels, agrees - 0.5) > 0)
+    is_contradicted: Array = (doubts > _FIRM) & ~agrees & is_judged[labels]
+    return is_contradicted
 
 
 def is_outlier(distances: Floats) -> Array:

@@ -54,7 +54,7 @@ def held_out_distances(distances: Floats, groups: Integers) -> tuple[Floats, Flo
     return means / np.sqrt(means[nearest].mean(axis=1)), means
 
 
-@stored("familiarity", "blocks sketches scales held_out")
+@stored("familiarity", "blocks sketches scales held_out expects_blanks")
 @dataclass(frozen=True)
 class Familiarity:
     """A sample of the training images' sketches, and how far from it others like them lie.
@@ -63,12 +63,14 @@ class Familiarity:
         blocks: The numbers of the blocks that are sketched.
         scales: Each sketch's mean distance from its nearest in other groups.
         held_out: The rising distances of images from the sample without their own group.
+        expects_blanks: Whether blank pictures make up most of some class.
     """
 
     blocks: tuple[int, ...]
     sketches: Array
     scales: Floats
     held_out: Floats
+    expects_blanks: bool = False
 
     @classmethod
     def fit(cls, blocks: Sequence[int], sketches: Array, groups: Integers) -> Self:

@@ -42,10 +42,13 @@ def intervals(is_right: Array, labels: Integers, groups: Integers) -> list[list[
 
 def _interval(is_right: Array, groups: Integers, weights: Floats, resampled: Floats) -> list[float]:
     figure, by_group = float(np.clip(weights @ is_right, 0, 1)), np.bincount(groups, weights)
-    if (variance := float(resampled.var())) > 1e-12:
-        images = min(figure * (1 - figure) / variance, 1 / float(weights @ weights))
-    else:  # Nothing tells how alike a group's images are, so each counts as one.
-        images = 1 / float(by_group @ by_group)
+    # How alike a group's images are shows only in groups of the rarer outcome. One more such group
+    # is assumed, whose images are all alike.
+    telling = min(len(np.unique(groups[it])) for it in (is_right, ~is_right))
+    seen = float(resampled.var()) / (figure * (1 - figure)) if telling else 0
+    images = 1 / max(
+        (telling * seen + float(by_group @ by_group)) / (telling + 1), float(weights @ weights)
+    )
     deviations = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
     deviations *= 1 + (deviations**2 + 1) / (4 * max(1, len(by_group) - 1))  # Student's t, nearly
     pull = deviations**2 / images

@@ -42,7 +42,10 @@ def evaluate(
             err=True,
         )
     if metrics["training_images"]["measured"]:
-        say("the model was trained on all these images: new ones will score lower", err=True)
+        say(
+            "the model was trained on all these images, or their groups: new ones will score lower",
+            err=True,
+        )
     if as_json:
         print(json.dumps(metrics))
     else:

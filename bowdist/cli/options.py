@@ -48,7 +48,9 @@ GroupPattern = Annotated[
     str | None,
     Option(metavar="REGEX", help="Keep in one split the paths that share the part in brackets."),
 ]
-IgnoreGroups = Annotated[bool, Option("--ignore-groups", help="Ignore a list's column of groups.")]
+IgnoreGroups = Annotated[
+    bool, Option("--ignore-groups", help="Ignore the groups of a column or a pattern.")
+]
 Folds = Annotated[
     int | None, Option(metavar="K", min=2, help="Also cross-validate on all the images.")
 ]

@@ -30,23 +30,29 @@ def say_skipped(out: str) -> None:
 
 def say_accuracy(metrics: Mapping[str, Any]) -> None:
     if metrics["accuracy"] is None:
-        say("accuracy     not measured: there are no test images")
+        remedy = "" if metrics.get("cross_validation") else "; --folds gives a figure without any"
+        say(f"accuracy     not measured: there are no test images{remedy}")
     else:
         _say_figures("accuracy", metrics)
     if clean := metrics.get("without_near_copies"):
         leaked = metrics["images"]["test"] - clean["images"]
-        say(f"near copies  {leaked:,} test images have one, or their group, in training")
+        say(f"leak         {leaked:,} test images have a near copy or their group in training")
         if clean["images"]:
-            _say_figures("without them", clean)
+            _say_figures("without them", clean, f", on {count_of(clean['images'], 'image')}")
+        else:
+            say("without them none is left: train in a new folder, and let bowdist make the split")
     if folded := metrics.get("cross_validation"):
-        _say_figures(f"in {folded['folds']} folds", folded)
+        _say_figures(f"in {folded['folds']} folds", folded, f", on {folded['images']:,} images")
+    by_class = (metrics if metrics["images"]["test"] else folded or {}).get("by_class", {})
+    if untested := [label for label, it in by_class.items() if not it["images"]]:
+        say(f"untested     {len(untested):,} of the classes, such as {untested[0]!r}")
     counts = ", ".join(f"{count:,} {name}" for name, count in metrics["images"].items())
     say(f"images       {counts}; {len(metrics['classes']):,} classes")
 
 
-def _say_figures(heading: str, figures: Mapping[str, Any]) -> None:
+def _say_figures(heading: str, figures: Mapping[str, Any], note: str = "") -> None:
     accuracy, mean = figures["accuracy"], figures["mean_class_accuracy"]
-    say(f"{heading:<12} {accuracy:.1%} (mean class accuracy {mean:.1%})")
+    say(f"{heading:<12} {accuracy:.1%} (mean class accuracy {mean:.1%}){note}")
     if intervals := figures.get("intervals"):  # The first release's metrics have none.
         plain, by_class = (f"{low:.1%} to {high:.1%}" for low, high in intervals.values())
         say(f"  interval   {plain} ({by_class}), with 95% confidence")

@@ -39,20 +39,21 @@ def as_csv(results: Sequence[Result]) -> bytes:
 
 
 def as_lines(results: Sequence[Result]) -> list[str]:
-    has_leaks = any(it.without_near_copies is not None for it in results)
+    has_leaks = any(it.leaks for it in results)
     rows = [["recipe", "accuracy, %", "95% interval", "vector length", "seconds"]]
-    rows[0] += ["no near copies"] * has_leaks
+    rows[0] += ["without leaks"] * has_leaks
     for it in results:
         interval = " to ".join(f"{100 * end:.1f}" for end in it.interval)
-        clean = it.accuracy if it.without_near_copies is None else it.without_near_copies
+        clean = "none left" if (own := it.without_near_copies) is None else f"{100 * own:.1f}"
         rows.append([it.variant.label, percent(it), interval, f"{it.vector_length:,}"])
-        rows[-1] += [f"{it.own_seconds:.1f}", *[f"{100 * clean:.1f}"] * has_leaks]
+        rows[-1] += [f"{it.own_seconds:.1f}", *[clean] * has_leaks]
     width = max(len(row[0]) for row in rows)
     shared = sum(it.shared_seconds for it in results)
     return [
         *(label.ljust(width) + "".join(it.rjust(15) for it in cells) for label, *cells in rows),
         "",
         f"Mean class accuracy and its standard deviation; runs of each: {len(results[0].runs)}.",
+        *["Some test images leak: a near copy or their group is in training."] * has_leaks,
         f"Always answering one class gives {results[0].baseline:.1%}.",
         f"Seconds are for one run, besides {shared:.1f} s in all for the words that runs share.",
     ]

@@ -93,10 +93,14 @@ class Result:
 
     @property
     def without_near_copies(self) -> float | None:
-        """The accuracy without the test images that training gives away, if there are any."""
+        """The accuracy without the test images that training gives away, unless none is left."""
         cleaned = [it.get("without_near_copies") or it for it in self.figures]
         known = [own for it in cleaned if (own := it["mean_class_accuracy"]) is not None]
-        return fmean(known) if known and cleaned != self.figures else None
+        return fmean(known) if known else None
+
+    @property
+    def leaks(self) -> bool:
+        return any(it.get("without_near_copies") for it in self.figures)
 
     @property
     def accuracy(self) -> float:

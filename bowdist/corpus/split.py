@@ -108,6 +108,8 @@ def check_groups(images: ImageTable, test_share: float, remedy: str) -> None:
     short = np.flatnonzero(counts < np.minimum(needed, np.bincount(labels, minlength=classes)))
     if 2 * len(short) >= classes:
         uses = "two to validate on" + " and one to test on" * bool(is_split[label := short[0]])
+        if counts[label] == MIN_TRAINING_GROUPS:
+            remedy = f"--test-share 0 trains on both, or {remedy}"
         raise InputError(
             f"the groups allow no split: class {images.classes[label]!r} has "
             f"{count_of(int(counts[label]), 'group')}, but needs {uses}; {remedy}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bowdist.arrays import Floats, Integers
+from bowdist.arrays import Array, Floats, Integers
 from bowdist.blocks import Block
 from bowdist.classify.classifier import Classifier
 from bowdist.classify.familiarity import Familiarity
@@ -13,6 +13,7 @@ from bowdist.codebook import kmeans  # noqa: F401 (It registers a class that mod
 from bowdist.codebook.learned import Bags, Codebook, make_bags
 from bowdist.encoding.encoder import Encoder
 from bowdist.errors import InputError
+from bowdist.features.blank import is_blank
 from bowdist.features.extractor import Extractor
 from bowdist.features.feature_set import Decoding, Picture
 from bowdist.model.predictions import Answer
@@ -83,10 +84,22 @@ class Model(Describer):
     training_groups: int | None = None
     familiarity: Familiarity | None = None
 
-    def answer(self, blocks: Sequence[Block]) -> list[Answer]:
-        """Return what the model says of each of the encoder's vectors."""
-        scores = self.score(blocks)
-        familiarity = self.familiarity(blocks) if self.familiarity else np.full(len(scores), np.nan)
+    def answer(self, pictures: Iterable[Picture]) -> list[Answer]:
+        """Answer for pictures together, since each call passes over all the support vectors."""
+        are_blank: list[bool] = []
+
+        def noting(picture: Picture) -> Picture:
+            are_blank.append(is_blank(picture.rgb))
+            return picture
+
+        blocks = self.encode(map(noting, pictures))
+        return self.answer_vectors(blocks, np.array(are_blank)) if blocks else []
+
+    def answer_vectors(self, blocks: Sequence[Block], are_blank: Array) -> list[Answer]:
+        """A blank picture is never familiar by its words, which any faint surface has too."""
+        scores, familiarity = self.score(blocks), np.full(len(are_blank), np.nan)
+        if self.familiarity:
+            familiarity = self.familiarity(blocks) * (~are_blank | self.familiarity.expects_blanks)
         return list(map(Answer, scores, familiarity.tolist(), strict=True))
 
     def score(self, blocks: Sequence[Block]) -> Floats:

@@ -26,7 +26,7 @@ from bowdist.pipeline.job import LabelJob
 from bowdist.pipeline.resuming import MOST_FILES_HERE, cluster_for, count_images, inspector, work_in
 from bowdist.pipeline.shrinkage import count_by_folder, refuse_shrinkage
 from bowdist.pipeline.sizes import worker_bytes
-from bowdist.pipeline.stages.scores import answers_of, score_images, stored_answers
+from bowdist.pipeline.stages.scores import score_images, stored_answers
 from bowdist.printing import count_of
 from bowdist.runtime.cluster import Cluster
 from bowdist.runtime.mapping import Workspace, cut_by_bytes, map_step
@@ -67,7 +67,10 @@ def evaluate(
     Images that the model was trained on are left out with their groups, unless that is all.
     """
     _, model = saved
-    images = corpus.usable.test or corpus.usable
+    images, has_split = corpus.usable, bool(corpus.usable.test)
+    if has_split:  # The other images of the test's groups are read only to know their bytes.
+        groups = np.setdiff1d(images.test.column("group"), [0])
+        images = images[images.has("split", "test") | np.isin(images.column("group"), groups)]
     images = images.renamed("label", {normal(it): it for it in model.classes})
     images = ImageTable(images[images.reading_order()].columns, model.classes)
     if unknown := images.counts("label").keys() - set(model.classes):
@@ -77,12 +80,16 @@ def evaluate(
         skipped += files.skipped()
         predicted = np.array([it.scores.argmax() for it in answers], int)
         parts.append(
-            files.usable.select("label", "hash", "group").with_columns({"predicted": predicted})
+            files.usable.select("label", "split", "hash", "group").with_columns(
+                {"predicted": predicted}
+            )
         )
     if not (images := ImageTable(ImageTable.concat(parts).columns, model.classes)):
         raise InputError(f"no image is readable ({skipped[0].error()})")
     groups = joined_groups(images)
     is_seen = np.isin(groups, groups[np.isin(images.column("hash"), model.training_hashes)])
+    rows = images.has("split", "test") | (not has_split)
+    images, groups, is_seen = images[rows], groups[rows], is_seen[rows]
     is_measured = is_seen if is_seen.all() else ~is_seen
     seen = {"left_out": int((~is_measured).sum()), "measured": int(is_seen[is_measured].sum())}
     measured = images[is_measured]
@@ -151,10 +158,10 @@ def _score(
     """Yield each partition with its hashes and faults, and its usable images' answers."""
     (version, model), images, frames = saved, attach_masks(images, job.masks), 0
     cluster: Cluster = ThreadCluster(job.workers or THREADS, Reporter(quiet=True))
-    step = Step(partial(answers_of, model), (), model.decoding)
+    step = Step(model.answer, (), model.decoding)
     if job.scheduler or len(images) > _MOST_IMAGES_FOR_THREADS:
         cluster = cluster_for(job, None)
-        step = Step(answers_of, (), model.decoding, partial(read_version, version))
+        step = Step(Model.answer, (), model.decoding, partial(read_version, version))
     with cluster, using(version), cluster.reporter.stage("predict"):
         cluster.require(_needs(saved, images))
         tasks = cut_by_bytes(images, np.arange(len(images)))

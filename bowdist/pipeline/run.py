@@ -70,6 +70,10 @@ class Descriptors:
                 for k, own in names.items()
             }
 
+    def are_blank(self, images: ImageTable) -> Array:
+        are_blank: Array = ~self.store.gather(images, SIGNATURES).any(axis=1)
+        return are_blank
+
     def rows_of(self, patches: Mapping[str, Patches]) -> Rows:
         arrays = {features: own.arrays().items() for features, own in patches.items()}
         return {array_name(k, name): it for k, own in arrays.items() for name, it in own}

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from bowdist.arrays import Bytes, Floats
+from bowdist.features.blank import is_blank
 from bowdist.features.scaling import resize, to_gray
 from bowdist.simd.jit import kernel
 
@@ -24,7 +25,6 @@ _WAVES = 7
 _RINGS, _HARMONICS = 8, 8
 _SHADES, _TEXTURES, _CHROMAS = 13, 6, 7  # numbers of bins
 _LEAST_RANGE = 32  # gray levels; a fainter picture is not stretched all the way
-_BLANK_RANGE = 4
 
 
 def summarise(rgb: Bytes) -> tuple[Bytes, Bytes]:
@@ -38,11 +38,7 @@ def summarise(rgb: Bytes) -> tuple[Bytes, Bytes]:
     low, high = float(gray.min()), float(gray.max())
     thumbnail = np.rint((gray - low) * (255 / max(high - low, _LEAST_RANGE))).astype(np.uint8)
     signatures = np.zeros((len(SIGNATURES), SIGNATURE_WIDTH), np.uint8)
-    coarse = resize(colors, _SMALL // 2, _SMALL // 2)
-    if (
-        cv2.absdiff(coarse, np.broadcast_to(coarse[:1, :1], coarse.shape)).max() > _BLANK_RANGE
-        or high - low > _LEAST_RANGE
-    ):
+    if not is_blank(rgb):
         for signature, parts in zip(
             signatures, (_structure(gray), _palette(gray, colors)), strict=True
         ):

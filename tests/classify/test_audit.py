@@ -31,6 +31,12 @@ def test_classes_that_are_merely_hard_are_not_blamed(random, sizes, signal):
     assert named(random, labels, labels, signal).mean() <= 0.03
 
 
+def test_a_class_that_mostly_looks_like_another_is_not_blamed(random):
+    labels = np.repeat(range(3), [100, 100, 30])
+    truth = np.where(np.arange(230) >= 210, 0, labels)
+    assert not named(random, truth, labels, 5)[labels == 2].any()
+
+
 def test_a_class_with_sizes_of_its_own_is_found_and_no_other(random):
     labels, sizes = np.arange(300) % 5, random.integers(200, 500, (300, 2))
     assert shortcuts(np.log(sizes), labels, np.arange(300)) == {}

@@ -32,6 +32,12 @@ def test_intervals_hold_the_truth_when_images_come_in_groups(random, counts):
     assert covered[0].min() >= 0.9 * 200 > 0.75 * 200 >= covered[1].max()
 
 
+def test_one_mistake_does_not_narrow_the_interval_of_a_few_groups():
+    groups = np.arange(60) // 10
+    flawless, flawed = (intervals(np.arange(60) >= it, groups % 2, groups)[0] for it in (0, 1))
+    assert flawless[0] < 0.6 < flawed[0] < 0.7
+
+
 def test_the_baselines_always_answer_the_commonest_class():
     labels = np.repeat([0, 1, 3], [2, 7, 1])
     figures = accuracies(labels, np.ones(10, int), np.arange(10))

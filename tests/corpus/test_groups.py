@@ -92,7 +92,7 @@ def test_too_few_groups_are_refused(count, share, allowed):
         assert len(split.test.counts("label")) == (3 if share else 0)
     else:
         with pytest.raises(
-            InputError, match=f"allow no split: class '0' has {count} group.*; REMEDY"
+            InputError, match=f"allow no split: class '0' has {count} group.* REMEDY"
         ):
             check_groups(images, share, "REMEDY")
 

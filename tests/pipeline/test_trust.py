@@ -105,7 +105,7 @@ def test_a_given_split_that_leaks_is_kept_and_told(bowdist, run, shots, tmp_path
         [it["label"] == it["predicted"] for it in rows]
     )
     assert "/a/2_" in findings(tmp_path / "run")["across split"]["a/2_0.jpg"]
-    assert "near copies  22 test images" in (said := bowdist("status", tmp_path / "run").stdout)
+    assert "leak         22 test images" in (said := bowdist("status", tmp_path / "run").stdout)
     assert "without them" in said
 
 
@@ -152,6 +152,30 @@ def test_an_honest_model_is_not_held_back_for_one_whose_folds_leaked(
     honest = run(recipe="bow", test_share=share, seed=1)
     assert leaking["validation"]["accuracy"] > honest["validation"]["accuracy"] + 0.25
     assert honest["model"]["objection"] is None
+
+
+def test_evaluate_and_compare_tell_of_a_given_split_that_cuts_every_group(
+    bowdist, run, corpus, scheduler, tmp_path
+):
+    paths = sorted(corpus.glob("*/*.jpg"))
+    groups, splits = [at // 4 for at in range(72)], ["train", "train", "train", "test"] * 18
+    source = write_list(tmp_path / "l.csv", paths, group=groups, split=splits)
+    assert run(source=source, recipe="bow")["without_near_copies"]["images"] == 0
+    assert "none is left" in bowdist("status", tmp_path / "run").stdout
+    measured = json.loads(bowdist("evaluate", tmp_path / "run", source, "--json").stdout)
+    assert (measured["images"]["test"], measured["training_images"]["measured"]) == (18, 18)
+    options = "--recipe", "bow", "--words", 16, "--scheduler", scheduler
+    assert "none left" in bowdist("compare", source, "--out", tmp_path / "c", *options).stdout
+
+
+def test_a_blank_image_is_unknown_unless_a_class_is_blank(run, corpus, tmp_path):
+    blanks = {it: Image.new("RGB", (96, 96), (it, it, it)) for it in range(12)}
+    save(corpus / "blue_dots", {it: blanks[it] for it in range(5)})
+    run(recipe="bow", test_share=0)
+    assert api.load(tmp_path / "run").classify(blanks[11])[0].familiarity == 0
+    save(corpus / "empty", {it: blanks[it] for it in range(5, 11)})
+    run(recipe="bow", test_share=0, out="other")
+    assert not api.load(tmp_path / "other").classify(blanks[11])[0].unknown
 
 
 def test_the_estimators_take_groups(synthetic):

@@ -12,7 +12,7 @@ from bowdist.corpus.columns import find
 from bowdist.corpus.decode import FORMATS
 from bowdist.corpus.groups import rows_of
 from bowdist.corpus.table import ImageTable
-from bowdist.pipeline.run import HEADER, SIGNATURES, Run, Vectors, sketches_of
+from bowdist.pipeline.run import HEADER, Descriptors, Run, Vectors, sketches_of
 from bowdist.pipeline.samples import groups_of, images_key, sample_rows
 from bowdist.report.findings import Audit, Finding
 from bowdist.store.keys import key_of
@@ -38,7 +38,7 @@ def audit_images(run: Run, images: ImageTable, near_copies: Integers, vectors: V
         found = cluster.submit(_find_shortcuts, sample, store)
         tables, blocks = (numbered[it] for it in parts), run.recipe.sketched_blocks
         notes = [
-            *chain(*cluster.map(_examine, tables, store, vectors, blocks)),
+            *chain(*cluster.map(_examine, tables, run.descriptors, vectors, blocks)),
             *cluster.gather(found),
         ]
         run.cache.save("audits", key, notes)
@@ -69,9 +69,9 @@ def _parts(images: ImageTable) -> list[Integers]:
 
 
 def _examine(
-    images: ImageTable, store: Store, vectors: Vectors, blocks: Sequence[int]
+    images: ImageTable, descriptors: Descriptors, vectors: Vectors, blocks: Sequence[int]
 ) -> list[_Note]:
-    is_blank = ~store.gather(images, SIGNATURES).any(axis=1)
+    is_blank = descriptors.are_blank(images)
     notes: list[_Note] = [
         (it, "blank", "all of one color", 0) for it in images.column("row")[is_blank].tolist()
     ]

@@ -21,6 +21,7 @@ from bowdist.pipeline.samples import fold_masks, groups_of, images_key, sample_r
 from bowdist.pipeline.sizes import Sizes
 from bowdist.pipeline.solvers.gram import classifier_blocks
 from bowdist.pipeline.solvers.linear import fit_linear
+from bowdist.pipeline.stages.familiarity import start_familiarity
 from bowdist.pipeline.stages.histograms import gather_vectors, store_vectors
 from bowdist.reduction.pca import Pca
 from bowdist.storage.folder import Folder
@@ -43,7 +44,7 @@ def fit_model(
         return version, read_version(version)
     if learned[1:] == learned[:1]:  # One encoder may be both.
         encoders = encoders[:1]
-    familiarity = _start_familiarity(run, training, encoders, vectors)
+    familiarity = start_familiarity(run, training, vectors, *encoders[:2][-1])
     model = fit_classifier(run, training, encoders, vectors)
     model = replace(model, training_key=key, familiarity=run.cluster.gather(familiarity))
     write_version(models, version.name, model)

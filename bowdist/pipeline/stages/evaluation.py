@@ -13,7 +13,9 @@ def predict_test(
 ) -> ImageTable:
     """Return the test images, sorted by key, with `predicted`, `score` and `familiarity`."""
     test = ImageTable(test.by_key().columns, model.classes)
-    classes, scores, familiarity = likeliest(*score_images(run, test, version, model, vectors))
+    classes, scores, familiarity = likeliest(
+        *score_images(run, test, version, model, (run.descriptors, vectors))
+    )
     return test.with_columns(
         {
             "predicted": Categories(classes, model.classes),

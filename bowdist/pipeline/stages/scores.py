@@ -13,7 +13,7 @@ from bowdist.features.feature_set import Picture
 from bowdist.model.files import read_version
 from bowdist.model.model import Model
 from bowdist.model.predictions import SCORE_DIGITS, Answer
-from bowdist.pipeline.run import Vectors
+from bowdist.pipeline.run import Descriptors, Vectors
 from bowdist.runtime.mapping import Workspace, map_partitions
 from bowdist.runtime.step import Step
 from bowdist.storage.folder import Folder
@@ -37,15 +37,15 @@ def score_images(
     images: ImageTable,
     version: Folder,
     model: Model,
-    vectors: Vectors | None = None,
+    stored: tuple[Descriptors, Vectors] | None = None,
 ) -> tuple[ImageTable, Store]:
     store = space.cache.store("scores", [decoder_key(), model], {_SCORES: 2})
     load = partial(read_version, version)
-    if vectors is None:
+    if stored is None:
         step = Step(partial(_score_pictures, store), [store], model.decoding, load)
         return map_partitions(space, step, images), store
-    step = Step(partial(_score_vectors, store, vectors), [store], load=load)
-    images = map_partitions(space, step, images, following=vectors.store, size=_VECTORS_PER_TASK)
+    step = Step(partial(_score_vectors, store, *stored), [store], load=load)
+    images = map_partitions(space, step, images, following=stored[1].store, size=_VECTORS_PER_TASK)
     return images, store
 
 
@@ -69,13 +69,15 @@ def answers_of(model: Model, pictures: Iterator[Picture]) -> list[Answer]:
 def _score_pictures(
     store: Store, model: Model, pictures: Iterator[Picture]
 ) -> list[dict[Store, Rows]]:
-    return _as_rows(store, answers_of(model, pictures))
+    return _as_rows(store, model.answer(pictures))
 
 
 def _score_vectors(
-    store: Store, vectors: Vectors, model: Model, images: ImageTable
+    store: Store, descriptors: Descriptors, vectors: Vectors, model: Model, images: ImageTable
 ) -> list[dict[Store, Rows]]:
-    return _as_rows(store, model.answer(vectors.blocks(images)))
+    return _as_rows(
+        store, model.answer_vectors(vectors.blocks(images), descriptors.are_blank(images))
+    )
 
 
 def _as_rows(store: Store, answers: Sequence[Answer]) -> list[dict[Store, Rows]]:
