@@ -3,21 +3,19 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from bowdist.arrays import Array, Integers
 from bowdist.blocks import gathered
 from bowdist.classify.classifier import Blocks, Classifier
-from bowdist.classify.familiarity import SAMPLE, Familiarity, sketch
 from bowdist.corpus.table import ImageTable
 from bowdist.encoding.encoder import Encoder
 from bowdist.errors import InputError
 from bowdist.model.files import read_version, write_version
 from bowdist.model.model import Model, Transform
-from bowdist.pipeline.run import Run, Vectors, Words, sketches_of
-from bowdist.pipeline.samples import fold_masks, groups_of, images_key, sample_rows, validation_rows
+from bowdist.pipeline.run import Run, Vectors, Words
+from bowdist.pipeline.samples import fold_masks, groups_of, images_key, validation_rows
 from bowdist.pipeline.sizes import Sizes
 from bowdist.pipeline.solvers.gram import classifier_blocks
 from bowdist.pipeline.solvers.linear import fit_linear
@@ -68,34 +66,6 @@ def fit_classifier(run: Run, training: ImageTable, encoders: Encoders, vectors: 
     classes, hashes = training.classes, training.column("hash")
     model = Model(*describer, run.recipe, classes, transforms, classifier, length, hashes)
     return replace(model, training_groups=len(np.unique(training.column("group"))))
-
-
-def _start_familiarity(run: Run, training: ImageTable, encoders: Encoders, vectors: Vectors) -> Any:
-    """Blocks that were learned from labels draw the training images closer together than new ones.
-
-    If there are no others, the distances to expect are those of a fold, by its own encoder.
-    """
-    sample, blocks, by_fold = (
-        training[sample_rows(training, SAMPLE)],
-        run.recipe.sketched_blocks,
-        None,
-    )
-    if run.recipe.blocks(classes=2)[blocks[0]].uses_labels:
-        by_fold = sketch(gather_vectors(run, sample, *encoders[:2][-1]))
-    return run.cluster.submit(_fit_familiarity, sample, vectors, blocks, by_fold)
-
-
-def _fit_familiarity(
-    sample: ImageTable, vectors: Vectors, blocks: Sequence[int], by_fold: Array | None
-) -> Familiarity:
-    groups, held_out = groups_of(sample), sample.column("fold") == 0
-    familiarity = Familiarity.fit(blocks, sketches_of(sample, vectors, blocks), groups)
-    if by_fold is None or not held_out.any():
-        return familiarity
-    distances = Familiarity.fit(blocks, by_fold[~held_out], groups[~held_out]).distances(
-        by_fold[held_out]
-    )
-    return replace(familiarity, held_out=np.sort(distances))
 
 
 def _fit_exactly(

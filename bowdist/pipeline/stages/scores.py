@@ -61,11 +61,6 @@ def stored_answers(images: ImageTable, store: Store) -> Iterator[Answer]:
     return map(_as_answer, store.gather(images, _SCORES))
 
 
-def answers_of(model: Model, pictures: Iterator[Picture]) -> list[Answer]:
-    """Score pictures together, since each call passes over all the support vectors."""
-    return model.answer(blocks) if (blocks := model.encode(pictures)) else []
-
-
 def _score_pictures(
     store: Store, model: Model, pictures: Iterator[Picture]
 ) -> list[dict[Store, Rows]]:
