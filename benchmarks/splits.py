@@ -38,7 +38,7 @@ CASES = {
             "fisher",
         ),
     ),
-    "flowers17": Case(60, 94.8, ("cl-ditc", _PLAIN, "cl-ditc-mining")),
+    "flowers17": Case(60, 94.8, ("cl-ditc", "cl-ditc-mining")),
 }
 
 
