@@ -17,6 +17,8 @@ from bowdist.pipeline.stages.encoders import fit_encoders
 from bowdist.pipeline.stages.histograms import gather_vectors, store_vectors
 from bowdist.store.keys import key_of
 
+_LEAST_GAIN = 0.03  # of the loss, over the most even weights; other folds move it as much
+
 
 def choose_weights(
     run: Run, training: ImageTable, words: Sequence[Words]
@@ -25,8 +27,9 @@ def choose_weights(
     candidates, trial = run.recipe.patch_weights, replace(run, recipe=run.recipe.weighting_trial)
     if run.kept:
         return run.kept.encoder.weights
-    if len(candidates) == 1 or not training.classes:  # Then take the most even.
-        return min(candidates, key=lambda own: [(it.centre, -it.background) for it in own.values()])
+    even = min(candidates, key=lambda own: [(it.centre, -it.background) for it in own.values()])
+    if len(candidates) == 1 or not training.classes:
+        return even
     words = words if trial.recipe.encoder_uses_labels else words[:1]
     read = [[it.codebooks[name] for name in trial.recipe.used_codebooks] for it in words]
     settings = trial.recipe.encoding, trial.recipe.classifier, candidates
@@ -36,7 +39,8 @@ def choose_weights(
         sample = training[validation_rows(training)]
         losses = [_loss(trial, sample, words, it) for it in candidates]
         run.cache.save("weights", key, losses)
-    return candidates[int(np.argmin(losses))]
+    is_clear = min(losses) < (1 - _LEAST_GAIN) * losses[candidates.index(even)]
+    return candidates[int(np.argmin(losses))] if is_clear else even
 
 
 def _loss(
