@@ -31,8 +31,8 @@ def test_recipes_share_their_work_and_are_tabled_and_plotted(bowdist, synthetic,
     assert Image.open(tmp_path / "out/comparison.png").width > 500
 
     shards = tmp_path.glob("out/cache/descriptors/*/*/record.json")
-    assert sum(len(json.loads(it.read_text())["contents"]) for it in shards) == 72
-    assert len(list(tmp_path.glob("out/cache/codebooks/*"))) == 2 * 2, "two cues by two seeds"
+    assert sum(len(json.loads(it.read_text())["contents"]) for it in shards) == 2 * 72, "two grids"
+    assert len(list(tmp_path.glob("out/cache/codebooks/*"))) == 3 * 2, "three cues by two seeds"
 
     again = bowdist(*arguments, "--sweep", "classifier.kernel=rbf,intersection")
     assert "Dask" not in again.stderr

@@ -97,7 +97,11 @@ def test_the_matrix_is_legible_at_102_classes(browser, run, tmp_path):
     test = ImageTable.of(ImageFile("", "", "", label=it) for it in classes * 2).by_key()
     predicted = Categories(test.labels * np.repeat([1, 7], 102) % 102, classes)
     test = test.with_columns(
-        {"predicted": predicted, "score": np.full(204, 0.5), "content": np.arange(204)}
+        {
+            "predicted": predicted,
+            "score": np.full(204, 0.5),
+            **dict.fromkeys(("content", "hash"), np.arange(204)),
+        }
     )
     audit = Audit(test, [], *np.full((2, 204), -1))
     page = render_report(

@@ -71,7 +71,7 @@ def test_copies_are_grouped_and_nothing_else(bowdist, scheduler, tmp_path, find,
 
     monkeypatch.setattr(inverted_file, "_SEGMENT_IMAGES", 7)
     monkeypatch.setattr(copies, "_IMAGES_PER_TALLY", 6)
-    monkeypatch.setattr(copies, "_PAIRS_PER_TASK", 5)
+    monkeypatch.setattr("bowdist.pipeline.solvers.pairs._MOST_PAIRS", 5)
     assert find()["read"] == 0
     assert read_rows(tmp_path / "out/duplicates.csv") == rows
 
