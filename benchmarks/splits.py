@@ -9,6 +9,7 @@ import numpy as np
 
 from benchmarks.measuring import print_table
 from benchmarks.trust import write_manifest
+from bowdist.arrays import places_among_equals
 from bowdist.corpus.source import read_corpus
 from bowdist.pipeline.job import TrainJob
 from bowdist.pipeline.resuming import cluster_for
@@ -50,7 +51,7 @@ def measure(case: Case, source: Path, out: Path, splits: int) -> dict[str, list[
     with cluster_for(TrainJob(source="", out=""), None) as cluster:
         for seed in range(splits):
             order = np.lexsort((np.random.default_rng(seed).random(len(corpus)), corpus.labels))
-            places = np.arange(len(order)) - np.searchsorted(labels := corpus.labels[order], labels)
+            places = places_among_equals(corpus.labels[order])
             pairs = zip(corpus[order], places < case.training, strict=True)
             rows = ((it.path, it.label, "train" if trains else "test") for it, trains in pairs)
             manifest = write_manifest(out / f"{seed}.csv", rows)

@@ -17,3 +17,9 @@ def read_only(array: Array) -> Array:
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
+
+
+def places_among_equals(ranked: Array) -> Integers:
+    """Number each run of equal values in a sorted array from 0."""
+    places: Integers = np.arange(len(ranked)) - np.searchsorted(ranked, ranked)
+    return places

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from bowdist.arrays import Array, Floats, Integers
+from bowdist.arrays import Array, Floats, Integers, places_among_equals
 from bowdist.classify.calibration import Calibration, calibrate
 from bowdist.classify.metrics import Tally
 from bowdist.classify.rules import RULES, Rule
@@ -81,7 +81,7 @@ def deal_folds(
 def evenly_by_class(labels: Integers, random_ranks: Integers, count: int) -> Integers:
     """Choose `count` rows, taking each class's lowest random rank in turn."""
     by_class = np.lexsort((random_ranks, labels))
-    places = np.arange(len(labels)) - np.searchsorted(labels[by_class], labels[by_class])
+    places = places_among_equals(labels[by_class])
     return np.sort(by_class[np.argsort(places, kind="stable")[:count]])
 
 

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from bowdist.arrays import Bytes, Floats, Integers
+from bowdist.arrays import Bytes, Floats, Integers, places_among_equals
 from bowdist.features.lattice import CELL, PATCH
 from bowdist.features.scale_space import ScaleSpace, sample, summit
 from bowdist.features.scaling import resize
@@ -80,7 +80,7 @@ def _crowded(places: Floats, worth: Floats, most: int) -> Integers:
     """Find the points that are past their part's even share of `most`. Places are from 0 to 1."""
     parts = (places * _PARTS).astype(np.uint8) @ np.array([1, _PARTS], np.uint8)
     order = np.lexsort((-worth, parts))
-    ranks = np.arange(len(parts)) - np.searchsorted(parts[order], parts[order])
+    ranks = places_among_equals(parts[order])
     return order[ranks >= most / _PARTS**2]
 
 

@@ -6,7 +6,7 @@ a corpus's history has cut it into shards.
 
 import numpy as np
 
-from bowdist.arrays import Array, Integers
+from bowdist.arrays import Array, Integers, places_among_equals
 from bowdist.classify.validation import FOLDS, evenly_by_class, hold_out
 from bowdist.corpus.columns import find
 from bowdist.corpus.table import ImageTable
@@ -22,7 +22,7 @@ def with_folds(images: ImageTable, seed: int) -> ImageTable:
     order = np.lexsort((images.labels, ~is_training, images.column("content")))
     images, is_training = images[order], is_training[order]
     contents = images.column("content")
-    copy_number = np.arange(len(contents)) - np.searchsorted(contents, contents)
+    copy_number = places_among_equals(contents)
     salt = np.uint64(int(key_of(seed)[:16], 16))
     ranks = _mix(_mix(contents + salt) + copy_number.astype(np.uint64))
     rows, folds = np.flatnonzero(is_training), np.full(len(images), -1, np.int8)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bowdist.arrays import Integers
+from bowdist.arrays import Integers, places_among_equals
 from bowdist.corpus.columns import find
 from bowdist.search.hamming import BITS
 from bowdist.search.segments import Segment
@@ -76,5 +76,5 @@ class Tally(NamedTuple):
         table = np.column_stack([pairs >> 32, (pairs & 2**32 - 1) >> 1, pairs & 1])
         images = table[:, :2].ravel()
         order = np.lexsort((-weights.repeat(2), images))
-        ranks = np.arange(len(order)) - np.searchsorted(images[order], images[order])
+        ranks = places_among_equals(images[order])
         return table[np.unique(order[ranks < _MOST_PARTNERS] // 2)]

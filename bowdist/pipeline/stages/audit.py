@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from bowdist.arrays import Array, Integers
+from bowdist.arrays import Array, Integers, places_among_equals
 from bowdist.classify.audit import is_doubtful, is_outlier, out_of_fold_probabilities, shortcuts
 from bowdist.classify.familiarity import distances_among, held_out_distances
 from bowdist.corpus.columns import find
@@ -59,7 +59,7 @@ def _parts(images: ImageTable) -> list[Integers]:
     )
     order = order[np.argsort(images.labels[order], kind="stable")]
     labels = images.labels[order]
-    places = np.arange(len(order)) - np.searchsorted(labels, labels)
+    places = places_among_equals(labels)
     # Each class starts a little further on, so that small ones do not all fall to the first parts.
     numbers = ((places + labels * 0.618 % 1) * count / np.bincount(labels)[labels]).astype(int)
     stops = np.bincount(numbers).cumsum()[:-1]

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from bowdist.arrays import Bytes, Integers
+from bowdist.arrays import Bytes, Integers, places_among_equals
 from bowdist.corpus.groups import NO_LINKS, components
 from bowdist.corpus.table import ImageTable
 from bowdist.pipeline.run import SIGNATURES, THUMBNAIL, Run, deal
@@ -70,7 +70,7 @@ def _search(run: Run, images: ImageTable) -> Integers:
 def _few_by_groups(pairs: Integers, groups: Integers) -> Integers:
     numbers = np.sort(groups[pairs]).astype(int) @ (len(groups), 1)
     order = np.argsort(numbers, kind="stable")
-    places = np.arange(len(order)) - np.searchsorted(numbers[order], numbers[order])
+    places = places_among_equals(numbers[order])
     chosen: Integers = pairs[np.sort(order[places < _TRIES])]
     return chosen
 
