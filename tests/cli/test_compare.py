@@ -12,10 +12,11 @@ from bowdist.recipes.loading import built_in_recipes, load_recipe
 
 @pytest.mark.slow
 def test_recipes_share_their_work_and_are_tabled_and_plotted(bowdist, synthetic, tmp_path):
-    mine = tmp_path / "$my$ recipe.toml"
-    mine.write_text('extends = "pyramid"\ncodebooks.feature.cues = { hue = 1 }')
+    pyramid, mine = tmp_path / "pyramid.toml", tmp_path / "$my$ recipe.toml"
+    pyramid.write_text('extends = "bow"\nencoding.kind = "pyramid"\n')
+    mine.write_text(pyramid.read_text() + "codebooks.feature.cues = { hue = 1 }")
     arguments = "compare", synthetic, "--out", tmp_path / "out", "--words", 24, "--seeds", 2
-    arguments += "--recipe", "bow", "--recipe", "pyramid", "--recipe", mine
+    arguments += "--recipe", "bow", "--recipe", pyramid, "--recipe", mine
     process = bowdist(*arguments, "--sweep", "classifier.kernel=rbf,intersection")
     assert process.returncode == 0, process.stderr
 
@@ -31,8 +32,8 @@ def test_recipes_share_their_work_and_are_tabled_and_plotted(bowdist, synthetic,
     assert Image.open(tmp_path / "out/comparison.png").width > 500
 
     shards = tmp_path.glob("out/cache/descriptors/*/*/record.json")
-    assert sum(len(json.loads(it.read_text())["contents"]) for it in shards) == 2 * 72, "two grids"
-    assert len(list(tmp_path.glob("out/cache/codebooks/*"))) == 3 * 2, "three cues by two seeds"
+    assert sum(len(json.loads(it.read_text())["contents"]) for it in shards) == 72
+    assert len(list(tmp_path.glob("out/cache/codebooks/*"))) == 2 * 2, "two cues by two seeds"
 
     again = bowdist(*arguments, "--sweep", "classifier.kernel=rbf,intersection")
     assert "Dask" not in again.stderr

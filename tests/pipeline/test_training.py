@@ -202,3 +202,14 @@ def test_test_images_that_copy_a_training_image_are_counted(run, corpus, tmp_pat
     rows = ["path,label,split", *rows, f"{copy},{paths[0].parent.name},test"]
     (tmp_path / "list.csv").write_text("\n".join(rows))
     assert run(recipe="bow", source=str(tmp_path / "list.csv"))["test_copies"] == 1
+
+
+@pytest.mark.parametrize(("loss", "background"), [(0.98, 1), (0.96, 0.05)])
+def test_the_background_counts_fully_unless_less_is_clearly_better(
+    run, monkeypatch, loss, background
+):
+    def judge(trial, sample, words, weights):
+        return 1.0 if weights["main"].background == 1 else loss
+
+    monkeypatch.setattr("bowdist.pipeline.stages.weighting._loss", judge)
+    assert run(recipe="late-fusion")["chosen"]["background"] == background
