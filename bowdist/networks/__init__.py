@@ -1,0 +1,1 @@
+"""Pretrained networks as ONNX graphs, which the driver builds and a model then holds."""
