@@ -21,7 +21,7 @@ from bowdist.codebook.spec import CodebookSpec
 from bowdist.encoding.pooling import WIDEST_BUILT, Pooling, Votes, uncompressed
 from bowdist.encoding.residuals import ResidualPooling
 from bowdist.registry import Registry, stored
-from bowdist.settings import OneOrMore, Part, Positive, ZeroOrMore
+from bowdist.settings import Part, Positive, ZeroOrMore
 
 
 class BlockShape(NamedTuple):
@@ -66,7 +66,7 @@ class Encoding(Part):
     uses_labels: ClassVar[bool] = False
 
     kind: str
-    codebooks: OneOrMore[str] = ("feature",)
+    codebooks: ZeroOrMore[str] = ("feature",)
     plain: ZeroOrMore[str] = ()
     vectors: ZeroOrMore[str] = ()
     power: Annotated[Positive, Field(le=1)] = 0.5

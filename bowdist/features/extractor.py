@@ -1,6 +1,6 @@
 """From pictures to their patches, in each of a recipe's feature sets."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import batched
@@ -10,12 +10,14 @@ from bowdist.features.cue import Cue
 from bowdist.features.cues import CUES
 from bowdist.features.cues.color_names import color_name_table
 from bowdist.features.feature_set import MAIN, Decoding, FeatureSet, Picture
+from bowdist.features.inference import OnnxGraph
 from bowdist.features.patches import Patches
 from bowdist.features.sets.local import Features
+from bowdist.features.sets.network import Network
 from bowdist.registry import stored
 
 
-@stored("extractor", "sets cues color_names")
+@stored("extractor", "sets cues color_names graphs")
 @dataclass(frozen=True)
 class Extractor:
     """Feature sets, and the cues to compute in each.
@@ -24,11 +26,13 @@ class Extractor:
         sets: By name. That named MAIN says how images are decoded, and where their masks are.
         cues: For each set that is to be computed, the names of its cues.
         color_names: The user's table for the cue `color-names`.
+        graphs: For each set that is a network, that network.
     """
 
     sets: Mapping[str, FeatureSet]
     cues: Mapping[str, tuple[str, ...]]
     color_names: Bytes | None = None
+    graphs: Mapping[str, OnnxGraph] | None = None
 
     @property
     def main(self) -> Features:
@@ -44,7 +48,7 @@ class Extractor:
         """Yield each picture's patches by feature set. They must be within `longest_side`."""
         size = max(self.sets[name].batch_size for name in self.cues)
         for batch in batched(pictures, size, strict=False):
-            by_set = [self.sets[name].describe(batch, it) for name, it in self._cues.items()]
+            by_set = [self._describe(name, batch) for name in self.cues]
             for own in zip(*by_set, strict=True):
                 yield dict(zip(self.cues, own, strict=True))
 
@@ -54,10 +58,18 @@ class Extractor:
         if isinstance(own, Features):  # Where its files are makes no difference.
             located = {"segment": own.finds_foreground, "masks": None, "color_names": None}
             own = own.model_copy(update=located)
+        if isinstance(own, Network) and self.graphs:
+            own = own.model_copy(update={"model": "", "weights": None})
+            return [own, self.decoding, self.color_names, self.graphs[name]]
         return [own, self.decoding, self.color_names]
 
     def dependencies(self) -> object:
         return {cue: CUES[cue].version for own in self.cues.values() for cue in own}
+
+    def _describe(self, name: str, pictures: Sequence[Picture]) -> list[Patches]:
+        if isinstance(own := self.sets[name], Network) and self.graphs:
+            return own.describe(pictures, self._cues[name], self.graphs[name])
+        return own.describe(pictures, self._cues[name])
 
     @cached_property
     def _cues(self) -> dict[str, dict[str, Cue]]:

@@ -4,9 +4,10 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
+import numpy as np
 from pydantic import BeforeValidator, SerializeAsAny
 
-from bowdist.arrays import Bytes
+from bowdist.arrays import Bytes, Floats
 from bowdist.features.cue import Cue
 from bowdist.features.patches import Patches
 from bowdist.registry import Registry, stored
@@ -57,6 +58,10 @@ class FeatureSet(Part):
     def count_patches(self, width: int, height: int) -> int:
         """Estimate the number of patches of an image."""
         return 0
+
+    def patch_shares(self, width: int, height: int) -> Floats:
+        """Return the (scales, 2) sides of the patches as shares of the image's, for the report."""
+        return np.full((len(self.scales), 2), 0.2)
 
     @property
     def scales(self) -> tuple[float, ...]:

@@ -24,13 +24,19 @@ def build(weights: Weights, side: int, bits: int) -> bytes:
         matrix, bias = pair(name)
         return graph.linear(rows, matrix.T * gains, bias * gains, bits)
 
-    rows = graph("Conv", graph.input, *pair("embeddings.patch_embeddings.projection"), strides=[_PATCH] * 2)
+    rows = graph(
+        "Conv", graph.input, *pair("embeddings.patch_embeddings.projection"), strides=[_PATCH] * 2
+    )
     rows = graph("Transpose", graph("Reshape", rows, np.array([1, _WIDTH, -1])), perm=[0, 2, 1])
     rows = graph("Concat", weights["embeddings.cls_token"], rows, axis=1)
-    rows = graph("Add", rows, _positions(weights["embeddings.position_embeddings"][0], side // _PATCH))
+    rows = graph(
+        "Add", rows, _positions(weights["embeddings.position_embeddings"][0], side // _PATCH)
+    )
     for layer in (f"encoder.layer.{it}" for it in range(_LAYERS)):
         own = normalise(rows, f"{layer}.norm1")
-        roles = (linear(own, f"{layer}.attention.attention.{it}") for it in ("query", "key", "value"))
+        roles = (
+            linear(own, f"{layer}.attention.attention.{it}") for it in ("query", "key", "value")
+        )
         own = graph("MultiHeadAttention", *roles, num_heads=_HEADS)
         gains = weights[f"{layer}.layer_scale1.lambda1"], weights[f"{layer}.layer_scale2.lambda1"]
         rows = graph("Add", rows, linear(own, f"{layer}.attention.output.dense", gains[0]))

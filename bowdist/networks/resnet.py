@@ -19,13 +19,18 @@ def build(weights: Weights, side: int, bits: int) -> bytes:
         gain, bias, mean, variance = (weights[f"resnet.{name}.normalization.{it}"] for it in keys)
         gain = gain / np.sqrt(variance + _EPSILON)
         sizes = {"strides": [stride] * 2, "pads": [kernel.shape[2] // 2] * 4}
-        return graph("Conv", values, kernel * gain[:, None, None, None], bias - mean * gain, **sizes)
+        return graph(
+            "Conv", values, kernel * gain[:, None, None, None], bias - mean * gain, **sizes
+        )
 
     values = graph("Relu", convolve(graph.input, "embedder.embedder", 2))
     values = graph("MaxPool", values, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
     for stage, depth in enumerate(_DEPTHS):
         for number in range(depth):
-            name, stride = f"encoder.stages.{stage}.layers.{number}", 2 if stage and not number else 1
+            name, stride = (
+                f"encoder.stages.{stage}.layers.{number}",
+                2 if stage and not number else 1,
+            )
             own = graph("Relu", convolve(values, f"{name}.layer.0"))
             own = graph("Relu", convolve(own, f"{name}.layer.1", stride))
             shortcut = values if number else convolve(values, f"{name}.shortcut", stride)

@@ -11,8 +11,10 @@ from bowdist.encoding.encoder import sources_of
 from bowdist.encoding.kinds import AnyEncoding
 from bowdist.encoding.kinds.plain import Plain
 from bowdist.encoding.weighting import PatchWeights, Weighting
+from bowdist.features.cues.tokens import TOKENS
 from bowdist.features.feature_set import MAIN, AnyFeatureSet, FeatureSet
 from bowdist.features.sets.local import Features
+from bowdist.features.sets.network import Network
 from bowdist.reduction.ditc import Ditc
 from bowdist.reduction.kinds import AnyReduction, NoReduction
 from bowdist.reduction.mining import Mining
@@ -29,7 +31,7 @@ class Recipe(Settings):
 
     features: Features = Features()
     feature_sets: dict[str, AnyFeatureSet] = {}  # noqa: RUF012 (pydantic copies it)
-    codebooks: dict[str, AnyCodebookSpec]
+    codebooks: dict[str, AnyCodebookSpec] = {}  # noqa: RUF012
     weighting: Weighting = Weighting()
     encoding: AnyEncoding = Plain()
     reduction: AnyReduction = NoReduction()
@@ -40,6 +42,14 @@ class Recipe(Settings):
     def _check_names(self) -> Self:
         if missing := self.encoding.needed_codebooks - self.codebooks.keys():
             raise ValueError(f"the encoding needs a table [codebooks.{min(missing)}]")
+        if not self.encoding.codebooks and (
+            not self.encoding.vectors
+            or self.encoding.kind != "plain"
+            or self.reduction.kind != "none"
+        ):
+            raise ValueError(
+                "encoding.codebooks may be empty only for plain vectors, with no reduction"
+            )
         if unused := set(self.weighting.judged_by) - self.encoding.needed_codebooks:
             raise ValueError(f"weighting.judged_by names {min(unused)!r}, which is not encoded")
         for name, it in self.feature_sets.items():
@@ -59,7 +69,11 @@ class Recipe(Settings):
             features = self.sets[spec.features]
             if not features.scales or features.dtype != "uint8":
                 raise ValueError(f"the codebook {name!r} needs a feature set with patches of bytes")
-            if spec.align and features.has_frames:
+            if TOKENS in spec.cues and not isinstance(features, Network):
+                raise ValueError(
+                    f"the tokens of the codebook {name!r} need a network as its features"
+                )
+            if spec.align and (features.has_frames or TOKENS in spec.cues):
                 raise ValueError("only the patches of the grid can be aligned")
         for name in self.encoding.vectors:
             if not self.sets[name].vector_width:

@@ -11,7 +11,6 @@ from bowdist.features.cues import CUES
 from bowdist.features.feature_set import Picture
 from bowdist.features.patches import SCALE, Patches, X, Y
 from bowdist.features.scaling import resize, to_gray
-from bowdist.features.sets.local import Features
 from bowdist.model.model import Model
 from bowdist.registry import stored
 from bowdist.report.color_levels import ClassColors, Levels, class_colors
@@ -66,8 +65,7 @@ def thumbnail(rgb: Bytes) -> str:
 def _patches(model: Model, name: str, described: Patches, rgb: Bytes) -> dict[int, Bytes]:
     """Cut out, for each candidate word, the patch that counts most."""
     codebook, positions = model.codebooks[name], described.positions
-    if not isinstance(features := model.extractor.sets[codebook.spec.features], Features):
-        return {}
+    features = model.extractor.sets[codebook.spec.features]
     ranked = np.argsort(-model.encoder.weights[codebook.spec.features](positions), kind="stable")
     words = codebook.words(described)[:, 0]
     candidates = np.linspace(0, codebook.spec.words - 1, _CANDIDATES).astype(int)

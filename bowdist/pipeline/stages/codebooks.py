@@ -52,7 +52,9 @@ def _learn(
         counts = {name: run.descriptors.count(images, it.features) for name, it in wanted.items()}
         hands = deal(images, run.descriptors.store, min(cluster.slots(), _MOST_PARTS))
         tables = [images[it] for it in hands]
-        parts = cluster.submit_each(draw_samples, tables, run.descriptors, wanted, weights, counts)
+        parts = cluster.submit_each(
+            draw_samples, tables, cluster.share(run.descriptors), wanted, weights, counts
+        )
         whole = {
             k: cluster.submit(_fit_whole, cluster.submit_each(take, parts, k, 1), it, run.seed)
             for k, it in wanted.items()

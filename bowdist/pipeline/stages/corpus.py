@@ -19,7 +19,7 @@ from bowdist.pipeline.shrinkage import refuse_shrinkage
 from bowdist.pipeline.sizes import Sizes
 from bowdist.pipeline.stages.descriptors import Cues, open_descriptors
 from bowdist.pipeline.stages.levels import with_levels
-from bowdist.recipes.color_names import read_color_names
+from bowdist.recipes.extracting import open_extractor
 from bowdist.recipes.loading import load_recipe
 from bowdist.recipes.recipe import Recipe
 from bowdist.runtime.cluster import Cluster
@@ -63,10 +63,7 @@ def plan_run(
         Folder.at(job.cache).check_writable(job.cache)
     current = History.read(out.models).current
     kept = read_version(out.models / current) if job.keep_codebook and current else None
-    recipe = recipe_of(job, kept)
-    features = recipe.features
-    color_names = read_color_names(features.color_names) if features.color_names else None
-    extractor = Extractor(recipe.sets, recipe.cues, color_names)
+    recipe, extractor = open_extractor(recipe_of(job, kept), kept.extractor if kept else None)
     if kept and _kept_settings(kept.recipe, kept.extractor) != _kept_settings(recipe, extractor):
         raise InputError(
             f"--keep-codebook: the model in {out.path} has other features, codebooks or weighting "
@@ -74,7 +71,7 @@ def plan_run(
         )
 
     images = given or list_corpus(job, cluster, cluster.reporter.note)
-    images = attach_masks(images, features.masks)
+    images = attach_masks(images, recipe.features.masks)
     compare_with_last_run(job, images)
     if images.classes or recipe.encoder_uses_labels:
         check_trainable(images)
