@@ -23,6 +23,10 @@ def index(
     model: Annotated[
         str | None, Option("--model", metavar="MODEL", help="Compare images as this model does.")
     ] = None,
+    network: Annotated[
+        str | None,
+        Option(metavar="RECIPE", help="Compare images by this recipe's network, such as dinov2."),
+    ] = None,
     match: Kind = None,
     columns: options.Columns = None,
     image_folder: options.ImageFolder = None,

@@ -14,13 +14,12 @@ class Cue:
 
     Attributes:
         describe: From pixels and the stride in cells to a row of narrow bytes for each patch.
-            It is None for a network's tokens, which that feature set gives itself.
         needs_color: Whether the pixels are RGB, or gray.
         length: What a descriptor of length 1 is scaled to.
         version: Raise it when `describe` changes, so that caches compute its descriptors again.
     """
 
-    describe: Callable[[Bytes, int], Bytes] | None
+    describe: Callable[[Bytes, int], Bytes]
     symmetry: Symmetry
     needs_color: bool = True
     length: int = LENGTH

@@ -50,4 +50,4 @@ def _positions(learned: Floats, across: int) -> Floats:
     side = round((len(learned) - 1) ** 0.5)
     planes = learned[1:].T.reshape(_WIDTH, side, side)
     resampled = [cv2.resize(it, (across, across), interpolation=cv2.INTER_CUBIC) for it in planes]
-    return np.concatenate([learned[:1], np.reshape(resampled, (_WIDTH, -1)).T])[None]
+    return np.vstack([learned[:1], np.array(resampled, np.float32).reshape(_WIDTH, -1).T])[None]

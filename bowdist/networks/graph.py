@@ -35,7 +35,7 @@ class Graph:
         return result
 
     def linear(self, rows: str, matrix: Floats, bias: Floats, bits: int) -> str:
-        """Multiply by an (inputs, outputs) matrix. In 8 bits, each output has a scale of its own."""
+        """Multiply by an (inputs, outputs) matrix. In 8 bits, each output has its own scale."""
         if bits == 32:
             return self("Add", self("MatMul", rows, matrix), bias)
         scales = abs(matrix).max(axis=0).clip(1e-12) / LARGEST_WEIGHT

@@ -33,7 +33,7 @@ def load_network(name: str, network: Network) -> tuple[Network, OnnxGraph]:
     except Exception as error:  # ONNX Runtime's own have no common base.
         cause = " ".join(str(error).split())[:300]
         raise InputError(
-            f"the network {network.model} does not run on one image of {network.side} pixels: {cause}"
+            f"the network {network.model} fails on an image of {network.side} pixels: {cause}"
         ) from error
     if not (np.isfinite(vector).all() and np.isfinite(grid).all()):
         raise InputError(f"the network {network.model} gives values that are not finite")

@@ -1,4 +1,4 @@
-"""The published weights of the built-in networks, from the Hugging Face hub or the user's folder."""
+"""The built-in networks' published weights, from the Hugging Face hub or the user's folder."""
 
 import hashlib
 import posixpath

@@ -13,13 +13,12 @@ from bowdist.corpus.source import read_unlabelled
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
 from bowdist.features.feature_set import Picture
-from bowdist.model.files import find_current, read_version
 from bowdist.pipeline.job import IndexJob
 from bowdist.pipeline.resuming import cluster_for, count_images, inspector, work_in
 from bowdist.pipeline.shrinkage import count_by_folder, refuse_shrinkage, refuse_unreadable
 from bowdist.pipeline.sizes import check_room, worker_bytes
 from bowdist.pipeline.stages.catalogue import update_catalogue
-from bowdist.pipeline.stages.embedder import choose_embedders
+from bowdist.pipeline.stages.embedder import choose_embedders, given_embedder
 from bowdist.runtime.mapping import Workspace, map_partitions
 from bowdist.runtime.needs import Needs, folders_of
 from bowdist.runtime.progress import Reporter
@@ -42,9 +41,7 @@ def update_index(job: IndexJob, reporter: Reporter | None = None) -> dict[str, i
 
     def plan() -> tuple[ImageTable, Embedder | None]:
         out.check_usable()
-        if job.model and job.match == "object":
-            raise InputError("--model gives the global vectors, which --match object leaves out")
-        given = Embedder.of_model(read_version(find_current(job.model))) if job.model else None
+        given = given_embedder(job)
         images = read_unlabelled(job.source, inspector(cluster, job.source), job.hints)
         refuse_shrinkage(images, before())
         return images, given

@@ -86,6 +86,7 @@ class IndexJob(ClusterJob):
     """The arguments of `bowdist index`."""
 
     model: str | None = None
+    network: str | None = None
     match: Literal["both", "object", "scene"] | None = None
 
 

@@ -1,18 +1,22 @@
 """Which regions of an image speak for a class: those without which the model is less sure of it."""
 
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, product
 from typing import Self
 
+import cv2
 import numpy as np
 from PIL import Image
 
-from bowdist.arrays import Bytes, Floats
+from bowdist.arrays import Array, Bytes, Floats
 from bowdist.codebook.learned import Bag
 from bowdist.features.feature_set import Picture
 from bowdist.features.patches import X, Y
 from bowdist.model.model import Model
 from bowdist.report.pictures import blend, stretch, strip
+from bowdist.simd.jit import THREADS
 
 _CELLS = 12  # along each side
 _RADIUS = 0.12  # of the region that is left out, in widths and heights
@@ -33,8 +37,16 @@ class Explanation:
     def of(cls, model: Model, picture: Picture, label: str | None) -> Self:
         """Explain the likeliest label, unless one is given."""
         (whole,), centres = model.bags([picture]), (np.arange(_CELLS) + 0.5) / _CELLS
-        discs = product(centres, repeat=2)
-        holed = ({name: _without(bag, x, y) for name, bag in whole.items()} for y, x in discs)
+        discs = [(x, y) for y, x in product(centres, repeat=2)]
+        with ThreadPoolExecutor(THREADS) as pool:
+            vectors = list(pool.map(partial(_vectors_without, model, picture), discs))
+        holed = (
+            {
+                name: replace(_without(bag, *disc), vector=own.get(name))
+                for name, bag in whole.items()
+            }
+            for disc, own in zip(discs, vectors, strict=True)
+        )
         scores = model.score(model.encoder.encode(chain([whole], holed)))
         chosen = int(scores[0].argmax()) if label is None else model.classes.index(label)
         # The rest are summed, since 1 - p is 0 for a model that is very sure.
@@ -50,6 +62,19 @@ class Explanation:
         for color, opacity in ((_FOR, heat), (_AGAINST, -heat)):
             picture = blend(picture, color, _MOST_OPACITY * opacity)
         return Image.fromarray(strip([self.rgb, picture], gap=8))
+
+
+def _vectors_without(
+    model: Model, picture: Picture, disc: tuple[float, float]
+) -> dict[str, Array | None]:
+    """A vector of the whole image has no patches to leave out, so the disc is painted over."""
+    if not (names := model.encoder.encoding.vectors):
+        return {}
+    rows, columns = ((np.arange(it) + 0.5) / it for it in picture.rgb.shape[:2])
+    rgb = picture.rgb.copy()
+    rgb[np.hypot(columns - disc[0], rows[:, None] - disc[1]) <= _RADIUS] = cv2.mean(picture.rgb)[:3]
+    (patches,) = replace(model.extractor, cues=dict.fromkeys(names, ())).describe([Picture(rgb)])
+    return {name: it.vector for name, it in patches.items()}
 
 
 def _without(bag: Bag, x: float, y: float) -> Bag:

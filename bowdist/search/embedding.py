@@ -1,7 +1,7 @@
 """Images as vectors of length 1, whose dot products say how alike they are."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Self
 
@@ -10,6 +10,9 @@ import numpy as np
 from bowdist.arrays import Floats, Integers
 from bowdist.blocks import Block, side_by_side
 from bowdist.codebook.learned import Bags
+from bowdist.encoding.encoder import Encoder
+from bowdist.encoding.kinds.plain import Plain
+from bowdist.features.extractor import Extractor
 from bowdist.features.feature_set import Decoding, Picture
 from bowdist.model.model import Describer, Model
 from bowdist.registry import stored
@@ -51,6 +54,14 @@ class Embedder(Describer):
         )
         shares = weights[:count] if len(weights) >= count and any(weights[:count]) else (1,) * count
         return cls(model.extractor, model.codebooks, model.encoder, (np.ones(1),) * count, shares)
+
+    @classmethod
+    def of_vectors(cls, extractor: Extractor, names: tuple[str, ...]) -> Self:
+        """Take the named feature sets' own vectors, such as a class token, which need no training."""
+        graphs = {k: it for k, it in (extractor.graphs or {}).items() if k in names}
+        extractor = replace(extractor, cues=dict.fromkeys(names, ()), graphs=graphs)
+        encoder = Encoder(Plain(codebooks=(), vectors=names), {}, ())
+        return cls(extractor, {}, encoder, (np.ones(1),) * len(names), (1,) * len(names))
 
     @classmethod
     def with_idf(

@@ -35,4 +35,8 @@ def _directions(width: int) -> Floats:
     return np.random.RandomState(0).normal(size=(width, _WIDTH)).astype(np.float32)
 
 
-CUES = {TOKENS: Cue(None, Symmetry.unmoved(2 * _WIDTH))}
+def _not_of_pixels(pixels: Bytes, stride: int) -> Bytes:
+    raise TypeError("only a network gives tokens")
+
+
+CUES = {TOKENS: Cue(_not_of_pixels, Symmetry.unmoved(2 * _WIDTH))}

@@ -13,7 +13,7 @@ from pydantic import Field, FiniteFloat, model_validator
 
 from bowdist.arrays import Bytes, Floats
 from bowdist.features.cue import Cue
-from bowdist.features.cues.tokens import as_descriptors, split_signs
+from bowdist.features.cues.tokens import TOKENS, as_descriptors, split_signs
 from bowdist.features.feature_set import FeatureSet, Picture
 from bowdist.features.inference import OnnxGraph
 from bowdist.features.lattice import CELLS_ACROSS, PATCH
@@ -110,7 +110,7 @@ class Network(FeatureSet):
             mark_octants(positions)
         descriptors = {}
         for name, cue in cues.items():
-            if cue.describe is None:
+            if name == TOKENS:
                 descriptors[name] = as_descriptors(grid.reshape(-1, width))
             else:
                 cells = resize(rgb, PATCH * columns, PATCH * rows)

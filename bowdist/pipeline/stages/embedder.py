@@ -13,7 +13,9 @@ from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
 from bowdist.features.extractor import Extractor
 from bowdist.features.feature_set import MAIN, Picture
+from bowdist.model.files import find_current, read_version
 from bowdist.model.model import Describer
+from bowdist.pipeline.job import IndexJob
 from bowdist.pipeline.run import Run
 from bowdist.pipeline.samples import CODEBOOK_SAMPLE, with_folds
 from bowdist.pipeline.stages.codebooks import learn_codebooks
@@ -21,6 +23,7 @@ from bowdist.pipeline.stages.descriptors import describe, open_descriptors
 from bowdist.pipeline.stages.encoders import fit_encoders
 from bowdist.pipeline.stages.histograms import gather_vectors
 from bowdist.pipeline.stages.words import assign_words
+from bowdist.recipes.extracting import open_extractor
 from bowdist.recipes.loading import load_recipe
 from bowdist.recipes.recipe import Recipe
 from bowdist.runtime.mapping import Workspace, cut_by_bytes, map_step
@@ -38,6 +41,25 @@ _FEWEST_KEYPOINTS_PER_WORD = 3  # With few words, too many of an image's keypoin
 _SMALL_SAMPLE, _GROWTH = 100, 4  # A codebook of so few images is learned again after such growth.
 _COLOR_SAMPLE = 64
 _KEYPOINTS, _SIDE, _WORDS = 480, 576, 20_000
+
+
+def given_embedder(job: IndexJob) -> Embedder | None:
+    """Return the embedder of the model or of the network that a job names."""
+    if job.model and job.network:
+        raise InputError("--model and --network each give the global vectors: choose one")
+    if (job.model or job.network) and job.match == "object":
+        option = "--model" if job.model else "--network"
+        raise InputError(f"{option} gives the global vectors, which --match object leaves out")
+    if job.model:
+        return Embedder.of_model(read_version(find_current(job.model)))
+    if not job.network:
+        return None
+    recipe, extractor = open_extractor(load_recipe(job.network))
+    if not (names := tuple(it for it in recipe.encoding.vectors if it in (extractor.graphs or ()))):
+        raise InputError(
+            f"--network takes a recipe with a network's vector, which {job.network} lacks"
+        )
+    return Embedder.of_vectors(extractor, names)
 
 
 def choose_embedders(
