@@ -43,8 +43,8 @@ class Process(NamedTuple):
     child_peak_bytes: int
 
 
-def run_module(*arguments: object, **environment: str) -> Process:
-    command = [sys.executable, "-m", *map(str, arguments)]
+def run_module(*arguments: object, python: str = sys.executable, **environment: str) -> Process:
+    command = [python, "-m", *map(str, arguments)]
     with TemporaryFile("w+") as output, TemporaryFile("w+") as errors:
         start, peaks = time.perf_counter(), [0, 0, 0]
         process = subprocess.Popen(

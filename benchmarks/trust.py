@@ -26,9 +26,11 @@ type Rows = Iterator[tuple[str, str]]
 
 
 def write_manifest(path: Path, rows: Iterable[Iterable[Any]]) -> Path:
+    """A row has a path, a label, a split and perhaps a group."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    lines = list(map(tuple, rows))
     with path.open("w", newline="") as file:
-        csv.writer(file).writerows([("path", "label", "split"), *rows])
+        csv.writer(file).writerows([("path", "label", "split", "group")[: len(lines[0])], *lines])
     return path
 
 

@@ -20,7 +20,7 @@ _MODEL, _BATCH = "facebook/dinov2-small", 32
 
 def main() -> None:
     with Path(sys.argv[1]).open(newline="") as file:
-        paths, labels, splits = np.array(list(csv.reader(file))[1:]).T
+        paths, labels, splits, *_ = np.array(list(csv.reader(file))[1:]).T
     processor, model = AutoImageProcessor.from_pretrained(_MODEL), AutoModel.from_pretrained(_MODEL)
     parts = []
     with torch.inference_mode():
