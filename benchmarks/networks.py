@@ -11,6 +11,7 @@ import numpy as np
 from benchmarks.measuring import compile_kernels, describe_machine, print_table, run_module, train
 from benchmarks.splitting import split_corpus
 from benchmarks.trust import write_manifest
+from bowdist.arrays import places_among_equals
 from bowdist.corpus.images import Hints, ImageFile
 from bowdist.corpus.source import read_corpus
 
@@ -30,8 +31,7 @@ def _published(source: str) -> Callable[[Path], list[ImageFile]]:
 def _steel(data: Path) -> list[ImageFile]:
     images = read_corpus(str(data / "steel"), hints=Hints(label_pattern="(.+)_")).usable
     order = np.lexsort((np.random.default_rng(0).random(len(images)), images.labels))
-    places = np.arange(len(order)) - np.searchsorted(labels := images.labels[order], labels)
-    pairs = zip(images[order], places, strict=True)
+    pairs = zip(images[order], places_among_equals(images.labels[order]), strict=True)
     return [it._replace(split="train" if at < _SHOTS else "test") for it, at in pairs if at < 100]
 
 

@@ -16,7 +16,7 @@ from bowdist.pairwise import centre
 _MOST_IMAGES = 2500
 _RIDGE = 0.01
 _PRIOR = 0.5  # the pull of the weights' logarithms towards equal, in images
-_MOST_STEPS = 12
+_STOP = {"maxiter": 12, "ftol": 1e-4}  # Smaller gains are lost in the rounding of float32.
 _LEAST_WEIGHT = 0.01  # of the largest; a block with less is left out of the classifier
 
 
@@ -38,15 +38,8 @@ def weigh_by_leaving_out(grams: Sequence[Floats], labels: Integers, groups: Inte
         return weights
     rows = evenly_by_class(labels, np.random.default_rng(0).permutation(len(labels)), _MOST_IMAGES)
     centred = [centre(grams[index][np.ix_(rows, rows)]) for index in telling]
-    start, options = np.r_[2.5, np.zeros(len(telling))], {"maxiter": _MOST_STEPS}
-    best = minimize(
-        left_out_loss,
-        start,
-        (centred, labels[rows], groups[rows]),
-        "L-BFGS-B",
-        jac=True,
-        options=options,
-    )
+    start, given = np.r_[2.5, np.zeros(len(telling))], (centred, labels[rows], groups[rows])
+    best = minimize(left_out_loss, start, given, "L-BFGS-B", jac=True, options=_STOP)
     weights[telling] = _shares(best.x[1:])
     return np.where(weights < _LEAST_WEIGHT * weights.max(), 0, weights)
 

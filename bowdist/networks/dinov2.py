@@ -1,5 +1,8 @@
 """DINOv2-small, the vision transformer of Oquab and others (2023), from its published weights."""
 
+import math
+from functools import partial
+
 import cv2
 import numpy as np
 
@@ -8,6 +11,7 @@ from bowdist.networks.graph import Graph, Weights
 
 _PATCH, _WIDTH, _HEADS, _LAYERS = 14, 384, 6, 12
 _EPSILON = 1e-6
+_SMALL_CROP, _LARGE_GRID = 7, 12  # patches across
 
 
 def build(weights: Weights, side: int, bits: int) -> bytes:
@@ -46,8 +50,15 @@ def build(weights: Weights, side: int, bits: int) -> bytes:
 
 
 def _positions(learned: Floats, across: int) -> Floats:
-    """Resample the patches' position embeddings to another grid, as transformers does."""
-    side = round((len(learned) - 1) ** 0.5)
-    planes = learned[1:].T.reshape(_WIDTH, side, side)
-    resampled = [cv2.resize(it, (across, across), interpolation=cv2.INTER_CUBIC) for it in planes]
-    return np.vstack([learned[:1], np.array(resampled, np.float32).reshape(_WIDTH, -1).T])[None]
+    """Resample the patches' position embeddings to another grid.
+
+    A large grid is sampled as transformers does. A small one would alias, so it starts from the
+    samples that the small crops had in training, which DINOv2 took a tenth of a patch off.
+    """
+    side = math.isqrt(len(learned) - 1)
+    planes, scale = list(learned[1:].T.reshape(_WIDTH, side, side)), (_SMALL_CROP + 0.1) / side
+    resample = partial(cv2.resize, interpolation=cv2.INTER_CUBIC)
+    if across < _LARGE_GRID:
+        planes = [resample(it, None, fx=scale, fy=scale) for it in planes]
+    resampled = np.array([resample(it, (across, across)) for it in planes], np.float32)
+    return np.vstack([learned[:1], resampled.reshape(_WIDTH, -1).T])[None]

@@ -57,7 +57,7 @@ class Embedder(Describer):
 
     @classmethod
     def of_vectors(cls, extractor: Extractor, names: tuple[str, ...]) -> Self:
-        """Take the named feature sets' own vectors, such as a class token, which need no training."""
+        """Take the named sets' own vectors, such as a class token, which need no training."""
         graphs = {k: it for k, it in (extractor.graphs or {}).items() if k in names}
         extractor = replace(extractor, cues=dict.fromkeys(names, ()), graphs=graphs)
         encoder = Encoder(Plain(codebooks=(), vectors=names), {}, ())

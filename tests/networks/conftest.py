@@ -5,7 +5,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 @pytest.fixture(scope="session")
 def own_network(tmp_path_factory):
-    """A small random ONNX file, which takes 48 pixels and gives a `map` of 6 by 6 and its `mean`."""
+    """A small random ONNX file, which gives a `map` of 6 by 6 of 48 pixels, and its `mean`."""
     random, path = np.random.default_rng(0), tmp_path_factory.mktemp("network") / "own.onnx"
     kernels = random.normal(size=(24, 3, 3, 3)).astype("f4")
     kernels[:16] -= kernels[:16].mean(axis=(2, 3), keepdims=True)

@@ -1,4 +1,4 @@
-"""A user's own ONNX file, whose tokens go through every part; and what is said when one is missing."""
+"""A user's own ONNX file, whose tokens go through every part; and a network that is missing."""
 
 import os
 import shutil

@@ -24,12 +24,13 @@ def choose_weights(
     run: Run, training: ImageTable, words: Sequence[Words]
 ) -> Mapping[str, PatchWeights]:
     """`words` are those of the final codebooks, and then any of each fold's."""
-    candidates, trial = run.recipe.patch_weights, replace(run, recipe=run.recipe.weighting_trial)
+    candidates = run.recipe.patch_weights
     if run.kept:
         return run.kept.encoder.weights
     even = min(candidates, key=lambda own: [(it.centre, -it.background) for it in own.values()])
     if len(candidates) == 1 or not training.classes:
         return even
+    trial = replace(run, recipe=run.recipe.weighting_trial)
     words = words if trial.recipe.encoder_uses_labels else words[:1]
     read = [[it.codebooks[name] for name in trial.recipe.used_codebooks] for it in words]
     settings = trial.recipe.encoding, trial.recipe.classifier, candidates
