@@ -2,7 +2,8 @@
 
 import argparse
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -71,16 +72,19 @@ def rate_objects(data: Path, out: Path, matches: Sequence[str]) -> Iterator[list
         ]
 
 
-def rate_places(data: Path, out: Path, matches: Sequence[str]) -> Iterator[list[str]]:
-    build(frames := pictures(data / "GardensPointWalking/day_right"), out / "gardens")
+def rate_places(
+    data: Path, out: Path, matches: Sequence[str], network: str | None = None
+) -> Iterator[list[str]]:
+    frames, index = pictures(data / "GardensPointWalking/day_right"), out / f"gardens-{network}"
+    build(frames, index, *(("--network", network) if network else ()))
     for walk in "day_left", "night_right":
         queries = pictures(data / "GardensPointWalking" / walk)
-        found = (search(out / "gardens", queries, "--match", it)[0] for it in matches)
+        found = (search(index, queries, "--match", it)[0] for it in matches)
         misses = np.array([[frames.index(it[0]) for it in own] for own in found]) - range(
             len(queries)
         )
         yield [
-            f"Gardens Point, {walk}",
+            f"Gardens Point, {walk}, {f'`{network}`' if network else 'no network'}",
             *(f"{100 * it:.1f}" for it in (abs(misses) <= _NEAR_FRAMES).mean(axis=1)),
         ]
 
@@ -112,7 +116,12 @@ def rate_similar(data: Path, out: Path, matches: Sequence[str]) -> Iterator[list
 
 
 def main() -> None:
-    tables = {"objects": rate_objects, "places": rate_places, "similar": rate_similar}
+    tables: dict[str, Callable[[Path, Path, Sequence[str]], Iterator[list[str]]]] = {
+        "objects": rate_objects,
+        "places": rate_places,
+        "network": partial(rate_places, network="dinov2-fine"),
+        "similar": rate_similar,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds the corpora")
     parser.add_argument("--out", type=Path, default=Path("runs/search"))

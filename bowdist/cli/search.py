@@ -25,7 +25,7 @@ def index(
     ] = None,
     network: Annotated[
         str | None,
-        Option(metavar="RECIPE", help="Compare images by this recipe's network, such as dinov2."),
+        Option(metavar="RECIPE", help="Compare images by a network, such as dinov2-fine."),
     ] = None,
     match: Kind = None,
     columns: options.Columns = None,

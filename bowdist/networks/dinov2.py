@@ -59,6 +59,6 @@ def _positions(learned: Floats, across: int) -> Floats:
     planes, scale = list(learned[1:].T.reshape(_WIDTH, side, side)), (_SMALL_CROP + 0.1) / side
     resample = partial(cv2.resize, interpolation=cv2.INTER_CUBIC)
     if across < _LARGE_GRID:
-        planes = [resample(it, None, fx=scale, fy=scale) for it in planes]
+        planes = [np.asarray(resample(it, None, fx=scale, fy=scale)) for it in planes]
     resampled = np.array([resample(it, (across, across)) for it in planes], np.float32)
     return np.vstack([learned[:1], resampled.reshape(_WIDTH, -1).T])[None]

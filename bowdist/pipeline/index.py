@@ -18,7 +18,7 @@ from bowdist.pipeline.resuming import cluster_for, count_images, inspector, work
 from bowdist.pipeline.shrinkage import count_by_folder, refuse_shrinkage, refuse_unreadable
 from bowdist.pipeline.sizes import check_room, worker_bytes
 from bowdist.pipeline.stages.catalogue import update_catalogue
-from bowdist.pipeline.stages.embedder import choose_embedders, given_embedder
+from bowdist.pipeline.stages.embedder import Method, choose_embedders, given_embedder
 from bowdist.runtime.mapping import Workspace, map_partitions
 from bowdist.runtime.needs import Needs, folders_of
 from bowdist.runtime.progress import Reporter
@@ -39,7 +39,7 @@ def update_index(job: IndexJob, reporter: Reporter | None = None) -> dict[str, i
     """Return the numbers of images: in the index, new or changed, skipped, and dropped."""
     out = WorkFolder(job.out, "index")
 
-    def plan() -> tuple[ImageTable, Embedder | None]:
+    def plan() -> tuple[ImageTable, Embedder | Method | None]:
         out.check_usable()
         given = given_embedder(job)
         images = read_unlabelled(job.source, inspector(cluster, job.source), job.hints)

@@ -1,7 +1,7 @@
 """Images as vectors of length 1, whose dot products say how alike they are."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Self
 
@@ -10,11 +10,9 @@ import numpy as np
 from bowdist.arrays import Floats, Integers
 from bowdist.blocks import Block, side_by_side
 from bowdist.codebook.learned import Bags
-from bowdist.encoding.encoder import Encoder
-from bowdist.encoding.kinds.plain import Plain
-from bowdist.features.extractor import Extractor
 from bowdist.features.feature_set import Decoding, Picture
 from bowdist.model.model import Describer, Model
+from bowdist.recipes.recipe import Recipe
 from bowdist.registry import stored
 from bowdist.search.hamming import HammingEmbedder
 from bowdist.search.traits import Subject, is_gray
@@ -25,7 +23,8 @@ _CEILING = 3.5
 
 
 @stored(
-    "embedder", "extractor codebooks encoder factors shares sample_size trims ceiling shape_width"
+    "embedder",
+    "extractor codebooks encoder factors shares sample_size trims ceiling shape_width recipe",
 )
 @dataclass(frozen=True)
 class Embedder(Describer):
@@ -36,6 +35,7 @@ class Embedder(Describer):
         trims: Whether a plain ground is left out.
         ceiling: If not 0, no value is over so many times its block's root mean square.
         shape_width: If not 0, only so many values of a gray query count, which see no color.
+        recipe: That of a network, by which it is learned again when its corpus has grown.
     """
 
     factors: tuple[Floats, ...]
@@ -44,6 +44,7 @@ class Embedder(Describer):
     trims: bool = False
     ceiling: float = 0.0
     shape_width: int = 0
+    recipe: Recipe | None = None
 
     @classmethod
     def of_model(cls, model: Model) -> Self:
@@ -56,12 +57,11 @@ class Embedder(Describer):
         return cls(model.extractor, model.codebooks, model.encoder, (np.ones(1),) * count, shares)
 
     @classmethod
-    def of_vectors(cls, extractor: Extractor, names: tuple[str, ...]) -> Self:
-        """Take the named sets' own vectors, such as a class token, which need no training."""
-        graphs = {k: it for k, it in (extractor.graphs or {}).items() if k in names}
-        extractor = replace(extractor, cues=dict.fromkeys(names, ()), graphs=graphs)
-        encoder = Encoder(Plain(codebooks=(), vectors=names), {}, ())
-        return cls(extractor, {}, encoder, (np.ones(1),) * len(names), (1,) * len(names))
+    def of_recipe(cls, describer: Describer, recipe: Recipe, sample_size: int) -> Self:
+        """Without labels to weigh them by, the blocks count alike."""
+        count = len(recipe.blocks(classes=2))
+        parts = describer.extractor, describer.codebooks, describer.encoder
+        return cls(*parts, (np.ones(1),) * count, (1,) * count, sample_size, recipe=recipe)
 
     @classmethod
     def with_idf(

@@ -19,7 +19,9 @@ from bowdist.store.records import read_record, write_record
 from bowdist.store.work_folder import WorkFolder
 
 _POINTER, _CATALOGUES, _EMBEDDERS = "current.json", "catalogues", "embedders"
-_NEW_START = "run `bowdist index` with the --model that it had, or else into a new folder"
+_NEW_START = (
+    "run `bowdist index` with any --model or --network that it had, or else into a new folder"
+)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ def own_network(tmp_path_factory):
     """A small random ONNX file, which gives a `map` of 6 by 6 of 48 pixels, and its `mean`."""
     random, path = np.random.default_rng(0), tmp_path_factory.mktemp("network") / "own.onnx"
     kernels = random.normal(size=(24, 3, 3, 3)).astype("f4")
-    kernels[:16] -= kernels[:16].mean(axis=(2, 3), keepdims=True)
+    kernels[:20] = 8 * (kernels[:20] - kernels[:20].mean(axis=(2, 3), keepdims=True))  # edges
     nodes = [
         helper.make_node("Conv", ["image", "kernels"], ["edges"], pads=[1] * 4),
         helper.make_node("Relu", ["edges"], ["active"]),

@@ -10,13 +10,14 @@ from bowdist.codebook.kmeans import Centres
 from bowdist.corpus.columns import Categories
 from bowdist.corpus.listing import hash_text
 from bowdist.corpus.table import ImageTable
+from bowdist.encoding.encoder import Encoder
 from bowdist.errors import InputError
 from bowdist.features.extractor import Extractor
 from bowdist.features.feature_set import MAIN, Picture
 from bowdist.model.files import find_current, read_version
 from bowdist.model.model import Describer
 from bowdist.pipeline.job import IndexJob
-from bowdist.pipeline.run import Run
+from bowdist.pipeline.run import Run, Words
 from bowdist.pipeline.samples import CODEBOOK_SAMPLE, with_folds
 from bowdist.pipeline.stages.codebooks import learn_codebooks
 from bowdist.pipeline.stages.descriptors import describe, open_descriptors
@@ -33,18 +34,22 @@ from bowdist.search.hamming import CUE, HammingEmbedder
 from bowdist.search.index import Index
 from bowdist.search.traits import is_gray
 from bowdist.store.cache import Cache
+from bowdist.store.keys import key_of
 
 _SCRATCH = "learning"
 _SAMPLE = 500  # images
 _DESCRIPTORS_PER_WORD = 10
 _FEWEST_KEYPOINTS_PER_WORD = 3  # With few words, too many of an image's keypoints would share one.
 _SMALL_SAMPLE, _GROWTH = 100, 4  # A codebook of so few images is learned again after such growth.
-_COLOR_SAMPLE = 64
+_COLOR_SAMPLE, _NETWORK_SAMPLE = 64, 200
 _KEYPOINTS, _SIDE, _WORDS = 480, 576, 20_000
 
 
-def given_embedder(job: IndexJob) -> Embedder | None:
-    """Return the embedder of the model or of the network that a job names."""
+type Method = tuple[Recipe, Extractor]  # from which an embedder is yet to be learned
+
+
+def given_embedder(job: IndexJob) -> Embedder | Method | None:
+    """Return the embedder of the model, or the method of the network, that a job names."""
     if job.model and job.network:
         raise InputError("--model and --network each give the global vectors: choose one")
     if (job.model or job.network) and job.match == "object":
@@ -55,28 +60,31 @@ def given_embedder(job: IndexJob) -> Embedder | None:
     if not job.network:
         return None
     recipe, extractor = open_extractor(load_recipe(job.network))
-    if not (names := tuple(it for it in recipe.encoding.vectors if it in (extractor.graphs or ()))):
-        raise InputError(
-            f"--network takes a recipe with a network's vector, which {job.network} lacks"
-        )
-    return Embedder.of_vectors(extractor, names)
+    if not extractor.graphs:
+        raise InputError(f"--network takes a recipe with a network, which {job.network} lacks")
+    if recipe.encoder_uses_labels:
+        raise InputError(f"{job.network} learns from labels: train it, and index with --model")
+    return recipe, extractor
 
 
 def choose_embedders(
-    space: Workspace, images: ImageTable, given: Embedder | None, match: str | None
+    space: Workspace, images: ImageTable, given: Embedder | Method | None, match: str | None
 ) -> tuple[Index, Embedder | None, HammingEmbedder | None]:
-    """An index keeps its embedders, unless it is given a model's or is asked for another kind."""
+    """An index keeps its embedders, unless it is given others or is asked for another kind."""
     index = (current := Index.read(space.cache.folder)) or Index(space.cache.folder)
     has_vectors = match != "object" if match or not current else bool(given or index.embedder_name)
     has_keypoints = match != "scene" if match or not current else bool(index.hamming_name)
     names = (
-        index.embedder_name if has_vectors and not given else None,
+        index.embedder_name if has_vectors and not isinstance(given, Embedder) else None,
         index.hamming_name if has_keypoints else None,
     )
     index = Index(index.folder, *names)
     embedder, hamming = index.embedders()
+    method = (embedder.recipe, embedder.extractor) if embedder and embedder.recipe else None
+    if given and key_of(given) != key_of(method):
+        embedder = None
     if has_vectors and (not embedder or _is_outgrown(embedder.sample_size, _SMALL_SAMPLE, images)):
-        embedder = given or _learn_embedder(space, images.usable)
+        embedder = _make_embedder(space, images.usable, given or method)
         index = replace(index, embedder_name=index.keep(embedder))
     if has_keypoints and (not hamming or is_outgrown(hamming, _WORDS, images)):
         hamming = learn_hamming(space, images.usable, _KEYPOINTS, _SIDE, _WORDS)
@@ -103,7 +111,7 @@ def learn_hamming(
     # Signatures make up for what more descriptors and more passes would add.
     codebook = {"cues": {CUE: 1}, "words": words, "samples_per_word": 12, "passes": 2}
     recipe = Recipe.model_validate({"features": features, "codebooks": {"feature": codebook}})
-    with _scratch_run(space, recipe, stores=True) as run:
+    with _scratch_run(space, open_extractor(recipe), stores=True) as run:
         sample, size = _draw_sample(run, images, _SAMPLE)
         if (share := run.descriptors.count(sample, MAIN) / (_DESCRIPTORS_PER_WORD * words)) < 1:
             wanted = min(CODEBOOK_SAMPLE, round(1.1 * size / share))
@@ -119,22 +127,40 @@ def _is_outgrown(sample_size: int, enough: int, images: ImageTable) -> bool:
     return 0 < sample_size < enough and len(images) >= _GROWTH * sample_size
 
 
-def _learn_embedder(space: Workspace, images: ImageTable) -> Embedder:
-    recipe = load_recipe("late-fusion", ["features.segment=false"])
-    with _scratch_run(space, recipe, stores=False) as run:
+def _make_embedder(
+    space: Workspace, images: ImageTable, given: Embedder | Method | None
+) -> Embedder:
+    if isinstance(given, Embedder):
+        return given
+    if given is None:
+        return _learn_classical(space, images)
+    with _scratch_run(space, given, stores=True) as run:
+        sample, size = _draw_sample(run, images, _NETWORK_SAMPLE)
+        _, words, encoder = _learn_encoder(run, sample)
+    return Embedder.of_recipe(Describer(given[1], words.codebooks, encoder), given[0], size)
+
+
+def _learn_classical(space: Workspace, images: ImageTable) -> Embedder:
+    method = open_extractor(load_recipe("late-fusion", ["features.segment=false"]))
+    with _scratch_run(space, method, stores=False) as run:
         sample, size = _draw_sample(run, images, _SAMPLE)
-        run = _with_fitting_words(run, sample, _DESCRIPTORS_PER_WORD)
-        sample, words = assign_words(run, sample, learn_codebooks(run, sample)[0])
-        (encoder,), _ = fit_encoders(run, [sample], words, recipe.patch_weights[0])
-        blocks = gather_vectors(run, sample, words[0], encoder)
+        sample, words, encoder = _learn_encoder(run, sample)
+        blocks = gather_vectors(run, sample, words, encoder)
     extractor = run.descriptors.extractor
     tasks = cut_by_bytes(sample, np.arange(min(len(sample), _COLOR_SAMPLE)))
     step = Step(_are_gray, decoding=extractor.decoding._replace(longest_side=_COLOR_SAMPLE))
     has_color = False in {
         it for _, own in map_step(space.cluster, step, sample, tasks) for it in own
     }
-    describer = Describer(extractor, words[0].codebooks, encoder)
+    describer = Describer(extractor, words.codebooks, encoder)
     return Embedder.with_idf(describer, blocks, size, has_color=has_color)
+
+
+def _learn_encoder(run: Run, sample: ImageTable) -> tuple[ImageTable, Words, Encoder]:
+    run = _with_fitting_words(run, sample, _DESCRIPTORS_PER_WORD)
+    sample, words = assign_words(run, sample, learn_codebooks(run, sample)[0])
+    (encoder,), _ = fit_encoders(run, [sample], words, run.recipe.patch_weights[0])
+    return sample, words[0], encoder
 
 
 def _are_gray(pictures: Iterator[Picture]) -> Iterator[bool]:
@@ -142,11 +168,10 @@ def _are_gray(pictures: Iterator[Picture]) -> Iterator[bool]:
 
 
 @contextmanager
-def _scratch_run(space: Workspace, recipe: Recipe, *, stores: bool) -> Iterator[Run]:
+def _scratch_run(space: Workspace, method: Method, *, stores: bool) -> Iterator[Run]:
     """What is computed on the way is of no later use, unless the run is interrupted."""
-    cache = Cache((space.cache.folder / _SCRATCH).unsynced())
-    cues = recipe.cues if stores else {}
-    descriptors = open_descriptors(cache, Extractor(recipe.sets, recipe.cues), cues)
+    (recipe, extractor), cache = method, Cache((space.cache.folder / _SCRATCH).unsynced())
+    descriptors = open_descriptors(cache, extractor, recipe.cues if stores else {})
     yield Run(**vars(replace(space, cache=cache)), recipe=recipe, descriptors=descriptors, seed=0)
     space.cache.folder.remove_all([f"{_SCRATCH}/{it}" for it in cache.folder.sizes()])
 
@@ -163,10 +188,9 @@ def _draw_sample(run: Run, images: ImageTable, count: int) -> tuple[ImageTable, 
 
 
 def _with_fitting_words(run: Run, sample: ImageTable, per_word: int) -> Run:
-    count = run.descriptors.count(sample, MAIN)
-    most = max(min(2, count), count // per_word)
-    specs = {
-        name: it.model_copy(update={"words": min(it.words, most)})
-        for name, it in run.recipe.codebooks.items()
-    }
+    specs = {}
+    for name, it in run.recipe.used_codebooks.items():
+        count = run.descriptors.count(sample, it.features)
+        most = max(min(2, count), count // per_word)
+        specs[name] = it.model_copy(update={"words": min(it.words, most)})
     return replace(run, recipe=run.recipe.model_copy(update={"codebooks": specs}))
