@@ -17,7 +17,7 @@ from benchmarks.measuring import (
     run_module,
     train,
 )
-from bowdist.recipes.loading import built_in_recipes
+from bowdist.recipes.loading import built_in_recipes, load_recipe
 
 PEER = "the public pipeline"
 
@@ -62,13 +62,15 @@ def plot(points: Mapping[str, tuple[float, float]], title: str, file: Path) -> N
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source", type=Path)
-    parser.add_argument("--recipe", action="append", help="by default, all")
+    parser.add_argument("--recipe", action="append", help="by default, all without a network")
     parser.add_argument("--plot", type=Path, metavar="FILE.png")
     arguments = parser.parse_args()
     points: dict[str, tuple[float, float]] = {}
 
     def rows() -> Iterator[list[str]]:
-        recipes = arguments.recipe or list(built_in_recipes())
+        recipes = arguments.recipe or [
+            it for it in built_in_recipes() if not load_recipe(it).networks
+        ]
         for name, (process, accuracy, stages) in measure(arguments.source, recipes):
             points[name] = process.seconds, accuracy
             figures = 100 * accuracy, process.seconds, points[PEER][0] / process.seconds

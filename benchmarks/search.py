@@ -3,7 +3,6 @@
 import argparse
 import json
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +15,7 @@ MATCHES = "both", "object", "scene"
 
 _COPIES = 150
 _NEAR_FRAMES = 2
+_NETWORK = "dinov2-fine"
 
 
 def build(images: Sequence[Path], index: Path, *options: object) -> float:
@@ -89,6 +89,15 @@ def rate_places(
         ]
 
 
+def rate_network(data: Path, out: Path, matches: Sequence[str]) -> Iterator[list[str]]:
+    yield from rate_places(data, out, matches, _NETWORK)
+    scans, photos = covers(data)
+    build(scans, index := out / "covers-network", "--network", _NETWORK)
+    right = [scans[0].with_name(it.name) for it in photos]
+    found = (search(index, photos, "--match", it)[0] for it in matches)
+    yield [f"DVD covers, `{_NETWORK}`", *(share_first(it, right) for it in found)]
+
+
 def rate_similar(data: Path, out: Path, matches: Sequence[str]) -> Iterator[list[str]]:
     """Test images are the queries, and training images are searched."""
     corpus = read_corpus(str(data / "flowers17")).usable
@@ -119,7 +128,7 @@ def main() -> None:
     tables: dict[str, Callable[[Path, Path, Sequence[str]], Iterator[list[str]]]] = {
         "objects": rate_objects,
         "places": rate_places,
-        "network": partial(rate_places, network="dinov2-fine"),
+        "network": rate_network,
         "similar": rate_similar,
     }
     parser = argparse.ArgumentParser(description=__doc__)

@@ -7,7 +7,7 @@ COPY pyproject.toml constraints.txt README.md ./
 COPY bowdist bowdist
 COPY flows flows
 RUN python -m venv /opt/bowdist \
-    && /opt/bowdist/bin/pip install --no-cache-dir --constraint constraints.txt .
+    && /opt/bowdist/bin/pip install --no-cache-dir --constraint constraints.txt ".[networks]"
 
 FROM python:3.14-slim
 COPY --from=build /opt/bowdist /opt/bowdist

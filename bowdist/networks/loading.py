@@ -1,5 +1,7 @@
 """From a recipe's settings of a network to a graph that is known to run."""
 
+import posixpath
+
 import numpy as np
 
 from bowdist.errors import InputError
@@ -19,11 +21,12 @@ def load_network(name: str, network: Network) -> tuple[Network, OnnxGraph]:
         return network, OnnxGraph(
             np.frombuffer(build(weights, network.side, network.bits), np.uint8)
         )
-    graph = OnnxGraph(np.frombuffer(read_file(network.model), np.uint8))
-    probe = np.random.default_rng(0).integers(
-        256, size=(network.side, network.side, 3), dtype=np.uint8
-    )
+    onnx, data, side = import_extra("onnx"), read_file(network.model), network.side
+    probe = np.random.default_rng(0).integers(256, size=(side, side, 3), dtype=np.uint8)
     try:
+        whole = onnx.load_from_string(data)  # PyTorch exports the weights beside the file.
+        onnx.load_external_data_for_model(whole, posixpath.dirname(network.model))
+        graph = OnnxGraph(np.frombuffer(whole.SerializeToString(), np.uint8))
         outputs = [it.name for it in graph.session.get_outputs()]
         if missing := {network.tokens, network.vector} - {None, *outputs}:
             raise ValueError(
@@ -33,7 +36,7 @@ def load_network(name: str, network: Network) -> tuple[Network, OnnxGraph]:
     except Exception as error:  # ONNX Runtime's own have no common base.
         cause = " ".join(str(error).split())[:300]
         raise InputError(
-            f"the network {network.model} fails on an image of {network.side} pixels: {cause}"
+            f"cannot run the network {network.model} on an image of {side} pixels: {cause}"
         ) from error
     if not (np.isfinite(vector).all() and np.isfinite(grid).all()):
         raise InputError(f"the network {network.model} gives values that are not finite")

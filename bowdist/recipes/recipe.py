@@ -163,6 +163,10 @@ class Recipe(Settings):
         }
 
     @property
+    def networks(self) -> dict[str, Network]:
+        return {name: it for name, it in self.sets.items() if isinstance(it, Network)}
+
+    @property
     def patch_weights(self) -> list[dict[str, PatchWeights]]:
         return self.weighting.candidates(self.sets)
 

@@ -19,12 +19,13 @@ from bowdist.search.traits import Subject, is_gray
 
 WIDEST = 8192
 
-_CEILING = 3.5
+_CEILING, _NETWORK_AUTHORITY = 3.5, 30.0
 
 
 @stored(
     "embedder",
-    "extractor codebooks encoder factors shares sample_size trims ceiling shape_width recipe",
+    "extractor codebooks encoder factors shares sample_size trims ceiling shape_width recipe"
+    " authority",
 )
 @dataclass(frozen=True)
 class Embedder(Describer):
@@ -36,6 +37,7 @@ class Embedder(Describer):
         ceiling: If not 0, no value is over so many times its block's root mean square.
         shape_width: If not 0, only so many values of a gray query count, which see no color.
         recipe: That of a network, by which it is learned again when its corpus has grown.
+        authority: How many times the usual evidence of keypoints it takes to overrule its cosines.
     """
 
     factors: tuple[Floats, ...]
@@ -45,6 +47,7 @@ class Embedder(Describer):
     ceiling: float = 0.0
     shape_width: int = 0
     recipe: Recipe | None = None
+    authority: float = 1.0
 
     @classmethod
     def of_model(cls, model: Model) -> Self:
@@ -61,7 +64,8 @@ class Embedder(Describer):
         """Without labels to weigh them by, the blocks count alike."""
         count = len(recipe.blocks(classes=2))
         parts = describer.extractor, describer.codebooks, describer.encoder
-        return cls(*parts, (np.ones(1),) * count, (1,) * count, sample_size, recipe=recipe)
+        weights = (np.ones(1),) * count, (1,) * count
+        return cls(*parts, *weights, sample_size, recipe=recipe, authority=_NETWORK_AUTHORITY)
 
     @classmethod
     def with_idf(

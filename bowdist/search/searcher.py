@@ -100,6 +100,7 @@ class Searcher:
             verified = dict(zip(chosen.tolist(), found, strict=True))
             evidence += _EVIDENCE_PER_VOTE * votes.max(axis=0)
             evidence[chosen] += list(map(_evidence, found))
+        evidence /= self._embedder.authority if self._embedder else 1
         scores = 1 - (1 - cosines) / np.sqrt(1 + evidence)
         return [self._match(images[it], scores[it], verified.get(it)) for it in _best(scores, top)]
 

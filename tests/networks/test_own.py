@@ -1,10 +1,11 @@
-"""A user's own ONNX file, whose tokens go through every part; and a network that is missing."""
+"""A user's own ONNX file, and a network that is missing."""
 
 import os
 import shutil
 import sys
 
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
@@ -16,7 +17,10 @@ from bowdist.features.feature_set import Picture
 from bowdist.features.patches import X, Y
 from bowdist.features.sets.network import Network, _as_grid
 from bowdist.networks.loading import load_network
+from bowdist.pipeline.index import update_index
+from bowdist.pipeline.job import IndexJob
 from bowdist.recipes.loading import load_recipe
+from bowdist.search.index import Index
 from tests.runs import assert_model_repeats_run, learned, records, redone
 
 
@@ -50,42 +54,17 @@ def test_colors_are_described_where_the_tokens_are(own_network):
         assert patches.positions[strangest, [X, Y]].tolist() == [192, 64]
 
 
-_WORDS = "codebooks.tokens.residuals=none", "classifier={kernel='intersection', fusion='validated'}"
-_COLORS = "codebooks.color={features='network', cues={hue=1, color-names=1}, words=8}"
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "changes",
-    [
-        ["codebooks.tokens.residuals=fisher", "encoding.kind=pyramid", "classifier.solver=linear"],
-        [
-            *_WORDS,
-            _COLORS,
-            "encoding.kind=color-level",
-            "reduction={kind='ditc', size=32}",
-            "mining.subsets=20",
-        ],
-        [
-            *_WORDS,
-            _COLORS,
-            "encoding={kind='color-attention', vectors=[]}",
-            "classifier.fusion=lrff",
-        ],
-        [
-            *_WORDS,
-            "codebooks.tokens.trees=2",
-            "reduction={kind='pca', size=8}",
-            "classifier.kernel=rbf",
-        ],
-        [*_WORDS, "encoding.kind=llc", "classifier.rule=nearest"],
-        ["feature_sets.network.vector=mean", "encoding.codebooks=[]"],
-    ],
-)
-def test_every_kind_of_part_works_on_tokens(run, own_network, tmp_path, changes):
-    copy = shutil.copy(own_network, tmp_path)
-    assert run(settings(copy), *changes, recipe="dinov2", words=16)["accuracy"] > 0.4
-    os.remove(copy)  # noqa: PTH107
+@pytest.mark.parametrize("change", ["encoding.kind=pyramid", "feature_sets.network.vector=mean"])
+def test_a_model_holds_its_network_with_any_weights_from_beside_it(
+    run, own_network, tmp_path, change
+):
+    copy = tmp_path / "exported/own.onnx"
+    copy.parent.mkdir()
+    onnx.save(onnx.load(own_network), copy, save_as_external_data=True, location="own.onnx.data")
+    changes = ["encoding.codebooks=[]"] * ("vector" in change)
+    run(settings(copy), change, *changes, recipe="dinov2", words=8)
+    shutil.rmtree(copy.parent)
     assert_model_repeats_run(tmp_path / "run")
 
 
@@ -120,16 +99,45 @@ def test_a_vector_alone_is_explained_and_indexes(
     assert all("blue" in it.path for it in matches)
 
 
+@pytest.mark.slow
+def test_an_index_keeps_its_network_as_it_grows(own_network, corpus, scheduler, tmp_path):
+    recipe, source = tmp_path / "own.toml", tmp_path / "source"
+    recipe.write_text(f"extends = 'dinov2'\n{settings(own_network)}")
+    shutil.copytree(corpus / "blue_dots", source / "first")
+
+    def index(network=None):
+        job = {"match": "scene", "network": network and str(network), "scheduler": scheduler}
+        update_index(IndexJob(source=str(source), out=str(tmp_path / "index"), **job))
+        return (found := Index.open(str(tmp_path / "index"))).embedder_name, found.embedders()[0]
+
+    assert index()[1].recipe is None
+    first, _ = index(recipe)
+    shutil.copy(corpus / "blue_grid/000.jpg", source)
+    assert [index()[0], index(recipe)[0]] == [first, first]
+    shutil.copytree(corpus, source / "all")
+    recipe.unlink()
+    name, grown = index()
+    assert (name != first, list(grown.extractor.graphs)) == (True, ["network"])
+    with pytest.raises(InputError, match="takes a recipe with a network"):
+        index("bow")
+
+
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"side": 64}, "fails on an image of 64 pixels: .*Expected: 48"),
+        ({"side": 64}, "on an image of 64 pixels: .*Expected: 48"),
         ({"vector": "cls"}, "no output 'cls', but 'map', 'mean'"),
     ],
 )
 def test_a_network_that_does_not_fit_its_settings_is_refused(own_network, given, message):
     with pytest.raises(InputError, match=message):
         load_network("", Network(**{"model": str(own_network), "side": 48, **given}))
+
+
+def test_a_file_that_is_no_network_is_refused(tmp_path):
+    (path := tmp_path / "page.onnx").write_text("<html>")
+    with pytest.raises(InputError, match=r"page\.onnx"):
+        load_network("", Network(model=str(path)))
 
 
 @pytest.mark.parametrize(

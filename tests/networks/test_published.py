@@ -16,6 +16,7 @@ from bowdist.features.cues import CUES
 from bowdist.features.feature_set import Picture
 from bowdist.features.sets.network import Network
 from bowdist.networks.loading import load_network
+from bowdist.recipes.loading import built_in_recipes, load_recipe
 from tests.networks.record import CASES, RECORD, picture
 from tests.runs import assert_model_repeats_run
 from tests.scenes import save, scene
@@ -31,23 +32,17 @@ def cosines(first, second):
     return (first * second).sum(axis=-1).ravel()
 
 
-@pytest.mark.parametrize(
-    ("model", "bits", "mean", "least"),
-    [
-        ("dinov2-small", 32, 0.99999, 0.9999),
-        ("dinov2-small", 8, 0.985, 0.95),
-        ("resnet-50", 32, 0.99999, 0.9999),
-    ],
-)
-def test_the_tokens_are_those_of_transformers(model, bits, mean, least):
-    side, recorded = CASES[model][1], np.load(RECORD)
+@pytest.mark.parametrize(("model", "side"), CASES)
+@pytest.mark.parametrize(("bits", "mean", "least"), [(32, 0.99999, 0.9999), (8, 0.985, 0.95)])
+def test_the_tokens_are_those_of_transformers(model, side, bits, mean, least):
+    recorded = np.load(RECORD)
     network, graph = load_network("", Network(model=model, side=side, bits=bits))
     vector, grid = network.look(picture(side), graph)
-    expected = recorded[f"{model} tokens"]
+    expected = recorded[f"{model} {side} tokens"]
     expected = (
         expected[1:].reshape(grid.shape) if expected.ndim == 2 else expected.transpose(1, 2, 0)
     )
-    found = np.append(cosines(grid, expected), cosines(vector, recorded[f"{model} vector"]))
+    found = np.append(cosines(grid, expected), cosines(vector, recorded[f"{model} {side} vector"]))
     assert (found.mean() > mean, found.min() > least) == (True, True), found
 
 
@@ -83,7 +78,7 @@ def test_weights_come_from_a_folder_if_they_are_the_published_ones(tmp_path):
         load_network("", own)
 
 
-@pytest.mark.parametrize("recipe", ["dinov2", "dinov2-fast", "dinov2-fisher", "resnet50"])
+@pytest.mark.parametrize("recipe", [it for it in built_in_recipes() if load_recipe(it).networks])
 def test_a_recipe_learns_and_its_model_needs_no_weights(bowdist, run, corpus, tmp_path, recipe):
     side = 96 if recipe == "resnet50" else 84
     assert run(f"feature_sets.network.side={side}", recipe=recipe, words=8)["accuracy"] > 0.85
@@ -94,7 +89,43 @@ def test_a_recipe_learns_and_its_model_needs_no_weights(bowdist, run, corpus, tm
     assert_model_repeats_run(tmp_path / "run")
 
 
-def test_an_index_finds_a_darkened_view_by_the_class_token(bowdist, scheduler, tmp_path):
+_WORDS = "codebooks.tokens.residuals=none", "classifier={kernel='intersection', fusion='validated'}"
+_COLORS = "codebooks.color={features='network', cues={hue=1, color-names=1}, words=8}"
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        ["codebooks.tokens.residuals=fisher", "encoding.kind=pyramid", "classifier.solver=linear"],
+        [
+            *_WORDS,
+            _COLORS,
+            "encoding.kind=color-level",
+            "reduction={kind='ditc', size=32}",
+            "mining.subsets=20",
+        ],
+        [
+            *_WORDS,
+            _COLORS,
+            "encoding.kind=color-attention",
+            "classifier.fusion=lrff",
+        ],
+        [
+            *_WORDS,
+            "codebooks.tokens.trees=2",
+            "reduction={kind='pca', size=8}",
+            "classifier.kernel=rbf",
+        ],
+        [*_WORDS, "encoding.kind=llc", "classifier.rule=nearest"],
+    ],
+)
+def test_every_kind_of_part_works_on_tokens(run, tmp_path, changes):
+    changes = "feature_sets.network.side=84", "encoding.vectors=[]", *changes
+    assert run(*changes, recipe="dinov2", words=32)["accuracy"] > 0.6  # Guessing gets a sixth.
+    assert_model_repeats_run(tmp_path / "run")
+
+
+def test_an_index_finds_a_darkened_view_by_the_network(bowdist, scheduler, tmp_path):
     photos = save(tmp_path / "photos", {it: scene(it) for it in range(8)})
     options = "--network", "dinov2-fast", "--match", "scene", "--scheduler", scheduler
     assert bowdist("index", photos, "--out", tmp_path / "index", *options).returncode == 0

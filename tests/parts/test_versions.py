@@ -33,9 +33,13 @@ from bowdist.encoding.base import Encoding, Evidence
 from bowdist.encoding.encoder import Encoder
 from bowdist.encoding.weighting import PatchWeights, Weighting
 from bowdist.features.cues import CUES
+from bowdist.features.cues.tokens import TOKENS
 from bowdist.features.feature_set import FeatureSet, Picture
+from bowdist.features.inference import OnnxGraph
 from bowdist.features.scaling import resize, to_gray
 from bowdist.features.sets.local import Detector, Features
+from bowdist.features.sets.network import Network
+from bowdist.networks.graph import Graph
 from bowdist.recipes.recipe import Recipe
 from bowdist.reduction.base import Reduction
 from bowdist.reduction.ditc import Ditc
@@ -84,6 +88,15 @@ def feature_set(kind, **settings):
     it = FeatureSet.kinds[kind](**settings)
     (patches,) = it.describe([Picture(picture())], {"sift": CUES["sift"]})
     return [it.version, CUES["sift"].version], list(patches.arrays().values())
+
+
+def network():
+    """With a graph that gives the mean colors of 4 by 4 cells."""
+    graph, it = Graph(32), Network(model="own.onnx", side=32)
+    file = graph.finish(graph("AveragePool", graph.input, kernel_shape=[8, 8], strides=[8, 8]))
+    cues = {name: CUES[name] for name in (TOKENS, "hue")}
+    (patches,) = it.describe([Picture(picture())], cues, OnnxGraph(np.frombuffer(file, np.uint8)))
+    return [it.version, *(own.version for own in cues.values())], list(patches.arrays().values())
 
 
 def hamming():
@@ -201,11 +214,12 @@ def cases(run, key, values, *arguments):
 
 REDUCTIONS = {"ditc": ditc, "pca": pca}
 PARTS = {
-    **cases(cue, "name", CUES),
+    **cases(cue, "name", sorted(CUES.keys() - {TOKENS})),
     "thumbnails": lambda: ([thumbnails.VERSION], list(thumbnails.summarise(picture()))),
     "familiarity": familiarity,
     **cases(classifier, "relevance", [0.5]),
-    **cases(feature_set, "kind", built_in(FeatureSet)),
+    **cases(feature_set, "kind", sorted(built_in(FeatureSet).keys() - {"network"})),
+    "network": network,
     **cases(feature_set, "contrast", ["stretch", "clahe"], "patches"),
     **cases(feature_set, "detector", get_args(Detector)[1:], "patches"),
     "hamming": hamming,

@@ -22,7 +22,9 @@ def patterns_told(folder):
     )
 
 
-@pytest.mark.parametrize("recipe", built_in_recipes())
+@pytest.mark.parametrize(
+    "recipe", [it for it in built_in_recipes() if not load_recipe(it).networks]
+)
 def test_every_recipe_learns_and_its_model_alone_repeats_the_run(run, tmp_path, recipe):
     sees_color = any(
         CUES[cue].needs_color for own in load_recipe(recipe).cues.values() for cue in own

@@ -59,12 +59,11 @@ def given_embedder(job: IndexJob) -> Embedder | Method | None:
         return Embedder.of_model(read_version(find_current(job.model)))
     if not job.network:
         return None
-    recipe, extractor = open_extractor(load_recipe(job.network))
-    if not extractor.graphs:
+    if not (recipe := load_recipe(job.network)).networks:
         raise InputError(f"--network takes a recipe with a network, which {job.network} lacks")
     if recipe.encoder_uses_labels:
         raise InputError(f"{job.network} learns from labels: train it, and index with --model")
-    return recipe, extractor
+    return open_extractor(recipe)
 
 
 def choose_embedders(
