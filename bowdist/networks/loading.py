@@ -18,26 +18,38 @@ def load_network(name: str, network: Network) -> tuple[Network, OnnxGraph]:
     if network.model in PUBLISHED:
         build = import_extra(f"{__package__}.{_BUILDERS[network.model]}").build
         weights = read_weights(network.model, network.weights, f"feature_sets.{name}.weights")
-        return network, OnnxGraph(
-            np.frombuffer(build(weights, network.side, network.bits), np.uint8)
-        )
-    onnx, data, side = import_extra("onnx"), read_file(network.model), network.side
-    probe = np.random.default_rng(0).integers(256, size=(side, side, 3), dtype=np.uint8)
+        file = build(weights, network.side, network.bits)
+        return network, OnnxGraph(np.frombuffer(file, np.uint8))
+    onnx, data = import_extra("onnx"), read_file(network.model)
     try:
         whole = onnx.load_from_string(data)  # PyTorch exports the weights beside the file.
         onnx.load_external_data_for_model(whole, posixpath.dirname(network.model))
         graph = OnnxGraph(np.frombuffer(whole.SerializeToString(), np.uint8))
-        outputs = [it.name for it in graph.session.get_outputs()]
-        if missing := {network.tokens, network.vector} - {None, *outputs}:
-            raise ValueError(
-                f"it has no output {missing.pop()!r}, but {', '.join(map(repr, outputs))}"
-            )
-        vector, grid = network.look(probe, graph)
+        return network.model_copy(update={"width": _try_out(network, graph)}), graph
     except Exception as error:  # ONNX Runtime's own have no common base.
         cause = " ".join(str(error).split())[:300]
-        raise InputError(
-            f"cannot run the network {network.model} on an image of {side} pixels: {cause}"
-        ) from error
+        raise InputError(f"cannot use the network {network.model}: {cause}") from error
+
+
+def _try_out(network: Network, graph: OnnxGraph) -> int:
+    """Return the width of the vector, or say how the graph does not fit its settings."""
+    side, takes = network.side, graph.session.get_inputs()[0]
+    sizes = [it if isinstance(it, int) else "any" for it in takes.shape]
+    fits = all(it in (wanted, "any") for it, wanted in zip(sizes, (1, 3, side, side), strict=False))
+    if not fits or takes.type != "tensor(float)":
+        raise ValueError(
+            f"it takes a {takes.type} of {sizes}, but with side = {side} it would get "
+            f"a tensor(float) of {[1, 3, side, side]}"
+        )
+    outputs = [it.name for it in graph.session.get_outputs()]
+    if missing := {network.tokens, network.vector} - {None, *outputs}:
+        raise ValueError(f"it has no output {missing.pop()!r}, but {', '.join(map(repr, outputs))}")
+    probe = np.random.default_rng(0).integers(256, size=(side, side, 3), dtype=np.uint8)
+    vector, grid = network.look(probe, graph)
     if not (np.isfinite(vector).all() and np.isfinite(grid).all()):
-        raise InputError(f"the network {network.model} gives values that are not finite")
-    return network.model_copy(update={"width": vector.shape[1]}), graph
+        raise ValueError("it gives values that are not finite")
+    if grid.shape[:2] == (1, 1):
+        raise ValueError("its output is one vector, not tokens: name it as `vector`")
+    if grid.shape[0] != grid.shape[1]:
+        raise ValueError("its map is not square, so not (1, width, rows, columns)")
+    return vector.shape[1]

@@ -31,9 +31,7 @@ def read_weights(model: str, folder: str | None, setting: str) -> dict[str, Any]
     path = _download(repository, setting) if folder is None else posixpath.join(folder, FILE)
     data = read_file(path)
     if hashlib.sha256(data).hexdigest() != checksum:
-        raise InputError(
-            f"{path} is not the published {FILE} of {repository}: remove it, and get it again"
-        )
+        raise InputError(f"{path} is not the published {FILE} of {repository}: get that again")
     weights: dict[str, Any] = import_extra("safetensors.numpy").load(data)
     return weights
 
@@ -56,6 +54,6 @@ def _download(repository: str, setting: str) -> str:
         return str(hub.hf_hub_download(repository, FILE, token=False))
     except Exception as error:  # The client passes on those of several libraries.
         raise InputError(
-            f"cannot download {repository} from the Hugging Face hub ({type(error).__name__}): "
-            f"put its {FILE} in a folder, and pass --set {setting}=FOLDER"
+            f"cannot download {repository} from the Hugging Face hub: put its {FILE} "
+            f"in a folder, and set the recipe's {setting} to that folder"
         ) from error

@@ -67,6 +67,11 @@ class Recipe(Settings):
     def _check_features_fit(self) -> Self:
         for name, spec in self.used_codebooks.items():
             features = self.sets[spec.features]
+            if isinstance(features, Network) and not features.scales:
+                raise ValueError(
+                    "a network's `vector` alone has no tokens: name `tokens` too, "
+                    "or set encoding.codebooks = []"
+                )
             if not features.scales or features.dtype != "uint8":
                 raise ValueError(f"the codebook {name!r} needs a feature set with patches of bytes")
             if TOKENS in spec.cues and not isinstance(features, Network):

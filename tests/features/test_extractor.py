@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from bowdist.corpus.decode import limit_size
 from bowdist.features.color_tables import COLORS
 from bowdist.features.contrast import enhance
-from bowdist.features.cues import CUES
 from bowdist.features.cues.color_names import NAMES
 from bowdist.features.extractor import Extractor
 from bowdist.features.feature_set import Picture
@@ -18,6 +17,7 @@ from bowdist.features.patches import FOREGROUND, Patches, X, Y, locate
 from bowdist.features.segmentation import foreground_of_mask
 from bowdist.features.sets.local import Detector, Features
 from bowdist.features.sets.thumbnail import Thumbnail
+from tests.cues import PIXEL_CUES
 
 
 def describe(rgb, cues=("sift",), mask=None, table=None, **settings):
@@ -59,8 +59,8 @@ def test_a_picture_can_be_seen_alike_at_any_size(picture, settings):
 def test_every_image_has_narrow_descriptors_for_each_position(size, level, settings):
     rgb = np.random.default_rng(0).integers(0, 2, (*size, 3), np.uint8) * np.uint8(level)
     with np.errstate(invalid="raise", divide="raise"):
-        patches = describe(rgb, CUES, patch_sizes=(16, 24, 80), **settings)
-    joined = join_cues(patches.descriptors, dict.fromkeys(CUES, 1.0))
+        patches = describe(rgb, PIXEL_CUES, patch_sizes=(16, 24, 80), **settings)
+    joined = join_cues(patches.descriptors, dict.fromkeys(PIXEL_CUES, 1.0))
     for rows in (*patches.descriptors.values(), joined):
         assert len(rows) == len(patches) > 0
         assert rows.max() <= 127
@@ -68,7 +68,9 @@ def test_every_image_has_narrow_descriptors_for_each_position(size, level, setti
 
 
 def test_a_cue_does_not_depend_on_the_others(picture):
-    alone, among = (describe(picture, cues, patch_sizes=(12, 22)) for cues in (["sift"], CUES))
+    alone, among = (
+        describe(picture, cues, patch_sizes=(12, 22)) for cues in (["sift"], PIXEL_CUES)
+    )
     assert np.array_equal(alone.descriptors["sift"], among.descriptors["sift"])
 
 

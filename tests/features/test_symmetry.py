@@ -7,6 +7,7 @@ from bowdist.features.feature_set import Picture
 from bowdist.features.patches import OCTANT
 from bowdist.features.sets.local import Features
 from bowdist.features.symmetry import OCTANTS, octants_of
+from tests.cues import PIXEL_CUES
 
 
 def moved(pixels, octant):
@@ -16,7 +17,7 @@ def moved(pixels, octant):
 
 def describe(rgb, mask=None, **settings):
     picture = Picture(np.ascontiguousarray(rgb), mask)
-    return Features(step=4, **settings).describe([picture], CUES)[0]
+    return Features(step=4, **settings).describe([picture], PIXEL_CUES)[0]
 
 
 def square_for(cue, picture):
@@ -25,7 +26,7 @@ def square_for(cue, picture):
     return picture[:side, :side]
 
 
-@pytest.mark.parametrize("cue", CUES)
+@pytest.mark.parametrize("cue", PIXEL_CUES)
 def test_turning_descriptors_is_describing_the_turned_image(picture, cue):
     square = square_for(cue, picture)
     rows = describe(square).descriptors[cue]

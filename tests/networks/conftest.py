@@ -14,9 +14,11 @@ def own_network(tmp_path_factory):
         helper.make_node("Relu", ["edges"], ["active"]),
         helper.make_node("AveragePool", ["active"], ["map"], kernel_shape=[8, 8], strides=[8, 8]),
         helper.make_node("GlobalAveragePool", ["map"], ["mean"]),
+        helper.make_node("Transpose", ["map"], ["channels last"], perm=[0, 2, 3, 1]),
     ]
     takes = [helper.make_tensor_value_info("image", TensorProto.FLOAT, ["batch", 3, 48, 48])]
-    gives = [helper.make_tensor_value_info(it, TensorProto.FLOAT, None) for it in ("map", "mean")]
+    outputs = "map", "mean", "channels last"
+    gives = [helper.make_tensor_value_info(it, TensorProto.FLOAT, None) for it in outputs]
     graph = helper.make_graph(
         nodes, "own", takes, gives, [numpy_helper.from_array(kernels, "kernels")]
     )

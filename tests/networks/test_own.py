@@ -113,6 +113,7 @@ def test_an_index_keeps_its_network_as_it_grows(own_network, corpus, scheduler, 
     assert index()[1].recipe is None
     first, _ = index(recipe)
     shutil.copy(corpus / "blue_grid/000.jpg", source)
+    recipe.write_text(f"extends = 'dinov2'\n{settings(shutil.copy(own_network, tmp_path))}")
     assert [index()[0], index(recipe)[0]] == [first, first]
     shutil.copytree(corpus, source / "all")
     recipe.unlink()
@@ -125,7 +126,9 @@ def test_an_index_keeps_its_network_as_it_grows(own_network, corpus, scheduler, 
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"side": 64}, "on an image of 64 pixels: .*Expected: 48"),
+        ({"side": 64}, r"of \['any', 3, 48, 48\], but with side = 64"),
+        ({"tokens": "mean"}, "name it as `vector`"),
+        ({"tokens": "channels last"}, "not square"),
         ({"vector": "cls"}, "no output 'cls', but 'map', 'mean'"),
     ],
 )
@@ -145,6 +148,9 @@ def test_a_file_that_is_no_network_is_refused(tmp_path):
     [
         ("dinov2", "feature_sets.network.side=100", "multiple of 14"),
         ("dinov2", "feature_sets.network.model=vit", "dinov2-small, resnet-50 or a .onnx file"),
+        ("dinov2", "feature_sets.network.mean=[123, 116, 103]", "mean"),
+        ("dinov2", "feature_sets.network.tokens=last_hidden_state", "outputs of a .onnx file"),
+        ("dinov2", "feature_sets.network={model='a.onnx', vector='a'}", "name `tokens` too"),
         ("dinov2", "codebooks.tokens.align=centre", "aligned"),
         ("bow", "codebooks.feature.cues={tokens=1}", "need a network"),
         ("bow", "encoding.codebooks=[]", "may be empty only"),
@@ -166,5 +172,5 @@ def test_without_a_connection_one_line_says_what_to_do(bowdist, corpus, tmp_path
     offline = os.environ | {"HF_HOME": str(tmp_path / "none"), "HF_HUB_OFFLINE": "1"}
     process = bowdist("train", corpus, "--out", tmp_path / "run", "--recipe", "dinov2", env=offline)
     (line,) = process.stderr.splitlines()
-    assert (process.returncode, "--set feature_sets.network.weights=FOLDER" in line) == (2, True)
+    assert (process.returncode, "feature_sets.network.weights to that folder" in line) == (2, True)
     assert not (tmp_path / "run").exists()

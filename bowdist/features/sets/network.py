@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, FiniteFloat, model_validator
+from pydantic import Field, model_validator
 
 from bowdist.arrays import Bytes, Floats
 from bowdist.features.cue import Cue
@@ -21,13 +21,17 @@ from bowdist.features.patches import Patches, locate, mark_octants
 from bowdist.features.probes import opencv_probe
 from bowdist.features.scaling import resize, to_gray
 from bowdist.features.segmentation import EVERYTHING
-from bowdist.settings import Count, FilePath, Positive
+from bowdist.settings import Count, FilePath, NonNegative, Positive
 
 # The built-in networks: the pixels from one token to the next, and the width of their output.
 PUBLISHED = {"dinov2-small": (14, 384), "resnet-50": (32, 2048)}
 
 _USUAL_STRIDE = 16
 _SHOWN_CELLS = 3  # A token sees far beyond its own cell.
+
+# Figures that are meant for pixels up to 255 would spoil the tokens unnoticed.
+_Mean = Annotated[NonNegative, Field(le=1)]
+_Deviation = Annotated[Positive, Field(le=1)]
 
 
 class Network(FeatureSet):
@@ -38,8 +42,8 @@ class Network(FeatureSet):
     weights: FilePath | None = None
     side: Annotated[Count, Field(ge=PATCH, le=1024)] = 224
     bits: Literal[8, 32] = 8
-    mean: tuple[FiniteFloat, FiniteFloat, FiniteFloat] = (0.485, 0.456, 0.406)
-    deviation: tuple[Positive, Positive, Positive] = (0.229, 0.224, 0.225)
+    mean: tuple[_Mean, _Mean, _Mean] = (0.485, 0.456, 0.406)
+    deviation: tuple[_Deviation, _Deviation, _Deviation] = (0.229, 0.224, 0.225)
     tokens: str | None = None
     vector: str | None = None
     width: Count | None = None
@@ -52,6 +56,8 @@ class Network(FeatureSet):
             )
         if self.model in PUBLISHED and self.side % self._stride:
             raise ValueError(f"the side must be a multiple of {self._stride} for {self.model}")
+        if self.model in PUBLISHED and (self.tokens or self.vector):
+            raise ValueError("`tokens` and `vector` name the outputs of a .onnx file")
         return self
 
     @property

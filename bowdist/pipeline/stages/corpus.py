@@ -64,7 +64,7 @@ def plan_run(
     current = History.read(out.models).current
     kept = read_version(out.models / current) if job.keep_codebook and current else None
     recipe, extractor = open_extractor(recipe_of(job, kept), kept.extractor if kept else None)
-    if kept and _kept_settings(kept.recipe, kept.extractor) != _kept_settings(recipe, extractor):
+    if kept and words_key(kept.recipe, kept.extractor) != words_key(recipe, extractor):
         raise InputError(
             f"--keep-codebook: the model in {out.path} has other features, codebooks or weighting "
             "than this recipe; train once without it"
@@ -114,7 +114,8 @@ def compare_with_last_run(job: TrainJob, images: ImageTable) -> None:
         refuse_shrinkage(images, sizes, "label", total)
 
 
-def _kept_settings(recipe: Recipe, extractor: Extractor) -> str:
+def words_key(recipe: Recipe, extractor: Extractor) -> str:
+    """Name the settings that decide codebooks and patch weights, wherever their files are."""
     geometry = {name: extractor.geometry(name) for name in extractor.cues}
     return key_of(geometry, recipe.used_codebooks, recipe.patch_weights)
 

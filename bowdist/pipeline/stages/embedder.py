@@ -20,12 +20,13 @@ from bowdist.pipeline.job import IndexJob
 from bowdist.pipeline.run import Run, Words
 from bowdist.pipeline.samples import CODEBOOK_SAMPLE, with_folds
 from bowdist.pipeline.stages.codebooks import learn_codebooks
+from bowdist.pipeline.stages.corpus import words_key
 from bowdist.pipeline.stages.descriptors import describe, open_descriptors
 from bowdist.pipeline.stages.encoders import fit_encoders
 from bowdist.pipeline.stages.histograms import gather_vectors
 from bowdist.pipeline.stages.words import assign_words
 from bowdist.recipes.extracting import open_extractor
-from bowdist.recipes.loading import load_recipe
+from bowdist.recipes.loading import built_in_recipes, load_recipe
 from bowdist.recipes.recipe import Recipe
 from bowdist.runtime.mapping import Workspace, cut_by_bytes, map_step
 from bowdist.runtime.step import Step
@@ -59,8 +60,10 @@ def given_embedder(job: IndexJob) -> Embedder | Method | None:
         return Embedder.of_model(read_version(find_current(job.model)))
     if not job.network:
         return None
-    if not (recipe := load_recipe(job.network)).networks:
-        raise InputError(f"--network takes a recipe with a network, which {job.network} lacks")
+    is_recipe = job.network in built_in_recipes() or job.network.lower().endswith(".toml")
+    if not is_recipe or not (recipe := load_recipe(job.network)).networks:
+        known = ", ".join(it for it in built_in_recipes() if load_recipe(it).networks)
+        raise InputError(f"--network takes a recipe with a network: {known}, or a .toml file")
     if recipe.encoder_uses_labels:
         raise InputError(f"{job.network} learns from labels: train it, and index with --model")
     return open_extractor(recipe)
@@ -80,7 +83,7 @@ def choose_embedders(
     index = Index(index.folder, *names)
     embedder, hamming = index.embedders()
     method = (embedder.recipe, embedder.extractor) if embedder and embedder.recipe else None
-    if given and key_of(given) != key_of(method):
+    if isinstance(given, tuple) and not (method and _key(given) == _key(method)):
         embedder = None
     if has_vectors and (not embedder or _is_outgrown(embedder.sample_size, _SMALL_SAMPLE, images)):
         embedder = _make_embedder(space, images.usable, given or method)
@@ -124,6 +127,10 @@ def learn_hamming(
 
 def _is_outgrown(sample_size: int, enough: int, images: ImageTable) -> bool:
     return 0 < sample_size < enough and len(images) >= _GROWTH * sample_size
+
+
+def _key(method: Method) -> str:
+    return key_of(words_key(*method), method[0].encoding)
 
 
 def _make_embedder(
