@@ -52,4 +52,4 @@ def _try_out(network: Network, graph: OnnxGraph) -> int:
         raise ValueError("its output is one vector, not tokens: name it as `vector`")
     if grid.shape[0] != grid.shape[1]:
         raise ValueError("its map is not square, so not (1, width, rows, columns)")
-    return vector.shape[1]
+    return len(vector[0])
