@@ -13,7 +13,7 @@ from bowdist.classify.calibration import balanced_shares, log_softmax
 from bowdist.classify.validation import evenly_by_class, mix
 from bowdist.pairwise import centre
 
-_MOST_IMAGES = 2500
+_MOST_IMAGES, _IMAGES_PER_BLOCK, _IMAGES_PER_CLASS = 2500, 500, 8
 _RIDGE = 0.01
 _PRIOR = 0.5  # the pull of the weights' logarithms towards equal, in images
 _STOP = {"maxiter": 12, "ftol": 1e-4}  # Smaller gains are lost in the rounding of float32.
@@ -36,7 +36,10 @@ def weigh_by_leaving_out(grams: Sequence[Floats], labels: Integers, groups: Inte
     if len(telling) < 2:
         weights[telling or 0] = 1
         return weights
-    rows = evenly_by_class(labels, np.random.default_rng(0).permutation(len(labels)), _MOST_IMAGES)
+    # The time grows with the cube of the images, and few weights need few.
+    enough = max(_IMAGES_PER_BLOCK * len(grams), _IMAGES_PER_CLASS * (int(labels.max()) + 1))
+    ranks = np.random.default_rng(0).permutation(len(labels))
+    rows = evenly_by_class(labels, ranks, min(enough, _MOST_IMAGES))
     centred = [centre(grams[index][np.ix_(rows, rows)]) for index in telling]
     start, given = np.r_[2.5, np.zeros(len(telling))], (centred, labels[rows], groups[rows])
     best = minimize(left_out_loss, start, given, "L-BFGS-B", jac=True, options=_STOP)

@@ -16,7 +16,7 @@ from bowdist.pipeline.job import TrainJob
 from bowdist.pipeline.resuming import inspector
 from bowdist.pipeline.run import Run
 from bowdist.pipeline.shrinkage import refuse_shrinkage
-from bowdist.pipeline.sizes import Sizes
+from bowdist.pipeline.sizes import Sizes, worker_bytes
 from bowdist.pipeline.stages.descriptors import Cues, open_descriptors
 from bowdist.pipeline.stages.levels import with_levels
 from bowdist.recipes.extracting import open_extractor
@@ -78,7 +78,8 @@ def plan_run(
     counts = images.counts("split")
     training = counts.get("train", 0) + round((1 - job.test_share) * counts.get("", 0))
     _check_size(sizes := Sizes(recipe, len(images.classes), max(1, training)))
-    needs = Needs(folders_of(images), sizes.worker, sizes.workers_together)
+    memory = max(sizes.worker, worker_bytes(extractor))  # which may hold a network
+    needs = Needs(folders_of(images), memory, sizes.workers_together)
     if not kept and not is_check:
         recipe = with_levels(cluster, recipe, images)
         extractor = replace(extractor, sets=recipe.sets)
