@@ -36,6 +36,11 @@ def built_in_recipes() -> dict[str, str]:
     }
 
 
+def is_recipe(name: str) -> bool:
+    """Whether a name is that of a built-in recipe, or of a recipe file."""
+    return name in built_in_recipes() or name.lower().endswith(".toml")
+
+
 def load_recipe(
     name: str,
     changes: Sequence[str] = (),
@@ -79,7 +84,7 @@ def _read_text(name: str) -> str:
     built_in = built_in_recipes()
     if name in built_in:
         return built_in[name]
-    if not name.lower().endswith(".toml"):
+    if not is_recipe(name):
         raise InputError(f"unknown recipe {name!r}; use {', '.join(built_in)} or a .toml file")
     try:
         return read_text(name)

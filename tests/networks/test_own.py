@@ -115,6 +115,8 @@ def test_an_index_keeps_its_network_as_it_grows(own_network, corpus, scheduler, 
     shutil.copy(corpus / "blue_grid/000.jpg", source)
     recipe.write_text(f"extends = 'dinov2'\n{settings(shutil.copy(own_network, tmp_path))}")
     assert [index()[0], index(recipe)[0]] == [first, first]
+    max((tmp_path / "index/embedders" / first).glob("*.npy")).write_text("damaged")
+    assert index(recipe)[1].recipe
     shutil.copytree(corpus, source / "all")
     recipe.unlink()
     name, grown = index()

@@ -1,7 +1,7 @@
 """Stage: what turns an index's images into global vectors, and into keypoints' signatures."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import numpy as np
@@ -26,7 +26,7 @@ from bowdist.pipeline.stages.encoders import fit_encoders
 from bowdist.pipeline.stages.histograms import gather_vectors
 from bowdist.pipeline.stages.words import assign_words
 from bowdist.recipes.extracting import open_extractor
-from bowdist.recipes.loading import built_in_recipes, load_recipe
+from bowdist.recipes.loading import built_in_recipes, is_recipe, load_recipe
 from bowdist.recipes.recipe import Recipe
 from bowdist.runtime.mapping import Workspace, cut_by_bytes, map_step
 from bowdist.runtime.step import Step
@@ -60,8 +60,7 @@ def given_embedder(job: IndexJob) -> Embedder | Method | None:
         return Embedder.of_model(read_version(find_current(job.model)))
     if not job.network:
         return None
-    is_recipe = job.network in built_in_recipes() or job.network.lower().endswith(".toml")
-    if not is_recipe or not (recipe := load_recipe(job.network)).networks:
+    if not is_recipe(job.network) or not (recipe := load_recipe(job.network)).networks:
         known = ", ".join(it for it in built_in_recipes() if load_recipe(it).networks)
         raise InputError(f"--network takes a recipe with a network: {known}, or a .toml file")
     if recipe.encoder_uses_labels:
@@ -76,15 +75,14 @@ def choose_embedders(
     index = (current := Index.read(space.cache.folder)) or Index(space.cache.folder)
     has_vectors = match != "object" if match or not current else bool(given or index.embedder_name)
     has_keypoints = match != "scene" if match or not current else bool(index.hamming_name)
+    keeps_vectors = has_vectors and (not given or _was_learned_by(index, given))
     names = (
-        index.embedder_name if has_vectors and not isinstance(given, Embedder) else None,
+        index.embedder_name if keeps_vectors else None,
         index.hamming_name if has_keypoints else None,
     )
     index = Index(index.folder, *names)
     embedder, hamming = index.embedders()
-    method = (embedder.recipe, embedder.extractor) if embedder and embedder.recipe else None
-    if isinstance(given, tuple) and not (method and _key(given) == _key(method)):
-        embedder = None
+    method = _method_of(embedder)
     if has_vectors and (not embedder or _is_outgrown(embedder.sample_size, _SMALL_SAMPLE, images)):
         embedder = _make_embedder(space, images.usable, given or method)
         index = replace(index, embedder_name=index.keep(embedder))
@@ -127,6 +125,18 @@ def learn_hamming(
 
 def _is_outgrown(sample_size: int, enough: int, images: ImageTable) -> bool:
     return 0 < sample_size < enough and len(images) >= _GROWTH * sample_size
+
+
+def _was_learned_by(index: Index, given: Embedder | Method) -> bool:
+    """Whether the index's embedder is sound, and of this method."""
+    with suppress(InputError):
+        if isinstance(given, tuple) and (method := _method_of(index.embedders()[0])):
+            return _key(method) == _key(given)
+    return False
+
+
+def _method_of(embedder: Embedder | None) -> Method | None:
+    return (embedder.recipe, embedder.extractor) if embedder and embedder.recipe else None
 
 
 def _key(method: Method) -> str:
