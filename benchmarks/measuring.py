@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import psutil
 from threadpoolctl import threadpool_info
 
-from bowdist.codebook.nearest import available_paths
+from bowdist.codebook.narrow import available_paths
 from bowdist.corpus.synthetic import draw_corpus
 from bowdist.simd.jit import THREADS
 

@@ -64,7 +64,8 @@ KeepCodebook = Annotated[
     bool, Option("--keep-codebook", help="Keep the current model's, and encode only new images.")
 ]
 StoreDescriptors = Annotated[
-    bool, Option(help="Without them a run needs far less disk, and reads the images again.")
+    bool | None,
+    Option(help="Store those of all the images, or of none. By default, those that save time."),
 ]
 AllowShrink = Annotated[
     bool,

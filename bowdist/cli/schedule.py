@@ -32,7 +32,7 @@ def schedule(
     test_share: options.TestShare = DEFAULT_TEST_SHARE,
     folds: options.Folds = None,
     keep_codebook: options.KeepCodebook = False,
-    store_descriptors: options.StoreDescriptors = True,
+    store_descriptors: options.StoreDescriptors = None,
     allow_shrink: options.AllowShrink = False,
     prune: options.Prune = True,
 ) -> None:

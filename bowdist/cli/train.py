@@ -29,7 +29,7 @@ def train(
     test_share: options.TestShare = DEFAULT_TEST_SHARE,
     folds: options.Folds = None,
     keep_codebook: options.KeepCodebook = False,
-    store_descriptors: options.StoreDescriptors = True,
+    store_descriptors: options.StoreDescriptors = None,
     allow_shrink: options.AllowShrink = False,
     prune: options.Prune = False,
     prefect: options.Prefect = None,

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from bowdist.arrays import Bytes, Floats
+from bowdist.codebook.basis import Basis
 from bowdist.codebook.incremental import Refinement
-from bowdist.codebook.mixture import Basis, Gaussians, Mixture, Moments
+from bowdist.codebook.mixture import Gaussians, Mixture, Moments
 
 _LEAST_VARIANCE = 4.0  # Without a floor, a component shrinks onto the many flat patches.
 _FIRST_VARIANCE = 1.0  # so small that the first step gives each point to its nearest seed
@@ -45,8 +46,9 @@ class Em(Refinement[Gaussians, Moments]):
         sources[empty] = np.argsort(-masses, kind="stable")[: len(empty)]
         means = old.means[sources]
         means[empty] += self._random.normal(size=means[empty].shape)
-        priors = old.priors[sources]
-        return self._with(priors / priors.sum(), means, old.variances[sources])
+        priors, shortlists = old.priors[sources], self.model.shortlists
+        refilled = self._with(priors / priors.sum(), means, old.variances[sources])
+        return replace(refilled, shortlists=shortlists and shortlists.beside(empty, sources[empty]))
 
     def _with(self, priors: Floats, means: Floats, variances: Floats) -> Gaussians:
         return replace(self.model, mixture=Mixture(priors, means, variances))

@@ -1,5 +1,6 @@
 """Mini-batch k-means on bytes, with rounded centres, so that every sum is an integer."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,7 +8,9 @@ import numpy as np
 
 from bowdist.arrays import Bytes, Integers
 from bowdist.codebook.incremental import BATCHES, Refinement
-from bowdist.codebook.nearest import NARROW_NORM, Shortlists, WordFinder
+from bowdist.codebook.narrow import NARROW_NORM
+from bowdist.codebook.nearest import WordFinder
+from bowdist.codebook.shortlists import TILE, Shortlists
 from bowdist.registry import stored
 from bowdist.simd.jit import kernel
 
@@ -46,6 +49,18 @@ class Centres:
         sums = np.zeros(self.centres.shape, np.int32)
         _add_by_word(descriptors, words, distances, sums, counts, errors)
         return Totals(sums, counts, errors)
+
+    def meetings(self, guides: Bytes, descriptors: Bytes) -> Integers:
+        """Count, as (guides, words), the descriptors to which both are nearest."""
+        guide, word = (it.words(descriptors)[:, 0].astype(int) for it in (Centres(guides), self))
+        words = len(self.centres)
+        counts = np.bincount(guide * words + word, minlength=len(guides) * words)
+        return counts.astype(np.int32).reshape(-1, words)
+
+    def shortlisted(self, guides: Bytes, meetings: Integers, recall: float) -> Centres:
+        # Each word counts as a descriptor too, so that it is listed for its own guide.
+        meetings = meetings + Centres(self.centres).meetings(guides, self.centres)
+        return replace(self, shortlists=Shortlists.of_meetings(guides, meetings, recall))
 
     @cached_property
     def _finder(self) -> WordFinder:
@@ -89,11 +104,8 @@ class KMeans(Refinement[Centres, Totals]):
         donors = np.argsort(-totals.errors, kind="stable")[: len(empty)]
         nudges = self._random.integers(-1, 2, size=(len(empty), centres.shape[1]))
         centres[empty] = np.clip(centres[donors] + nudges, 0, centres.max())
-        if (shortlists := self.model.shortlists) is not None:
-            listed = shortlists.listed.copy()
-            listed[:, empty] |= listed[:, donors]
-            shortlists = replace(shortlists, listed=listed)
-        return Centres(centres, shortlists)
+        shortlists = self.model.shortlists
+        return Centres(centres, shortlists and shortlists.beside(empty, donors))
 
 
 def fit_centres(rows: Bytes, words: int, random: np.random.Generator) -> Centres:
@@ -103,6 +115,12 @@ def fit_centres(rows: Bytes, words: int, random: np.random.Generator) -> Centres
         for batch in range(BATCHES):
             state.step(batch, [state.model.total(rows[batch::BATCHES].copy())])
     return state.model
+
+
+def choose_guides(rows: Bytes, words: int, seed: int) -> Bytes:
+    """Cluster rows into the guides for so many words: about twice the root of their number."""
+    count = TILE * round(2 * math.sqrt(words) / TILE)
+    return fit_centres(rows, count, np.random.default_rng(seed)).centres
 
 
 @kernel

@@ -1,12 +1,16 @@
 """A codebook that has been learned, and an image as codebooks see it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from bowdist.arrays import Array, Bytes, Integers
 from bowdist.codebook.spec import CodebookSpec, Quantiser
 from bowdist.features.patches import Patches
 from bowdist.registry import stored
+
+_PATCHES_AT_ONCE = 4000  # A search for words is slow to start, which small images would feel.
 
 
 @stored("codebook", "spec quantiser")
@@ -45,6 +49,35 @@ class Bag:
 
 
 type Bags = Mapping[str, Bag]  # of one image, by feature set
+
+
+def with_words(
+    images: Iterable[Mapping[str, Patches]], codebooks: Mapping[str, Codebook]
+) -> Iterator[tuple[Mapping[str, Patches], dict[str, Integers]]]:
+    """Yield each image's patches by feature set, with their words in each codebook."""
+    for batch in _batches(images, _PATCHES_AT_ONCE if codebooks else 0):
+        sets = {it.spec.features for it in codebooks.values()}
+        joined = {name: Patches.join([it[name] for it in batch]) for name in sets}
+        stops = {name: np.cumsum([len(it[name]) for it in batch[:-1]], dtype=int) for name in sets}
+        words = {
+            name: np.split(it.words(joined[it.spec.features]), stops[it.spec.features])
+            for name, it in codebooks.items()
+        }
+        for place, patches in enumerate(batch):
+            yield patches, {name: it[place] for name, it in words.items()}
+
+
+def _batches(
+    images: Iterable[Mapping[str, Patches]], patches: int
+) -> Iterator[list[Mapping[str, Patches]]]:
+    batch, count = [], 0
+    for image in images:
+        batch.append(image)
+        if (count := count + sum(map(len, image.values()))) >= patches:
+            yield batch
+            batch, count = [], 0
+    if batch:
+        yield batch
 
 
 def make_bags(

@@ -1,58 +1,28 @@
 """A Gaussian mixture with diagonal covariances, over descriptors projected by PCA."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 
 from bowdist.arrays import Bytes, Floats, Integers
+from bowdist.codebook.basis import Basis
+from bowdist.codebook.narrow import Rows
+from bowdist.codebook.nearest import WordFinder
+from bowdist.codebook.shortlists import Shortlists, cut_into_tiles, group_rows
 from bowdist.registry import stored
 from bowdist.simd.dot_products import available_instructions
 from bowdist.simd.jit import kernel
 from bowdist.simd.vectors import greatest, load, maximum, multiply_add, splat, store
 
-# Components are padded to a multiple of this. Six such vectors nearly fill the registers.
-LANES = 64 if "avx512" in available_instructions() else 16
+# The components in a tile: two registers, so that six rows' sums keep the CPU busy.
+LANES = 32 if "avx512" in available_instructions() else 16
 
-_AXIS_STEPS = 2**12  # Axes are whole steps, so that float32 projects bytes exactly.
-_BLOCK_ROWS = 24  # in groups of six, whose sums fill the registers
+_BLOCK_ROWS = 24  # in groups of six
 _LEAST_LOG_ODDS = -7.0  # against the likeliest component; the rest, under 0.1% each, are dropped
 _POSTERIOR_STEPS = 2**14
 _IMPOSSIBLE = -1e30
-
-
-@stored("basis", "axes origin")
-@dataclass(frozen=True)
-class Basis:
-    """Principal axes, as (width, dimensions) whole steps, and the mean's coordinates on them."""
-
-    axes: Floats
-    origin: Floats
-
-    @classmethod
-    def of_scatter(cls, scatter: Floats, dimensions: int) -> Self:
-        """Find the principal axes from the sum of `scatter` over all the descriptors."""
-        mean = scatter[-1, :-1] / scatter[-1, -1]
-        _, vectors = np.linalg.eigh(scatter[:-1, :-1] / scatter[-1, -1] - np.outer(mean, mean))
-        axes = np.rint(vectors[:, ::-1][:, :dimensions] * _AXIS_STEPS)
-        return cls(axes.astype(np.float32), np.rint(mean @ axes).astype(np.float32))
-
-    def __call__(self, descriptors: Bytes) -> Floats:
-        """Project descriptors to whole coordinates, which are as precise as the bytes were."""
-        points = descriptors.astype(np.float32) @ self.axes
-        points -= self.origin
-        points *= 1 / _AXIS_STEPS
-        return np.rint(points, out=points)
-
-
-def scatter(descriptors: Bytes) -> Floats:
-    """The exact sum of x x', where x is a descriptor with a 1 after it."""
-    total = np.zeros((descriptors.shape[1] + 1,) * 2)
-    for block in np.split(descriptors, range(4096, len(descriptors), 4096)):
-        rows = np.column_stack([block, np.ones(len(block))])
-        total += rows.T @ rows
-    return total
 
 
 @dataclass(frozen=True)
@@ -90,44 +60,23 @@ class Mixture:
     variances: Floats
     temperature: float = 1.0  # by which the log densities are divided
 
-    def moments(
-        self, points: Floats, contexts: Integers, weights: Floats, count: int, hard: bool
-    ) -> Moments:
-        """Sum the moments of float32 points in `count` contexts, in the type of `weights`.
-
-        With `hard`, a point belongs wholly to its likeliest component. Posteriors are multiples of
-        2^-14, so float64 adds up whole points of weight 1 exactly, in any order.
-        """
-        components, dimensions = self.means.shape
-        factors, constants = self._log_density
-        sums = np.zeros((count, components, 2 * dimensions), weights.dtype)
-        masses = np.zeros((count, components), weights.dtype)
-        rows = np.ascontiguousarray(points, np.float32)
-        likelihood = _add_moments(rows, factors, constants, contexts, weights, hard, masses, sums)
-        firsts, seconds = sums[..., :dimensions], sums[..., dimensions:]
-        return Moments(masses, firsts, seconds, likelihood)
-
-    def likeliest(self, points: Floats) -> Integers:
-        factors, constants = self._log_density
-        logits = np.tensordot(np.hstack([points, points**2]), factors, (1, 1))
-        components: Integers = (logits.reshape(len(points), -1) + constants).argmax(axis=1)
-        return components
-
-    @cached_property
-    def _log_density(self) -> tuple[Floats, Floats]:
-        """The components' log densities are `[x, x^2] @ factors + constants`, in tiles."""
+    def log_density(self) -> tuple[Floats, Floats]:
+        """The components' log densities are `factors @ [x, x^2] + constants`."""
         factors = np.hstack([self.means / self.variances, -0.5 / self.variances])
         spreads = (self.means**2 / self.variances + np.log(2 * np.pi * self.variances)).sum(axis=1)
-        constants, padding = np.log(self.priors) - spreads / 2, -len(factors) % LANES
-        factors, constants = factors / self.temperature, constants / self.temperature
-        tiles = np.pad(factors, ((0, padding), (0, 0))).reshape(-1, LANES, factors.shape[1])
-        return (
-            tiles.transpose(0, 2, 1).astype(np.float32, order="C"),
-            np.pad(constants, (0, padding), constant_values=_IMPOSSIBLE).astype(np.float32),
-        )
+        return factors / self.temperature, (np.log(self.priors) - spreads / 2) / self.temperature
 
 
-@stored("gaussians", "basis mixture hard")
+class _Tiles(NamedTuple):
+    """The log densities of each shortlist's components, in tiles."""
+
+    firsts: Integers
+    components: Integers
+    factors: Floats
+    constants: Floats
+
+
+@stored("gaussians", "basis mixture hard shortlists")
 @dataclass(frozen=True)
 class Gaussians:
     """A codebook whose words are Gaussians. With `hard`, a descriptor belongs wholly to one."""
@@ -135,18 +84,71 @@ class Gaussians:
     basis: Basis
     mixture: Mixture
     hard: bool
+    shortlists: Shortlists | None = None
 
     def words(self, descriptors: Bytes) -> Integers:
-        return self.mixture.likeliest(self.basis(descriptors)).astype(np.uint16)[:, None]
+        (factors, constants), points = self.mixture.log_density(), self.basis(descriptors)
+        logits = np.hstack([points, points**2]) @ factors.T.astype(np.float32)
+        words: Integers = (logits + constants.astype(np.float32)).argmax(axis=1, keepdims=True)
+        return words.astype(np.uint16)
+
+    def moments(
+        self, descriptors: Bytes, contexts: Integers, weights: Floats, count: int
+    ) -> Moments:
+        """Sum the moments of descriptors in `count` contexts, in the type of `weights`.
+
+        Posteriors are multiples of 2^-14, so float64 adds up whole points of weight 1 exactly, in
+        any order.
+        """
+        (components, dimensions), rows = self.mixture.means.shape, Rows.of(descriptors)
+        guides = self._guides.search(rows)[0] if self._guides else np.zeros(len(contexts), "u2")
+        groups = group_rows(guides, len(self._tiles.firsts) - 1)
+        sums = np.zeros((count, components, 2 * dimensions), weights.dtype)
+        masses = np.zeros((count, components), weights.dtype)
+        points = self.basis.project(rows)
+        likelihood = _add_moments(
+            points, *groups, *self._tiles, contexts, weights, self.hard, masses, sums
+        )
+        return Moments(masses, sums[..., :dimensions], sums[..., dimensions:], likelihood)
 
     def total(self, descriptors: Bytes) -> Moments:
-        contexts, weights = np.zeros(len(descriptors), np.uint16), np.ones(len(descriptors))
-        return self.mixture.moments(self.basis(descriptors), contexts, weights, 1, self.hard)
+        count = len(descriptors)
+        return self.moments(descriptors, np.zeros(count, np.uint16), np.ones(count), 1)
+
+    def meetings(self, guides: Bytes, descriptors: Bytes) -> Floats:
+        """Sum, as (guides, components), the posteriors of the descriptors nearest each guide."""
+        nearest, weights = WordFinder(guides).nearest(descriptors)[0], np.ones(len(descriptors))
+        unlisted = replace(self, shortlists=None)
+        return unlisted.moments(descriptors, nearest, weights, len(guides)).masses
+
+    def shortlisted(self, guides: Bytes, meetings: Floats, recall: float) -> Gaussians:
+        return replace(self, shortlists=Shortlists.of_meetings(guides, meetings, recall))
+
+    @cached_property
+    def _guides(self) -> WordFinder | None:
+        return WordFinder(self.shortlists.guides) if self.shortlists else None
+
+    @cached_property
+    def _tiles(self) -> _Tiles:
+        factors, constants = self.mixture.log_density()
+        listed = self.shortlists.listed if self.shortlists else np.ones((1, len(factors)), bool)
+        firsts, components = cut_into_tiles(listed, LANES)
+        factors = np.pad(factors.astype(np.float32), ((0, 1), (0, 0)))[components]
+        return _Tiles(
+            firsts,
+            components.astype(np.uint32),
+            np.ascontiguousarray(factors.reshape(firsts[-1], LANES, -1).transpose(0, 2, 1)),
+            np.append(constants, _IMPOSSIBLE).astype(np.float32)[components],
+        )
 
 
 @kernel
 def _add_moments(
     points: Floats,
+    order: Integers,
+    stops: Integers,
+    firsts: Integers,
+    components: Integers,
     factors: Floats,
     constants: Floats,
     contexts: Integers,
@@ -156,43 +158,48 @@ def _add_moments(
     sums: Floats,
 ) -> float:
     """Add to `masses` and `sums`. Return the log likelihood, rounded so that it adds exactly."""
-    dimensions = points.shape[1]
+    dimensions, widest = points.shape[1], masses.shape[1] + LANES
     powers = np.zeros((_BLOCK_ROWS, 2 * dimensions), np.float32)
-    logits = np.empty((_BLOCK_ROWS, len(constants)), np.float32)
-    near, odds = np.empty(len(constants) + 1, np.uint32), np.empty(len(constants), np.float32)
+    logits = np.empty((_BLOCK_ROWS, widest), np.float32)
+    near, odds = np.empty(widest, np.uint32), np.empty(widest, np.float32)
     likelihood = 0.0
-    for start in range(0, len(points), _BLOCK_ROWS):
-        rows = min(_BLOCK_ROWS, len(points) - start)
-        for row in range(rows):
-            point, firsts, seconds = points[start + row], powers[row], powers[row, dimensions:]
-            for column in range(dimensions):
-                firsts[column], seconds[column] = point[column], point[column] * point[column]
-        _write_logits(powers, factors, constants, logits)
-        for row in range(rows):
-            top, count = _find_likely(logits[row], hard, near)
-            whole = np.float32(0)
-            for place in range(count):
-                odds[place] = np.exp(logits[row, near[place]] - top)
-                whole += odds[place]
-            likelihood += np.rint((top + np.log(whole)) * 16) / 16
+    for guide in range(len(stops) - 1):
+        first, last = firsts[guide], firsts[guide + 1]
+        for start in range(stops[guide], stops[guide + 1], _BLOCK_ROWS):
+            rows = min(_BLOCK_ROWS, stops[guide + 1] - start)
+            for row in range(rows):
+                patch = order[start + row]
+                for column in range(dimensions):
+                    powers[row, column] = points[patch, column]
+                for column in range(dimensions):
+                    powers[row, np.uintp(dimensions + column)] = points[patch, column] ** 2
+            _write_logits(powers, rows, factors[first:last], constants[first * LANES :], logits)
+            for row in range(rows):
+                top, count = _find_likely(logits, row, (last - first) * LANES, hard, near)
+                whole = np.float32(0)
+                for place in range(count):
+                    odds[place] = np.exp(logits[row, near[place]] - top)
+                    whole += odds[place]
+                likelihood += np.rint((top + np.log(whole)) * 16) / 16
 
-            context = contexts[start + row]
-            for place in range(count):
-                steps = np.rint(odds[place] / whole * np.float32(_POSTERIOR_STEPS))
-                share = weights[start + row] * steps / np.float32(_POSTERIOR_STEPS)
-                component = near[place]
-                masses[context, component] += share
-                for column in range(2 * dimensions):
-                    sums[context, component, column] += share * powers[row, column]
+                context, weight = contexts[order[start + row]], weights[order[start + row]]
+                for place in range(count):
+                    steps = np.rint(odds[place] / whole * np.float32(_POSTERIOR_STEPS))
+                    share = weight * steps / np.float32(_POSTERIOR_STEPS)
+                    component = components[first * LANES + near[place]]
+                    masses[context, component] += share
+                    for column in range(2 * dimensions):
+                        sums[context, component, column] += share * powers[row, column]
     return likelihood
 
 
 @kernel
-def _write_logits(powers: Floats, factors: Floats, constants: Floats, logits: Floats) -> None:
+def _write_logits(
+    powers: Floats, rows: int, factors: Floats, constants: Floats, logits: Floats
+) -> None:
     """Write the log densities. BLAS would round a row according to its place in the matrix."""
     for tile in range(len(factors)):
-        for group in range(_BLOCK_ROWS // 6):
-            row = 6 * group
+        for row in range(0, rows, 6):
             a = b = c = d = e = f = load(constants, tile * LANES, LANES)
             for column in range(factors.shape[1]):
                 factor = load(factors, (tile, column, 0), LANES)
@@ -207,14 +214,16 @@ def _write_logits(powers: Floats, factors: Floats, constants: Floats, logits: Fl
 
 
 @kernel
-def _find_likely(logits: Floats, hard: bool, near: Integers) -> tuple[float, int]:
-    """List in `near` the components worth counting. Returns the top logit, and their number."""
+def _find_likely(
+    logits: Floats, row: int, length: int, hard: bool, near: Integers
+) -> tuple[float, int]:
+    """List in `near` the places worth counting. Returns the top logit, and their number."""
     tops = splat(np.float32(_IMPOSSIBLE), LANES)
-    for first in range(0, len(logits), LANES):
-        tops = maximum(load(logits, first, LANES), tops)
+    for first in range(0, length, LANES):
+        tops = maximum(load(logits, (row, first), LANES), tops)
     top, count = greatest(tops), 0
     floor = top if hard else top + np.float32(_LEAST_LOG_ODDS)
-    for component in range(len(logits)):
-        near[np.uintp(count)] = component
-        count += logits[component] >= floor
+    for place in range(length):
+        near[np.uintp(count)] = place
+        count += logits[row, place] >= floor
     return top, 1 if hard else count

@@ -15,7 +15,8 @@ from bowdist.registry import Registry, stored
 from bowdist.settings import Count, Part, Positive
 
 _LARGEST_SAMPLE = 8_000_000  # whose sums of bytes fit int32
-_FEWEST_SHORTLISTED = 400  # words; with fewer, a search of all is as quick
+# With fewer words, a search of all is as quick.
+_FEWEST_SHORTLISTED, _FEWEST_SHORTLISTED_GAUSSIANS = 400, 100
 _FEWEST_PER_LISTED_WORD = 100
 
 
@@ -40,6 +41,7 @@ class CodebookSpec(Part):
     """
 
     kinds: ClassVar[Registry[type[Any]]] = Registry("kind of codebook")
+    version: ClassVar[int] = 2
 
     kind: str | None = None
     features: str = MAIN
@@ -99,13 +101,9 @@ class CodebookSpec(Part):
 
     def has_shortlists(self, descriptors: int) -> bool:
         """Whether to learn shortlists. Those from few `descriptors` would fit no others."""
-        is_kmeans = self.is_incremental and not self.residuals
-        has_large_sample = (
-            min(self.sample_size, descriptors) >= _FEWEST_PER_LISTED_WORD * self.words
-        )
-        return (
-            is_kmeans and has_large_sample and self.recall < 1 and self.words >= _FEWEST_SHORTLISTED
-        )
+        fewest = _FEWEST_SHORTLISTED_GAUSSIANS if self.residuals else _FEWEST_SHORTLISTED
+        is_large = min(self.sample_size, descriptors) >= _FEWEST_PER_LISTED_WORD * self.words
+        return self.is_incremental and is_large and self.recall < 1 and self.words >= fewest
 
     def join(self, patches: Patches) -> Bytes:
         """Return the patches' descriptors for this codebook: its cues, joined and aligned."""

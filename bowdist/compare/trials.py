@@ -18,7 +18,10 @@ from bowdist.store.keys import digest, key_of
 from bowdist.store.work_folder import CACHE, WorkFolder
 
 # Whichever variant comes first pays for these, so they are counted apart.
-SHARED_STAGES = ("cluster", "descriptors", "copies", "split", "codebooks", "words", "weighting")
+SHARED_STAGES = (
+    *("cluster", "descriptors", "copies", "split"),
+    *("codebooks", "words", "weighting", "test images", "leaks"),
+)
 
 
 @dataclass(frozen=True)

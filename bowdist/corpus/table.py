@@ -55,14 +55,21 @@ class ImageTable:
         return cls.concat(map(_tabulate, batched(files, ROWS_AT_ONCE, strict=False)))
 
     @classmethod
-    def concat(cls, tables: Iterable[ImageTable]) -> ImageTable:
+    def concat(cls, tables: Iterable[ImageTable], classes: tuple[str, ...] = ()) -> ImageTable:
         parts = [it.columns for it in tables] or [_tabulate(()).columns]
         columns = pa.concat_tables(parts)
         del parts
         for at, name in enumerate(columns.column_names):  # One at a time, to hold none twice.
             joined = columns.select([at]).unify_dictionaries(_POOL).combine_chunks(_POOL)
             columns = columns.set_column(at, name, joined[0])
-        return cls(columns)
+        return cls(columns, classes)
+
+    def extended(self, others: ImageTable) -> ImageTable:
+        """Add the rows of another table, and keep the columns that both have."""
+        if not others:
+            return self
+        names = [it for it in self.columns.column_names if it in others]
+        return self.concat([it.select(*names) for it in (self, others)], self.classes)
 
     def __len__(self) -> int:
         return int(self.columns.num_rows)
@@ -154,12 +161,8 @@ class ImageTable:
         return self.with_columns({name: Categories(np.array(places, int)[codes], list(numbers))})
 
     def reading_order(self) -> Integers:
-        """Return the order in which to read the files: each archive's from its start.
-
-        Test images come first, so that codebooks still find the others' descriptors in memory.
-        """
-        archives, is_test = self.categories("archive").codes, self.has("split", "test")
-        return np.lexsort((self.column("offset"), archives, ~is_test))
+        """Return the order in which to read the files: each archive's from its start."""
+        return np.lexsort((self.column("offset"), self.categories("archive").codes))
 
     def by_key(self) -> ImageTable:
         """Sort the rows by their keys, and take the classes from the usable ones' labels."""

@@ -33,9 +33,8 @@ class ResidualPooling(DescriptorPooling):
     temperature: float = TEMPERATURE  # saved with a model, which must keep its own
 
     def __call__(self, descriptors: Bytes, contexts: Integers, weights: Floats) -> list[Block]:
-        mixture, hard = self._mixture, self.gaussians.hard
-        points, count = self.gaussians.basis(descriptors), len(self.membership)
-        cells = mixture.moments(points, contexts, weights, count, hard)
+        mixture, hard = self.gaussians.mixture, self.gaussians.hard
+        cells = self._softened.moments(descriptors, contexts, weights, len(self.membership))
         parts = cells.by_part(self.membership)
         values = normalise(residuals(mixture, parts) if hard else gradients(mixture, parts))
         lengths = (parts.masses / mixture.priors).astype(np.float32) ** np.float32(MASS_POWER)
@@ -45,8 +44,9 @@ class ResidualPooling(DescriptorPooling):
         return [it.reshape(1, -1) for it in np.split(rounded, np.cumsum(self.layers)[:-1])]
 
     @cached_property
-    def _mixture(self) -> Mixture:
-        return replace(self.gaussians.mixture, temperature=self.temperature)
+    def _softened(self) -> Gaussians:
+        mixture = replace(self.gaussians.mixture, temperature=self.temperature)
+        return replace(self.gaussians, mixture=mixture)
 
 
 def residuals(mixture: Mixture, moments: Moments) -> Floats:

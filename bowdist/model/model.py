@@ -10,7 +10,7 @@ from bowdist.blocks import Block
 from bowdist.classify.classifier import Classifier
 from bowdist.classify.familiarity import Familiarity
 from bowdist.codebook import kmeans  # noqa: F401 (It registers a class that models hold.)
-from bowdist.codebook.learned import Bags, Codebook, make_bags
+from bowdist.codebook.learned import Bags, Codebook, make_bags, with_words
 from bowdist.encoding.encoder import Encoder
 from bowdist.errors import InputError
 from bowdist.features.blank import is_blank
@@ -49,8 +49,7 @@ class Describer:
     def bags(self, pictures: Iterable[Picture]) -> Iterator[Bags]:
         """Yield what the encoder takes of each picture, which must be within `longest_side`."""
         counted = {name: self.codebooks[name] for name in self.encoder.takes_words}
-        for patches in self.extractor.describe(pictures):
-            words = {name: it.words(patches[it.spec.features]) for name, it in counted.items()}
+        for patches, words in with_words(self.extractor.describe(pictures), counted):
             yield make_bags(patches, self.codebooks, words, self.encoder.takes_descriptors)
 
     def encode(self, pictures: Iterable[Picture]) -> list[Block]:

@@ -69,7 +69,7 @@ class TrainJob(ClusterJob):
     folds: int | None = Field(None, ge=2, le=MOST_FOLDS)
     cache: str | None = None
     keep_codebook: bool = False
-    store_descriptors: bool = True
+    store_descriptors: bool | None = None
     prune: bool = False
 
 

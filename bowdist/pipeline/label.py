@@ -84,7 +84,7 @@ def evaluate(
                 {"predicted": predicted}
             )
         )
-    if not (images := ImageTable(ImageTable.concat(parts).columns, model.classes)):
+    if not (images := ImageTable.concat(parts, model.classes)):
         raise InputError(f"no image is readable ({skipped[0].error()})")
     groups = joined_groups(images)
     is_seen = np.isin(groups, groups[np.isin(images.column("hash"), model.training_hashes)])

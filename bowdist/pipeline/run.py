@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from operator import itemgetter
+from typing import Literal
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from bowdist.codebook.spec import CodebookSpec
 from bowdist.corpus.reading import FileContent, fetching
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import BowdistError, UnreadableImageError
+from bowdist.features.cues import CUES
 from bowdist.features.extractor import Extractor
 from bowdist.features.feature_set import MAIN, Decoding, Picture
 from bowdist.features.patches import POSITIONS, VECTOR, Patches
@@ -23,10 +25,12 @@ from bowdist.runtime.mapping import Workspace
 from bowdist.store.shards import Rows, Store
 
 WORDS = "words"
-# What a store of descriptors also has of each image.
+# What a store of patches also has of each image.
 THUMBNAIL, SIGNATURES, HEADER = "gray_thumbnail", "signatures", "header"
 
 _VECTORS_AT_ONCE = 256
+
+type Keeping = Literal["none", "sample", "all"]
 
 
 def array_name(features: str, name: str) -> str:
@@ -44,34 +48,45 @@ def cues_of(specs: Iterable[CodebookSpec]) -> dict[str, set[str]]:
 
 @dataclass(frozen=True)
 class Descriptors:
-    """The images' patches. Descriptors that their store lacks are computed again from the files."""
+    """The images' patches, and their descriptors, which are either stored or computed again.
+
+    Attributes:
+        patches: Has every image's thumbnail, and its patches' positions.
+        store: Has the descriptors too, of some images.
+        keeps: Which those are: none, the codebooks' sample, or all.
+    """
 
     extractor: Extractor
+    patches: Store
     store: Store
+    keeps: Keeping
+
+    @property
+    def stored_cues(self) -> dict[str, tuple[str, ...]]:
+        """The cues in the store, by feature set. Other runs may need more than this one does."""
+        return {
+            name: tuple(it for it in CUES if array_name(name, it) in self.store.arrays)
+            for name in self.extractor.cues
+        }
 
     def count(self, images: ImageTable, features: str) -> int:
-        return int(self.store.lengths(images, array_name(features, "patch")).sum(dtype=np.int64))
+        lengths = self.patches.lengths(images, array_name(features, "patch"))
+        return int(lengths.sum(dtype=np.int64))
 
     def read(
         self, images: ImageTable, cues: Mapping[str, Collection[str]]
     ) -> Iterator[dict[str, Patches]]:
         """Yield each image's patches in the named feature sets, with the named cues."""
-        if any(array_name(k, it) not in self.store.arrays for k, own in cues.items() for it in own):
-            extractor = replace(self.extractor, cues={k: tuple(it) for k, it in cues.items()})
-            yield from extractor.describe(_read_again(images, extractor.decoding))
-            return
-        names: dict[str, dict[str, str]] = {}
-        for features, own in cues.items():
-            wanted = {it: array_name(features, it) for it in (POSITIONS, VECTOR, *own)}
-            names[features] = {k: it for k, it in wanted.items() if it in self.store.arrays}
-        for rows in self.store.read(images, [it for own in names.values() for it in own.values()]):
-            yield {
-                k: Patches.of_arrays({it: rows[name] for it, name in own.items()})
-                for k, own in names.items()
-            }
+        if not any(cues.values()):
+            return _read_stored(self.patches, images, cues)
+        extractor = replace(self.extractor, cues={k: tuple(it) for k, it in cues.items()})
+        is_stored = self.store.holds(images)
+        stored = _read_stored(self.store, images[is_stored], cues)
+        computed = extractor.describe(_read_again(images[~is_stored], extractor.decoding))
+        return (next(stored if it else computed) for it in is_stored)
 
     def are_blank(self, images: ImageTable) -> Array:
-        are_blank: Array = ~self.store.gather(images, SIGNATURES).any(axis=1)
+        are_blank: Array = ~self.patches.gather(images, SIGNATURES).any(axis=1)
         return are_blank
 
     def rows_of(self, patches: Mapping[str, Patches]) -> Rows:
@@ -113,6 +128,9 @@ class Words:
             found = {name: it[WORDS] for name, it in zip(words, rows, strict=True)}
             yield make_bags(patches, self.codebooks, found, descriptors)
 
+    def rows_of(self, words: Mapping[str, Integers]) -> dict[Store, Rows]:
+        return {self.stores[name]: {WORDS: it} for name, it in words.items()}
+
 
 @dataclass(frozen=True)
 class Vectors:
@@ -131,6 +149,16 @@ class Vectors:
     def blocks(self, images: ImageTable) -> list[Block]:
         return [self.block(images, index) for index in range(len(self.forms))]
 
+    def rows_of(self, blocks: Iterable[Block]) -> dict[Store, Rows]:
+        rows: dict[str, Array] = {}
+        for index, block in enumerate(blocks):
+            if isinstance(block, Factored):
+                rows[f"block{index}_cells"] = block.cells.T
+                rows[f"block{index}_counts"] = block.counts.T
+            else:
+                rows[f"block{index}"] = block
+        return {self.store: rows}
+
 
 def sketches_of(images: ImageTable, vectors: Vectors, blocks: Sequence[int]) -> Array:
     """Sketch some blocks of the images' stored vectors, with few of those in memory at a time."""
@@ -145,6 +173,20 @@ def sketches_of(images: ImageTable, vectors: Vectors, blocks: Sequence[int]) -> 
 def deal(images: ImageTable, store: Store, hands: int) -> list[Integers]:
     """Divide the rows into so many equal parts, each of which reads few of a store's shards."""
     return np.array_split(store.order(images), min(hands, len(images)))
+
+
+def _read_stored(
+    store: Store, images: ImageTable, cues: Mapping[str, Collection[str]]
+) -> Iterator[dict[str, Patches]]:
+    names: dict[str, dict[str, str]] = {}
+    for features, own in cues.items():
+        wanted = {it: array_name(features, it) for it in (POSITIONS, VECTOR, *own)}
+        names[features] = {k: it for k, it in wanted.items() if it in store.arrays}
+    for rows in store.read(images, [it for own in names.values() for it in own.values()]):
+        yield {
+            k: Patches.of_arrays({it: rows[name] for it, name in own.items()})
+            for k, own in names.items()
+        }
 
 
 def _read_again(images: ImageTable, decoding: Decoding) -> Iterator[Picture]:

@@ -16,20 +16,26 @@ CODEBOOK_SAMPLE = 5000  # images, from which codebooks and encoders are learned
 VALIDATION_SAMPLE = 2500  # images, on which the choices are made that take many fits
 
 
-def with_folds(images: ImageTable, seed: int) -> ImageTable:
-    """Sort by content; add each image's random `rank`, and the `fold` that holds it out or -1."""
-    is_training = images.has("split", "train")
-    order = np.lexsort((images.labels, ~is_training, images.column("content")))
-    images, is_training = images[order], is_training[order]
+def with_ranks(images: ImageTable, seed: int) -> ImageTable:
+    """Sort by content, and add each image's random `rank`, and -1 as its `fold`."""
+    is_test = ~images.has("split", "train")
+    images = images[np.lexsort((images.labels, is_test, images.column("content")))]
     contents = images.column("content")
     copy_number = places_among_equals(contents)
     salt = np.uint64(int(key_of(seed)[:16], 16))
     ranks = _mix(_mix(contents + salt) + copy_number.astype(np.uint64))
-    rows, folds = np.flatnonzero(is_training), np.full(len(images), -1, np.int8)
+    return images.with_columns({"rank": ranks, "fold": np.full(len(images), -1, np.int8)})
+
+
+def with_folds(images: ImageTable, seed: int) -> ImageTable:
+    """As `with_ranks`, but a training image that validation holds out has its `fold`."""
+    images = with_ranks(images, seed)
+    ranks, folds = images.column("rank"), images.column("fold").copy()
+    rows = np.flatnonzero(images.has("split", "train"))
     groups = images.column("group")[rows]
     for fold, mask in enumerate(hold_out(images.labels[rows], ranks[rows], groups)):
         folds[rows[mask]] = fold
-    return images.with_columns({"rank": ranks, "fold": folds})
+    return images.with_columns({"fold": folds})
 
 
 def groups_of(images: ImageTable) -> Integers:

@@ -17,12 +17,12 @@ from bowdist.pipeline.stages.cross_validation import cross_validate
 from bowdist.pipeline.stages.descriptors import Cues, describe
 from bowdist.pipeline.stages.encoders import fit_encoders
 from bowdist.pipeline.stages.evaluation import predict_test
-from bowdist.pipeline.stages.histograms import store_vectors
+from bowdist.pipeline.stages.histograms import encode_files, store_vectors
 from bowdist.pipeline.stages.near_copies import find_near_copies
 from bowdist.pipeline.stages.promotion import promote
 from bowdist.pipeline.stages.report import illustrate
 from bowdist.pipeline.stages.results import measure_run, write_results
-from bowdist.pipeline.stages.split import split_images
+from bowdist.pipeline.stages.split import add_test_images, can_wait, refuse_losses, split_images
 from bowdist.pipeline.stages.weighting import choose_weights
 from bowdist.pipeline.stages.words import assign_words
 from bowdist.report.page import Convergence, render_report
@@ -46,13 +46,19 @@ def train_on(cluster: Cluster, job: TrainJob, cues: Cues | None = None) -> dict[
 
 def _train(job: TrainJob, listed: ImageTable, run: Run) -> dict[str, Any]:
     stage, out = run.cluster.reporter.run, WorkFolder(job.out)
-    listed = stage("descriptors", describe, run, listed)
-    near_copies = stage("copies", find_near_copies, run, listed)
-    images, ungrouped = stage("split", split_images, job, listed, near_copies)
+    late = listed[waits := can_wait(job, listed)]
+    first = stage("descriptors", describe, run, listed[~waits])
+    skipped = refuse_losses(job, first, late)
+    near_copies = stage("copies", find_near_copies, run, first)
+    images, ungrouped = stage("split", split_images, job, first, near_copies)
     folded = job.folds and stage("folds", cross_validate, run, images, job.folds, learn_encoders)
     images, encoders, convergence = learn_encoders(run, images, stage)
     images, vectors = stage("histograms", store_vectors, run, images, *encoders[0])
     training = images.training
+    if late:
+        late = stage("test images", encode_files, run, late, *encoders[0], vectors)
+        skipped = refuse_losses(job, first, late)
+        images, near_copies = stage("leaks", add_test_images, run, training, late, near_copies)
     folder, model = stage("classifier", fit_model, run, training, encoders, vectors, out.models)
     test = stage("evaluation", predict_test, run, images.test, folder, model, vectors)
     audit = stage("audit", audit_images, run, images, near_copies, vectors)
@@ -63,9 +69,7 @@ def _train(job: TrainJob, listed: ImageTable, run: Run) -> dict[str, Any]:
         "ungrouped_classes": ungrouped,
         "model": {"version": version.name, "objection": version.objection},
     }
-    metrics = write_results(
-        run, out.folder, metrics, test, skipped := listed.unusable, vectors, audit
-    )
+    metrics = write_results(run, out.folder, metrics, test, skipped, vectors, audit)
     page = render_report(out.folder.name, metrics, test, skipped, audit, gallery, convergence)
     out.folder.write(REPORT, page)
     return metrics
@@ -79,7 +83,7 @@ def learn_encoders(
     run: Run, images: ImageTable, stage: Callable[..., Any] = _within_stage
 ) -> tuple[ImageTable, Encoders, Convergence]:
     """Return the table with the images' words, and the final encoder, then any for each fold."""
-    codebooks, distortions = stage("codebooks", learn_codebooks, run, images.training)
+    images, codebooks, distortions = stage("codebooks", learn_codebooks, run, images)
     images, words = stage("words", assign_words, run, images, codebooks)
     weights = stage("weighting", choose_weights, run, images.training, words)
     samples = codebook_samples(images.training, run.recipe.encoder_uses_labels)

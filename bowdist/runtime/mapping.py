@@ -59,21 +59,21 @@ def map_partitions(
         size: The fewest images that are worth such a task.
         check: May refuse the images that are about to be computed.
     """
-    shards = {store: _look_up(space, store) for store in step.stores}
+    shards = {store: _look_up(space, store) for store in (*step.stores, *step.extras)}
     stamps = None
     if step.decoding:
         stamps = space.cache.store("files", [decoder_key(), step.decoding], {}).folder
         images, sizes = _identify(space.cluster, stamps, images)
     for store, found in shards.items():
         images = store.locate(images, found)
-    is_missing = ~np.all([it.holds(images) for it in shards], axis=0) & images.has("fault", "")
+    is_missing = ~np.all([it.holds(images) for it in step.stores], axis=0) & images.has("fault", "")
     rows = np.flatnonzero(is_missing := is_missing if where is None else is_missing & where)
 
     if following is None:
         # A file that has the size of one that is gone may well be that one, moved or touched.
         if (is_new := is_missing & ~np.isin(images.column("size"), sizes)).any():
             check(images[is_new])
-        stored = np.sort(reduce(np.intersect1d, map(contents_of, shards.values())))
+        stored = np.sort(reduce(np.intersect1d, (contents_of(shards[it]) for it in step.stores)))
         order = images.reading_order()
         tasks = cut_by_bytes(images, order[is_missing[order]])
         del order

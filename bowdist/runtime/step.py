@@ -37,12 +37,14 @@ class Step:
         stores: Where the results are kept. Without any they are returned, and may be anything.
         decoding: For a step that reads the image files, how they become pixels.
         load: Makes a first argument for `compute`, such as a model, once on each worker.
+        extras: Stores that it may fill on the way, though no image is computed for their sake.
     """
 
     compute: Callable[..., Iterable[Any]]
     stores: Sequence[Store] = ()
     decoding: Decoding | None = None
     load: Callable[[], Any] | None = None
+    extras: Sequence[Store] = ()
 
     def __call__(self, inputs: ImageTable | Iterator[Picture]) -> Iterable[Any]:
         return self.compute(inputs) if self.load is None else self.compute(self._loaded, inputs)

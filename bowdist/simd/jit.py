@@ -18,6 +18,11 @@ _SIMD_DIGEST = xxhash.xxh32_hexdigest(
 )
 
 
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
+    """Make a function part of each kernel that calls it, so that its arguments stay constants."""
+    return cast(Function, numba.njit(inline="always")(function))
+
+
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile `function` on first use, and keep the machine code for later processes."""
     # Numba watches only the kernel's own file, but compiles in this package, and any numbers and

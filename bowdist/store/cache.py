@@ -20,6 +20,7 @@ from bowdist.store.work_folder import CACHE
 
 type Kind = Literal[
     "files",
+    "patches",
     "descriptors",
     "copies",
     "codebooks",

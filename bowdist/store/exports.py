@@ -39,7 +39,7 @@ def image_columns(images: ImageTable, stores: Mapping[str, Store]) -> Iterator[d
         columns = named_columns(part)
         columns |= {it: to_arrow(part.column(it)) for it in ("fold", "group", "hash", "content")}
         for name, store in stores.items():
-            paths = (f"{store.name}/{it}" for it in part.texts(store.name))
+            paths = (it and f"{store.name}/{it}" for it in part.texts(store.name))
             columns[name] = text_column(paths, for_users=True)
             columns[f"{name}_row"] = to_arrow(store.places(part)[1])
         yield columns
@@ -59,7 +59,7 @@ def relocate(folder: Folder, name: str, shards: Mapping[str, Sequence[Shard]]) -
         return
     columns = dict(zip(table.column_names, table.columns, strict=True))
     for column in [it.removesuffix("_row") for it in columns if it.endswith("_row")]:
-        store = next(texts_of(table[column])).rpartition("/")[0]
+        store = next(filter(None, texts_of(table[column])), "").rpartition("/")[0]
         own = shards.get(store, ())
         numbers, rows, _ = find_in(own, to_numpy(table["content"]))
         paths = text_column(["", *(f"{store}/{it.name}" for it in own)], for_users=True)

@@ -1,16 +1,16 @@
 """k-means and EM on a sample whose parts stay on the workers. The driver adds their sums."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from bowdist.arrays import Bytes, Floats, Integers
-from bowdist.codebook import kmeans, shortlists
+from bowdist.arrays import Array, Bytes, Floats
+from bowdist.codebook import kmeans
+from bowdist.codebook.basis import Basis, scatter
 from bowdist.codebook.em import Em
 from bowdist.codebook.incremental import BATCHES, Refinement
-from bowdist.codebook.mixture import Basis, Gaussians, Moments, scatter
+from bowdist.codebook.mixture import Gaussians, Moments
 from bowdist.codebook.sample import Sample
 from bowdist.codebook.spec import CodebookSpec
 from bowdist.pipeline.solvers.sampling import Samples, take
@@ -19,6 +19,9 @@ from bowdist.runtime.cluster import Cluster
 _CANDIDATES_PER_WORD = 20
 _LEARNING_RECALL = 0.995  # after the first pass; the words will still move
 _USUAL_PASSES = 8  # for the estimate of the time left
+_GUIDES_PER_GAUSSIAN = 4  # A guide is so much quicker to compare with, as a share of the usual.
+
+type Fitted = kmeans.Centres | Gaussians
 
 
 def refine(
@@ -32,11 +35,13 @@ def refine(
 
     They step together, to share the round trips. `counts` are the descriptors sampled from.
     """
-    seeds = {}
+    seeds, guides = {}, {}
     for name, it in specs.items():
         share = _CANDIDATES_PER_WORD * it.words / min(it.sample_size, counts[name])
         candidates = cluster.submit_each(take, parts, name, share)
         seeds[name] = cluster.submit(seed_from, candidates, it.words, seed)
+        if it.residuals and it.has_shortlists(counts[name]):
+            guides[name] = cluster.submit(guides_from, candidates, it.words, seed)
     cluster.reporter.expect(_USUAL_PASSES, "passes")
     active = {k: _start(cluster, parts, k, it, seeds[k], seed) for k, it in specs.items()}
     for name, state in active.items():
@@ -54,7 +59,13 @@ def refine(
             spec = specs[name]
             if spec.has_shortlists(counts[name]) and (state.has_converged or not passes):
                 recall = spec.recall if state.has_converged else max(spec.recall, _LEARNING_RECALL)
-                state.model = _with_shortlists(cluster, parts, name, state.model, recall, seed)
+                if name in guides:
+                    own = cluster.gather(guides[name])
+                else:
+                    own = kmeans.choose_guides(state.model.centres, spec.words, seed)
+                meetings = cluster.submit_each(count_part, parts, name, state.model, own)
+                total = cluster.gather(cluster.reduce(sum, meetings))
+                state.model = state.model.shortlisted(own, total, recall)
             if state.has_converged:
                 yield name, active.pop(name).model, state.distortions
         passes += 1
@@ -73,20 +84,8 @@ def _start(
     return Em(basis, cluster.gather(seeds), spec.residuals == "vlad", random)
 
 
-def _with_shortlists(
-    cluster: Cluster,
-    parts: list[Any],
-    name: str,
-    quantiser: kmeans.Centres,
-    recall: float,
-    seed: int,
-) -> kmeans.Centres:
-    guides = shortlists.choose_guides(quantiser.centres, seed)
-    counts = cluster.submit_each(count_part, parts, name, quantiser, guides)
-    meetings = cluster.gather(cluster.reduce(sum, counts))
-    return replace(
-        quantiser, shortlists=shortlists.list_words(quantiser.centres, guides, meetings, recall)
-    )
+def guides_from(parts: Sequence[Sample], words: int, seed: int) -> Bytes:
+    return kmeans.choose_guides(Sample.merge(parts).descriptors, _GUIDES_PER_GAUSSIAN * words, seed)
 
 
 def seed_from(parts: Sequence[Sample], words: int, seed: int) -> Bytes:
@@ -98,7 +97,7 @@ def scatter_part(samples: Samples, name: str) -> Floats:
 
 
 def total_part(
-    samples: Samples, models: Mapping[str, kmeans.Centres | Gaussians], batch: int
+    samples: Samples, models: Mapping[str, Fitted], batch: int
 ) -> dict[str, kmeans.Totals | Moments]:
     ranks = batch / BATCHES, (batch + 1) / BATCHES
     return {
@@ -106,5 +105,5 @@ def total_part(
     }
 
 
-def count_part(samples: Samples, name: str, quantiser: kmeans.Centres, guides: Bytes) -> Integers:
-    return shortlists.count_meetings(quantiser, guides, samples[name].descriptors)
+def count_part(samples: Samples, name: str, model: Fitted, guides: Bytes) -> Array:
+    return model.meetings(guides, samples[name].descriptors)

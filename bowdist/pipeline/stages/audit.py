@@ -28,7 +28,7 @@ type _Note = tuple[int, str, str, float]
 
 def audit_images(run: Run, images: ImageTable, near_copies: Integers, vectors: Vectors) -> Audit:
     """Examine all the images, in both splits. No model depends on the result."""
-    parts, cluster, store = _parts(images), run.cluster, run.descriptors.store
+    parts, cluster, store = _parts(images), run.cluster, run.descriptors.patches
     key = key_of(_VERSION, images_key(images), groups_of(images), parts, vectors.store.name)
     notes: Sequence[_Note] | None = run.cache.load("audits", key)
     if notes is None:

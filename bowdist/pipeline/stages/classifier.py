@@ -37,7 +37,7 @@ def fit_model(
     """
     key = key_of(images_key(training), training.column("fold"), groups_of(training), run.seed)
     learned = [key_of(own.codebooks, it) for own, it in encoders]
-    version = models / key_of(key, run.recipe, run.descriptors.store.name, learned)
+    version = models / key_of(key, run.recipe, run.descriptors.patches.name, learned)
     with suppress(InputError):  # A version that is unfinished or damaged is written again.
         return version, read_version(version)
     if learned[1:] == learned[:1]:  # One encoder may be both.

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from itertools import chain
 
+import numpy as np
+
 from bowdist.codebook.learned import Codebook
 from bowdist.codebook.sample import Sample
 from bowdist.codebook.spec import CodebookSpec, Quantiser
@@ -12,6 +14,7 @@ from bowdist.pipeline.run import Run, deal
 from bowdist.pipeline.samples import codebook_samples, images_key
 from bowdist.pipeline.solvers.refining import refine
 from bowdist.pipeline.solvers.sampling import draw_samples, take
+from bowdist.pipeline.stages.descriptors import keep_descriptors
 from bowdist.store.keys import key_of
 
 _VERSION = 1  # of how the sample is drawn and refined
@@ -21,13 +24,19 @@ type Codebooks = dict[str, Codebook]
 type Distortions = dict[str, Sequence[float]]
 
 
-def learn_codebooks(run: Run, training: ImageTable) -> tuple[list[Codebooks], Distortions]:
-    """Return the final codebooks, then any for each fold; and the final ones' distortions.
+def learn_codebooks(
+    run: Run, images: ImageTable
+) -> tuple[ImageTable, list[Codebooks], Distortions]:
+    """Learn from a sample of the training images, whose descriptors are stored first.
 
+    Returns the table; the final codebooks, then any for each fold; and the final ones' distortions.
     Only a codebook that learns from labels is learned again for a fold.
     """
-    sample, *by_fold = codebook_samples(training, run.recipe.encoder_uses_labels)
-    specs, kept = run.recipe.used_codebooks, run.kept
+    specs, kept, uses_labels = run.recipe.used_codebooks, run.kept, run.recipe.encoder_uses_labels
+    if not kept:
+        drawn = codebook_samples(images.training, uses_labels)[0].column("content")
+        images = keep_descriptors(run, images, np.isin(images.column("content"), drawn))
+    sample, *by_fold = codebook_samples(images.training, uses_labels)
     for name, spec in specs.items():
         if spec.words > (count := run.descriptors.count(sample, spec.features)):
             raise InputError(
@@ -36,13 +45,13 @@ def learn_codebooks(run: Run, training: ImageTable) -> tuple[list[Codebooks], Di
             )
     final, distortions = (dict(kept.codebooks), {}) if kept else _learn(run, sample, specs)
     labelled = {name: it for name, it in specs.items() if it.uses_labels}
-    return [final, *(final | _learn(run, it, labelled)[0] for it in by_fold)], distortions
+    return images, [final, *(final | _learn(run, it, labelled)[0] for it in by_fold)], distortions
 
 
 def _learn(
     run: Run, images: ImageTable, specs: Mapping[str, CodebookSpec]
 ) -> tuple[Codebooks, Distortions]:
-    cluster, weights, source = run.cluster, run.recipe.patch_weights, run.descriptors.store.name
+    cluster, weights, source = run.cluster, run.recipe.patch_weights, run.descriptors.patches.name
     keys = {}
     for name, it in specs.items():
         drawn_from = images_key(images, labelled=it.uses_labels)
@@ -50,7 +59,7 @@ def _learn(
     learned = {name: run.cache.load("codebooks", key) for name, key in keys.items()}
     if wanted := {name: specs[name] for name, it in learned.items() if it is None}:
         counts = {name: run.descriptors.count(images, it.features) for name, it in wanted.items()}
-        hands = deal(images, run.descriptors.store, min(cluster.slots(), _MOST_PARTS))
+        hands = deal(images, run.descriptors.patches, min(cluster.slots(), _MOST_PARTS))
         tables = [images[it] for it in hands]
         parts = cluster.submit_each(
             draw_samples, tables, cluster.share(run.descriptors), wanted, weights, counts

@@ -17,7 +17,7 @@ from bowdist.pipeline.resuming import inspector
 from bowdist.pipeline.run import Run
 from bowdist.pipeline.shrinkage import refuse_shrinkage
 from bowdist.pipeline.sizes import Sizes, worker_bytes
-from bowdist.pipeline.stages.descriptors import Cues, open_descriptors
+from bowdist.pipeline.stages.descriptors import Cues, choose_keeping, open_descriptors
 from bowdist.pipeline.stages.levels import with_levels
 from bowdist.recipes.extracting import open_extractor
 from bowdist.recipes.loading import load_recipe
@@ -84,8 +84,8 @@ def plan_run(
         recipe = with_levels(cluster, recipe, images)
         extractor = replace(extractor, sets=recipe.sets)
     cache = Cache(out.cache_folder(job.cache))
-    cues = (cues or recipe.cues) if job.store_descriptors else {}
-    stored = open_descriptors(cache, extractor, cues)
+    keeps = choose_keeping(job.store_descriptors, extractor, images)
+    stored = open_descriptors(cache, extractor, cues or recipe.cues, keeps)
     run = Run(cluster, cache, needs, recipe=recipe, descriptors=stored, seed=job.seed, kept=kept)
     return run, images
 

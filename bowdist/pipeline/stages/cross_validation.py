@@ -37,7 +37,7 @@ def cross_validate(run: Run, images: ImageTable, count: int, learn: Learner) -> 
     predicted, folds = np.full(len(images), -1), np.full(len(images), -1)
     for fold, mask in enumerate(masks):
         key = key_of(
-            images_key(images), groups, mask, run.recipe, run.descriptors.store.name, run.seed
+            images_key(images), groups, mask, run.recipe, run.descriptors.patches.name, run.seed
         )
         if (own := run.cache.load("folds", key)) is None:
             run.cache.save("folds", key, own := _predict(run, images, mask, learn))

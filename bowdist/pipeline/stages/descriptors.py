@@ -1,14 +1,19 @@
-"""Stage: each image's thumbnail, and its patches with their descriptors or only their positions."""
+"""Stage: the first read of each file, which gives its thumbnail and its patches.
 
-from collections.abc import Iterator, Mapping
+Storing a descriptor costs about as much as computing it. So unless the user asks for all, only
+those are stored that are read many times, or that are slow to come by.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import tee
 from statistics import fmean
 
 import numpy as np
 
+from bowdist.arrays import Array
 from bowdist.corpus.decode import fitted_size_of, header_of
 from bowdist.corpus.reading import decoder_key, read_file
 from bowdist.corpus.table import ImageTable
@@ -16,8 +21,17 @@ from bowdist.errors import UnreadableImageError
 from bowdist.features.cues import CUES
 from bowdist.features.extractor import Extractor
 from bowdist.features.feature_set import Picture
-from bowdist.features.patches import COLUMNS, FRAMES, POSITIONS, VECTOR
-from bowdist.pipeline.run import HEADER, SIGNATURES, THUMBNAIL, Descriptors, Run, array_name
+from bowdist.features.patches import COLUMNS, FRAMES, POSITIONS, VECTOR, Patches
+from bowdist.pipeline.run import (
+    HEADER,
+    SIGNATURES,
+    THUMBNAIL,
+    Descriptors,
+    Keeping,
+    Run,
+    array_name,
+)
+from bowdist.pipeline.samples import CODEBOOK_SAMPLE
 from bowdist.pipeline.sizes import check_room, vector_bytes, word_bytes
 from bowdist.runtime.mapping import map_partitions
 from bowdist.runtime.step import Step
@@ -26,14 +40,63 @@ from bowdist.store.cache import Cache
 from bowdist.store.shards import Rows, Store
 
 _IMAGES_MEASURED = 32
+_SLOW_FILE = 2**18  # bytes, which take longer to decode than their descriptors do to store
+_MOSTLY_SAMPLE = 1.5 * CODEBOOK_SAMPLE  # images
 
 type Cues = Mapping[str, tuple[str, ...]]  # by feature set
+type Described = Mapping[str, Patches]  # one image, by feature set
+# Passes each image on, with its rows of further stores.
+type Encode = Callable[[Iterable[Described]], Iterable[tuple[Described, dict[Store, Rows]]]]
 
 
-def open_descriptors(cache: Cache, extractor: Extractor, cues: Cues) -> Descriptors:
-    """Find the store of an extractor's patches. `cues` are those to be stored."""
-    arrays = {THUMBNAIL: thumbnails.VERSION, SIGNATURES: thumbnails.VERSION, HEADER: 1}
-    dimensions: dict[str, str] = {}
+def choose_keeping(wish: bool | None, extractor: Extractor, images: ImageTable) -> Keeping:
+    if wish is not None:
+        return "all" if wish else "none"
+    is_slow = extractor.graphs or any(it.has_frames for it in extractor.sets.values())
+    return "all" if is_slow or images.column("size").mean() > _SLOW_FILE else "sample"
+
+
+def open_descriptors(cache: Cache, extractor: Extractor, cues: Cues, keeps: Keeping) -> Descriptors:
+    """Find the stores of an extractor's patches. `cues` are those to be stored."""
+    inputs = decoder_key(), {name: extractor.geometry(name) for name in extractor.cues}
+    whole = {THUMBNAIL: thumbnails.VERSION, SIGNATURES: thumbnails.VERSION, HEADER: 1}
+    arrays, dimensions = _layout(extractor, {})
+    patches = cache.store("patches", inputs, arrays | whole, dimensions)
+    store = cache.store("descriptors", inputs, *_layout(extractor, cues))
+    return Descriptors(extractor, patches, store, keeps)
+
+
+def describe(
+    run: Run, images: ImageTable, encode: Encode | None = None, encoded: Sequence[Store] = ()
+) -> ImageTable:
+    """Read the files that are new. With `encode`, go on to fill the stores `encoded` at once."""
+    descriptors, extractor = run.descriptors, run.descriptors.extractor
+    is_sample = not encode and len(images) <= _MOSTLY_SAMPLE
+    keeps = descriptors.keeps == "all" or (descriptors.keeps == "sample" and is_sample)
+    cues = descriptors.stored_cues if keeps else dict.fromkeys(extractor.cues, ())
+    needed = replace(extractor, cues=extractor.cues if encode and not keeps else cues)
+    compute = partial(_describe, replace(descriptors, extractor=needed), keeps, encode)
+    extras = descriptors.store, *encoded
+    step = Step(compute, [descriptors.patches], extractor.decoding, extras=extras)
+    images = map_partitions(run, step, images, check=partial(_check_disk, run, cues))
+    return keep_descriptors(run, images) if descriptors.keeps == "all" else images
+
+
+def keep_descriptors(run: Run, images: ImageTable, where: Array | None = None) -> ImageTable:
+    """Store the descriptors of images that have been read before, unless the run keeps none."""
+    descriptors, cues = run.descriptors, run.descriptors.stored_cues
+    if descriptors.keeps == "none" or not any(cues.values()):
+        return images
+    step = Step(partial(_describe_again, descriptors), [descriptors.store])
+    check = partial(_check_disk, run, cues)
+    return map_partitions(
+        run, step, images, where=where, following=descriptors.patches, check=check
+    )
+
+
+def _layout(extractor: Extractor, cues: Cues) -> tuple[dict[str, int], dict[str, str]]:
+    """Return the versions of the patches' arrays, and the dimensions of the ragged ones."""
+    arrays, dimensions = dict[str, int](), dict[str, str]()
     for name in extractor.cues:
         own = extractor.sets[name]
         by_patch = {POSITIONS: 1, **({FRAMES: 1} if own.has_frames else {})}
@@ -41,30 +104,37 @@ def open_descriptors(cache: Cache, extractor: Extractor, cues: Cues) -> Descript
         dimensions |= {array_name(name, it): array_name(name, "patch") for it in by_patch}
         arrays |= {array_name(name, it): version for it, version in by_patch.items()}
         arrays |= {array_name(name, VECTOR): 1} if own.vector_width else {}
-    inputs = decoder_key(), {name: extractor.geometry(name) for name in extractor.cues}
-    return Descriptors(extractor, cache.store("descriptors", inputs, arrays, dimensions))
+    return arrays, dimensions
 
 
-def describe(run: Run, images: ImageTable) -> ImageTable:
-    extractor, store = run.descriptors.extractor, run.descriptors.store
-    cues = {
-        k: tuple(it for it in CUES if array_name(k, it) in store.arrays) for k in extractor.cues
+def _describe(
+    descriptors: Descriptors, keeps: bool, encode: Encode | None, pictures: Iterator[Picture]
+) -> Iterator[dict[Store, Rows]]:
+    summaries = deque[Rows]()
+
+    def noting(picture: Picture) -> Picture:
+        summaries.append(_summarise(picture))
+        return picture
+
+    stores = (descriptors.patches, descriptors.store)[: 1 + keeps]
+    described = descriptors.extractor.describe(map(noting, pictures))
+    for patches, further in encode(described) if encode else ((it, {}) for it in described):
+        rows = {**descriptors.rows_of(patches), **summaries.popleft()}
+        yield {it: {name: rows[name] for name in it.arrays} for it in stores} | further
+
+
+def _summarise(picture: Picture) -> Rows:
+    thumbnail, signatures = thumbnails.summarise(picture.rgb)
+    return {
+        THUMBNAIL: thumbnail.reshape(1, -1),
+        SIGNATURES: signatures[None],
+        HEADER: np.array([header_of(picture.file)], np.uint32),
     }
-    stored = replace(run.descriptors, extractor=replace(extractor, cues=cues))
-    step = Step(partial(_describe, stored), [store], extractor.decoding)
-    return map_partitions(run, step, images, check=partial(_check_disk, run, cues))
 
 
-def _describe(descriptors: Descriptors, pictures: Iterator[Picture]) -> Iterator[dict[Store, Rows]]:
-    pictures, again = tee(pictures)
-    for patches, picture in zip(descriptors.extractor.describe(pictures), again, strict=True):
-        thumbnail, signatures = thumbnails.summarise(picture.rgb)
-        whole: Rows = {
-            THUMBNAIL: thumbnail.reshape(1, -1),
-            SIGNATURES: signatures[None],
-            HEADER: np.array([header_of(picture.file)], np.uint32),
-        }
-        yield {descriptors.store: {**descriptors.rows_of(patches), **whole}}
+def _describe_again(descriptors: Descriptors, images: ImageTable) -> Iterator[dict[Store, Rows]]:
+    for patches in descriptors.read(images, descriptors.stored_cues):
+        yield {descriptors.store: descriptors.rows_of(patches)}
 
 
 def _check_disk(run: Run, cues: Cues, new: ImageTable) -> None:

@@ -17,7 +17,7 @@ from bowdist.features.feature_set import MAIN, Picture
 from bowdist.model.files import find_current, read_version
 from bowdist.model.model import Describer
 from bowdist.pipeline.job import IndexJob
-from bowdist.pipeline.run import Run, Words
+from bowdist.pipeline.run import Keeping, Run, Words
 from bowdist.pipeline.samples import CODEBOOK_SAMPLE, with_folds
 from bowdist.pipeline.stages.codebooks import learn_codebooks
 from bowdist.pipeline.stages.corpus import words_key
@@ -111,13 +111,13 @@ def learn_hamming(
     # Signatures make up for what more descriptors and more passes would add.
     codebook = {"cues": {CUE: 1}, "words": words, "samples_per_word": 12, "passes": 2}
     recipe = Recipe.model_validate({"features": features, "codebooks": {"feature": codebook}})
-    with _scratch_run(space, open_extractor(recipe), stores=True) as run:
+    with _scratch_run(space, open_extractor(recipe), "all") as run:
         sample, size = _draw_sample(run, images, _SAMPLE)
         if (share := run.descriptors.count(sample, MAIN) / (_DESCRIPTORS_PER_WORD * words)) < 1:
             wanted = min(CODEBOOK_SAMPLE, round(1.1 * size / share))
             sample, size = _draw_sample(run, images, wanted)
         run = _with_fitting_words(run, sample, _FEWEST_KEYPOINTS_PER_WORD)
-        (codebook_of,), _ = learn_codebooks(run, sample)
+        _, (codebook_of,), _ = learn_codebooks(run, sample)
     centres = codebook_of["feature"].quantiser
     assert isinstance(centres, Centres)
     return HammingEmbedder.of(run.recipe.features, centres.centres, size)
@@ -150,7 +150,7 @@ def _make_embedder(
         return given
     if given is None:
         return _learn_classical(space, images)
-    with _scratch_run(space, given, stores=True) as run:
+    with _scratch_run(space, given, "all") as run:
         sample, size = _draw_sample(run, images, _NETWORK_SAMPLE)
         _, words, encoder = _learn_encoder(run, sample)
     return Embedder.of_recipe(Describer(given[1], words.codebooks, encoder), given[0], size)
@@ -158,7 +158,7 @@ def _make_embedder(
 
 def _learn_classical(space: Workspace, images: ImageTable) -> Embedder:
     method = open_extractor(load_recipe("late-fusion", ["features.segment=false"]))
-    with _scratch_run(space, method, stores=False) as run:
+    with _scratch_run(space, method, "none") as run:
         sample, size = _draw_sample(run, images, _SAMPLE)
         sample, words, encoder = _learn_encoder(run, sample)
         blocks = gather_vectors(run, sample, words, encoder)
@@ -174,7 +174,7 @@ def _learn_classical(space: Workspace, images: ImageTable) -> Embedder:
 
 def _learn_encoder(run: Run, sample: ImageTable) -> tuple[ImageTable, Words, Encoder]:
     run = _with_fitting_words(run, sample, _DESCRIPTORS_PER_WORD)
-    sample, words = assign_words(run, sample, learn_codebooks(run, sample)[0])
+    sample, words = assign_words(run, *learn_codebooks(run, sample)[:2])
     (encoder,), _ = fit_encoders(run, [sample], words, run.recipe.patch_weights[0])
     return sample, words[0], encoder
 
@@ -184,10 +184,10 @@ def _are_gray(pictures: Iterator[Picture]) -> Iterator[bool]:
 
 
 @contextmanager
-def _scratch_run(space: Workspace, method: Method, *, stores: bool) -> Iterator[Run]:
+def _scratch_run(space: Workspace, method: Method, keeps: Keeping) -> Iterator[Run]:
     """What is computed on the way is of no later use, unless the run is interrupted."""
     (recipe, extractor), cache = method, Cache((space.cache.folder / _SCRATCH).unsynced())
-    descriptors = open_descriptors(cache, extractor, recipe.cues if stores else {})
+    descriptors = open_descriptors(cache, extractor, recipe.cues, keeps)
     yield Run(**vars(replace(space, cache=cache)), recipe=recipe, descriptors=descriptors, seed=0)
     space.cache.folder.remove_all([f"{_SCRATCH}/{it}" for it in cache.folder.sizes()])
 

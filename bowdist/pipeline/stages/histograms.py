@@ -1,18 +1,21 @@
 """Stage: one vector for every image of the corpus."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
 from bowdist.arrays import Array
 from bowdist.blocks import Block, Factored, stack_each
-from bowdist.codebook.learned import Bags
+from bowdist.codebook.learned import Bags, make_bags, with_words
 from bowdist.corpus.table import ImageTable
+from bowdist.encoding.base import BlockShape
 from bowdist.encoding.encoder import Encoder
 from bowdist.encoding.pooling import FactoredPooling
 from bowdist.pipeline.run import Run, Vectors, Words
 from bowdist.pipeline.sizes import check_room, vector_bytes
+from bowdist.pipeline.stages.descriptors import Described, describe
+from bowdist.pipeline.stages.words import assign_words
 from bowdist.runtime.mapping import cut_by_shard, map_partitions, map_step
 from bowdist.runtime.step import Step
 from bowdist.store.shards import Rows, Store
@@ -21,7 +24,31 @@ from bowdist.store.shards import Rows, Store
 def store_vectors(
     run: Run, images: ImageTable, words: Words, encoder: Encoder, where: Array | None = None
 ) -> tuple[ImageTable, Vectors]:
-    shapes, source = run.recipe.blocks(len(images.classes)), run.descriptors.store
+    shapes, source = run.recipe.blocks(len(images.classes)), run.descriptors.patches
+    vectors = _open_vectors(run, shapes, words, encoder)
+
+    def check(new: ImageTable) -> None:
+        patches = max(run.descriptors.count(new, it) for it in run.recipe.cues) / len(new)
+        check_room(run.cache.folder, vector_bytes(shapes, patches), new)
+
+    step = Step(partial(_store, words, encoder, vectors), [vectors.store])
+    return map_partitions(run, step, images, where=where, following=source, check=check), vectors
+
+
+def encode_files(
+    run: Run, images: ImageTable, words: Words, encoder: Encoder, vectors: Vectors
+) -> ImageTable:
+    """Take listed files to their vectors. One that is new is read once, and stays in memory."""
+    encode = partial(_store_all, words, encoder, vectors)
+    images = describe(run, images, encode, [*words.stores.values(), vectors.store])
+    if vectors.store.holds(images.usable).all():
+        return images
+    return store_vectors(run, assign_words(run, images, [words.codebooks])[0], words, encoder)[0]
+
+
+def _open_vectors(
+    run: Run, shapes: Sequence[BlockShape], words: Words, encoder: Encoder
+) -> Vectors:
     factored = (it for it in encoder.poolings if isinstance(it, FactoredPooling))
     forms: list[Factored | None] = []
     arrays, dimensions = [], dict[str, str]()
@@ -37,20 +64,13 @@ def store_vectors(
             arrays.append(f"block{index}")
     read = {name: words.codebooks[name] for name in encoder.encoding.needed_codebooks}
     versions = dict.fromkeys([*arrays, *dimensions], 1)
-    store = run.cache.store("histograms", [source.name, read, encoder], versions, dimensions)
-
-    def check(new: ImageTable) -> None:
-        patches = max(run.descriptors.count(new, it) for it in run.recipe.cues) / len(new)
-        check_room(run.cache.folder, vector_bytes(shapes, patches), new)
-
-    step = Step(partial(_store, words, encoder, store), [store])
-    images = map_partitions(run, step, images, where=where, following=source, check=check)
-    return images, Vectors(store, forms)
+    inputs = run.descriptors.patches.name, read, encoder
+    return Vectors(run.cache.store("histograms", inputs, versions, dimensions), forms)
 
 
 def gather_vectors(run: Run, images: ImageTable, words: Words, encoder: Encoder) -> list[Block]:
     """Compute vectors that serve only to make a choice, and so are not stored."""
-    tasks = cut_by_shard(run.descriptors.store, images, np.arange(len(images)), 128)
+    tasks = cut_by_shard(run.descriptors.patches, images, np.arange(len(images)), 128)
     outcomes = map_step(run.cluster, Step(partial(_encode, words, encoder)), images, tasks)
     blocks, order = stack_each([it for _, it in outcomes]), np.argsort(np.concatenate(tasks))
     return [block[order] for block in blocks]
@@ -66,14 +86,14 @@ def _encode(words: Words, encoder: Encoder, images: ImageTable) -> list[Block]:
 
 
 def _store(
-    words: Words, encoder: Encoder, store: Store, images: ImageTable
+    words: Words, encoder: Encoder, vectors: Vectors, images: ImageTable
 ) -> Iterator[dict[Store, Rows]]:
-    for bags in _bags(words, encoder, images):
-        rows: dict[str, Array] = {}
-        for index, block in enumerate(encoder.blocks_of(bags)):
-            if isinstance(block, Factored):
-                rows[f"block{index}_cells"] = block.cells.T
-                rows[f"block{index}_counts"] = block.counts.T
-            else:
-                rows[f"block{index}"] = block
-        yield {store: rows}
+    return (vectors.rows_of(encoder.blocks_of(it)) for it in _bags(words, encoder, images))
+
+
+def _store_all(
+    words: Words, encoder: Encoder, vectors: Vectors, described: Iterable[Described]
+) -> Iterator[tuple[Described, dict[Store, Rows]]]:
+    for patches, found in with_words(described, {it: words.codebooks[it] for it in words.stores}):
+        bags = make_bags(patches, words.codebooks, found, encoder.takes_descriptors)
+        yield patches, words.rows_of(found) | vectors.rows_of(encoder.blocks_of(bags))

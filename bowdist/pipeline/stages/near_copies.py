@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from bowdist.arrays import Bytes, Integers, places_among_equals
+from bowdist.arrays import Array, Bytes, Integers, places_among_equals
 from bowdist.corpus.groups import NO_LINKS, components
 from bowdist.corpus.table import ImageTable
 from bowdist.pipeline.run import SIGNATURES, THUMBNAIL, Run, deal
@@ -28,21 +28,30 @@ _TRIES = 2  # in one round, for a pair of groups
 _IMAGES_PER_TASK = 20_000
 
 
-def find_near_copies(run: Run, images: ImageTable) -> Integers:
-    """Return (pairs, 2) content hashes. Not every pair of a group is listed."""
-    store, images = run.descriptors.store, images.usable
+def find_near_copies(
+    run: Run, images: ImageTable, known: Integers = NO_LINKS, seeks: Array | None = None
+) -> Integers:
+    """Return (pairs, 2) content hashes. Not every pair of a group is listed.
+
+    If some links are `known` already, `seeks` is a mask of the images that have been added since.
+    """
+    store, is_usable = run.descriptors.patches, images.has("fault", "")
+    images, seeks = images[is_usable], (is_usable if seeks is None else seeks)[is_usable]
     contents, firsts = np.unique(images.column("content"), return_index=True)
-    key = key_of(_VERSION, thumbnails.VERSION, contents, run.descriptors.extractor.decoding)
+    queries = np.flatnonzero(seeks[firsts])
+    decoding = run.descriptors.extractor.decoding
+    key = key_of(_VERSION, thumbnails.VERSION, contents, known, queries, decoding)
     links: Integers | None = run.cache.load("copies", key)
     if links is None:
-        distinct = images.select(*store.columns)[firsts]
-        links = contents[_search(run, distinct) if len(distinct) > 1 else np.empty((0, 2), int)]
+        distinct, pairs = images.select(*store.columns)[firsts], np.searchsorted(contents, known)
+        has_work = len(distinct) > 1 and len(queries)
+        links = contents[_search(run, distinct, pairs, queries) if has_work else pairs]
         run.cache.save("copies", key, links)
     return links
 
 
-def _search(run: Run, images: ImageTable) -> Integers:
-    cluster, store, count = run.cluster, run.descriptors.store, len(images)
+def _search(run: Run, images: ImageTable, links: Integers, queries: Integers) -> Integers:
+    cluster, store, count = run.cluster, run.descriptors.patches, len(images)
     hands = deal(images, store, 1 + count // _IMAGES_PER_TASK)
     parts = cluster.submit_each(
         partial(Store.gather, store), [images[it] for it in hands], SIGNATURES
@@ -50,8 +59,7 @@ def _search(run: Run, images: ImageTable) -> Integers:
     kinds = range(len(thumbnails.SIGNATURES))
     cells = cluster.submit_each(_cells_of, list(kinds), parts, np.argsort(np.concatenate(hands)))
     places = [Places.of(images, store, THUMBNAIL)]
-    groups, queries = components(count, NO_LINKS), np.arange(count)
-    links, tried = np.empty((0, 2), int), np.empty(0, int)
+    groups, tried = components(count, links), np.empty(0, int)
     for number, partners in enumerate(_ROUNDS):
         shares = np.array_split(queries, 1 + len(queries) // _IMAGES_PER_TASK)
         shared, futures = cluster.share(groups), []

@@ -91,7 +91,8 @@ def write_results(
     write_csv(out, PREDICTIONS, ("path", "label", "predicted", "score", *FAMILIARITY), cells)
     write_csv(out, AUDIT, ("path", "finding", "detail"), audit.rows())
     write_csv(out, SKIPPED, ("path", "reason"), skipped.skipped())
-    stores = {"descriptors": run.descriptors.store, "vectors": vectors.store}
+    patches, descriptors = run.descriptors.patches, run.descriptors.store
+    stores = {"patches": patches, "descriptors": descriptors, "vectors": vectors.store}
     write_parquet(out, IMAGES, image_columns(images.by_key(), stores))
     out.write_json(METRICS, metrics)
     return metrics

@@ -11,11 +11,32 @@ from bowdist.corpus.split import assign_splits, check_trainable, shortfalls
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError, warn
 from bowdist.pipeline.job import TrainJob
-from bowdist.pipeline.samples import with_folds
+from bowdist.pipeline.run import Run
+from bowdist.pipeline.samples import with_folds, with_ranks
 from bowdist.pipeline.shrinkage import refuse_unreadable
 from bowdist.pipeline.stages.corpus import compare_with_last_run
+from bowdist.pipeline.stages.near_copies import find_near_copies
 from bowdist.storage.folder import Folder
 from bowdist.store.splits import earlier_splits, read_split, record_split
+
+_GIVEN = "given group"
+
+
+def can_wait(job: TrainJob, images: ImageTable) -> Array:
+    """Return a mask of the images on which nothing learned depends: those of a given test split."""
+    is_needed = bool(job.folds) or (images.has("split", "") & images.has("fault", "")).any()
+    waits: Array = images.has("split", "test") & (not is_needed)
+    return waits
+
+
+def refuse_losses(job: TrainJob, first: ImageTable, late: ImageTable) -> ImageTable:
+    """Refuse a corpus of which too much is unreadable, and otherwise return those files."""
+    images = first.extended(late)
+    refuse_unreadable(images)
+    compare_with_last_run(job, images)
+    if vanished := set(images.classes) - images.usable.counts("label").keys():
+        raise InputError(f"class {min(vanished)!r} has no readable image")
+    return images.unusable.by_key()
 
 
 def split_images(
@@ -26,12 +47,7 @@ def split_images(
     The table gets the columns `group`, `split`, `rank` and `fold`; and `leak`, which for a test
     image is the content hash of a training image that is in its group or a near copy, or else 0.
     """
-    refuse_unreadable(images)
-    compare_with_last_run(job, images)
     images = images.usable
-    if vanished := set(images.classes) - images.counts("label").keys():
-        raise InputError(f"class {min(vanished)!r} has no readable image")
-
     out, is_made, links = Folder.at(job.out), images.has("split", ""), rows_of(images, near_copies)
     recorded, given = read_split(out, job.seed, job.test_share), images.column("group")
     images, ungrouped = _split(job, images, earlier_splits(images, recorded), links)
@@ -41,10 +57,28 @@ def split_images(
     made = images.with_columns({"group": given})[is_made]
     record_split(out, job.seed, job.test_share, made, recorded)
 
+    images = _with_leaks(images.with_columns({_GIVEN: given}), links)
+    return with_folds(images, job.seed), ungrouped
+
+
+def add_test_images(
+    run: Run, training: ImageTable, test: ImageTable, near_copies: Integers
+) -> tuple[ImageTable, Integers]:
+    """Join the images that waited to those that were split, and return all their near copies."""
+    test = with_ranks(test.usable, run.seed)
+    unjoined = training.with_columns({"group": training.column(_GIVEN)})
+    images = unjoined.extended(test)
+    near_copies = find_near_copies(run, images, near_copies, images.has("split", "test"))
+    has_groups, links = bool(images.column("group").any()), rows_of(images, near_copies)
+    images = images.with_columns({"group": joined_groups(images, links)})
+    _warn_of_shortfalls(images, [], has_groups)
+    return _with_leaks(images, links), near_copies
+
+
+def _with_leaks(images: ImageTable, links: Integers) -> ImageTable:
     is_training = images.has("split", "train")
     rows = np.where(is_training, -1, partners(images.column("group"), links, is_training))
-    images = images.with_columns({"leak": np.where(rows < 0, 0, images.column("content")[rows])})
-    return with_folds(images, job.seed), ungrouped
+    return images.with_columns({"leak": np.where(rows < 0, 0, images.column("content")[rows])})
 
 
 def _split(

@@ -34,7 +34,7 @@ def choose_weights(
     words = words if trial.recipe.encoder_uses_labels else words[:1]
     read = [[it.codebooks[name] for name in trial.recipe.used_codebooks] for it in words]
     settings = trial.recipe.encoding, trial.recipe.classifier, candidates
-    inputs = images_key(training), training.column("fold"), run.descriptors.store.name
+    inputs = images_key(training), training.column("fold"), run.descriptors.patches.name
     key = key_of(*inputs, read, settings)
     if (losses := run.cache.load("weights", key)) is None:
         sample = training[validation_rows(training)]

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from itertools import batched
 
-from bowdist.codebook.learned import Codebook
+from bowdist.codebook.learned import Codebook, with_words
 from bowdist.corpus.table import ImageTable
 from bowdist.pipeline.run import WORDS, Run, Words, cues_of
 from bowdist.pipeline.sizes import check_room, word_bytes
@@ -12,14 +11,12 @@ from bowdist.runtime.mapping import map_partitions
 from bowdist.runtime.step import Step
 from bowdist.store.shards import Rows, Store
 
-_IMAGES_AT_ONCE = 16
-
 
 def assign_words(
     run: Run, images: ImageTable, codebooks: Sequence[Mapping[str, Codebook]]
 ) -> tuple[ImageTable, list[Words]]:
     """Quantise with the final codebooks, and the training images also with each fold's."""
-    source, found, done = run.descriptors.store, [], set[Store]()
+    source, found, done = run.descriptors.patches, [], set[Store]()
 
     def check(new: ImageTable) -> None:
         count, recipe = partial(run.descriptors.count, new), run.recipe
@@ -42,12 +39,7 @@ def assign_words(
 
 
 def _quantise(words: Words, images: ImageTable) -> Iterator[dict[Store, Rows]]:
-    missing = {
-        it: words.codebooks[k] for k, it in words.stores.items() if not it.holds(images).all()
-    }
-    cues = cues_of(it.spec for it in missing.values())
-    # One codebook at a time, which then stays in the CPU's cache.
-    for some in batched(words.descriptors.read(images, cues), _IMAGES_AT_ONCE, strict=False):
-        found = [[it.words(own[it.spec.features]) for own in some] for it in missing.values()]
-        for rows in zip(*found, strict=True):
-            yield {store: {WORDS: it} for store, it in zip(missing, rows, strict=True)}
+    lacking = (name for name, it in words.stores.items() if not it.holds(images).all())
+    codebooks = {name: words.codebooks[name] for name in lacking}
+    described = words.descriptors.read(images, cues_of(it.spec for it in codebooks.values()))
+    return (words.rows_of(found) for _, found in with_words(described, codebooks))
