@@ -21,10 +21,11 @@ from benchmarks.peers import blocked_numpy, opencv_contrib
 from benchmarks.peers.public_pipeline import COST, intersection_kernel
 from benchmarks.peers.tuned_faiss import faiss
 from benchmarks.peers.vlfeat import DenseSift, fisher_vector
-from bowdist.arrays import Bytes, Floats, Integers
+from bowdist.arrays import Bytes, Integers
 from bowdist.classify.svm import fit_machines
+from bowdist.codebook.basis import Basis, scatter
 from bowdist.codebook.kmeans import fit_centres, seed_centres
-from bowdist.codebook.mixture import Basis, Mixture, scatter
+from bowdist.codebook.mixture import Gaussians, Mixture
 from bowdist.codebook.nearest import WordFinder
 from bowdist.corpus.images import ImageFile
 from bowdist.corpus.reading import FileContent
@@ -32,7 +33,7 @@ from bowdist.corpus.source import read_corpus
 from bowdist.encoding.base import Evidence
 from bowdist.encoding.class_sums import ClassSums
 from bowdist.encoding.kinds.color_level import ColorLevel
-from bowdist.encoding.residuals import gradients, normalise
+from bowdist.encoding.residuals import ResidualPooling
 from bowdist.features.cues.color_names import default_table
 from bowdist.features.cues.sift import dense_sift
 from bowdist.features.feature_set import Decoding
@@ -140,18 +141,20 @@ def fisher(material: Material) -> Iterator[Contest]:
     fit = GaussianMixture(GAUSSIANS, covariance_type="diag", reg_covar=4, tol=0.1, random_state=0)
     fit.fit(np.concatenate(images)[::3])
     arrays = [it.astype(np.float32) for it in (fit.weights_, fit.means_, fit.covariances_)]
-    mixture = Mixture(*arrays)
+    pooling = ResidualPooling(
+        Gaussians(basis, Mixture(*arrays), False), np.ones((1, 1), "f4"), (1,)
+    )
 
-    def encode(points: Floats) -> Floats:
-        contexts, weights = np.zeros(len(points), np.uint16), np.ones(len(points), np.float32)
-        return normalise(gradients(mixture, mixture.moments(points, contexts, weights, 1, False)))
+    def encode(rows: Bytes) -> object:
+        """Unlike the peers, this also projects the descriptors."""
+        return pooling(rows, np.zeros(len(rows), np.uint16), np.ones(len(rows), np.float32))
 
     peers: dict[str, Work] = {
         "VLFeat": lambda: [fisher_vector(it, *arrays) for it in images],
         "scikit-image": partial(_each, partial(skimage.feature.fisher_vector, gmm=fit), images),
     }
     name = f"Fisher vector, {GAUSSIANS} Gaussians, an image"
-    yield Contest(name, partial(_each, encode, images), peers, len(images))
+    yield Contest(name, partial(_each, encode, material.descriptors), peers, len(images))
 
 
 def ditc(material: Material) -> Iterator[Contest]:

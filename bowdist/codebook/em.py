@@ -24,10 +24,11 @@ class Em(Refinement[Gaussians, Moments]):
     def _best_for(self, totals: Moments) -> Gaussians:
         # Each component also holds a sliver of its old self, so that an empty one is defined.
         old, masses = self.model.mixture, totals.masses[0, :, None] + 1e-3
-        means = (totals.firsts[0] + 1e-3 * old.means) / masses
+        firsts, seconds = np.hsplit(totals.sums[0], 2)
+        means = (firsts + 1e-3 * old.means) / masses
         if self.model.hard:
             return self._with(old.priors, means, old.variances)
-        squares = (totals.seconds[0] + 1e-3 * (old.means**2 + old.variances)) / masses
+        squares = (seconds + 1e-3 * (old.means**2 + old.variances)) / masses
         variances = np.maximum(squares - means**2, _LEAST_VARIANCE)
         return self._with(masses[:, 0] / masses.sum(), means, variances)
 

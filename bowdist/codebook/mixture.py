@@ -30,24 +30,12 @@ class Moments:
     """Posteriors' sums, and their sums with x and with x^2, by context and component."""
 
     masses: Floats  # (contexts, components)
-    firsts: Floats  # (contexts, components, dimensions)
-    seconds: Floats
+    sums: Floats  # (contexts, components, 2 dimensions)
     log_likelihood: float
 
-    def by_part(self, membership: Floats) -> Moments:
-        """Sum the contexts into the parts of a (contexts, parts) matrix."""
-        masses, firsts, seconds = (
-            np.tensordot(membership, it, (0, 0)) for it in (self.masses, self.firsts, self.seconds)
-        )
-        return Moments(masses, firsts, seconds, self.log_likelihood)
-
     def __add__(self, other: Moments) -> Moments:
-        return Moments(
-            self.masses + other.masses,
-            self.firsts + other.firsts,
-            self.seconds + other.seconds,
-            self.log_likelihood + other.log_likelihood,
-        )
+        likelihood = self.log_likelihood + other.log_likelihood
+        return Moments(self.masses + other.masses, self.sums + other.sums, likelihood)
 
 
 @stored("mixture", "priors means variances temperature")
@@ -109,7 +97,7 @@ class Gaussians:
         likelihood = _add_moments(
             points, *groups, *self._tiles, contexts, weights, self.hard, masses, sums
         )
-        return Moments(masses, sums[..., :dimensions], sums[..., dimensions:], likelihood)
+        return Moments(masses, sums, likelihood)
 
     def total(self, descriptors: Bytes) -> Moments:
         count = len(descriptors)

@@ -13,13 +13,17 @@ import numpy as np
 
 from bowdist.arrays import Array, Bytes, Floats, Integers
 from bowdist.blocks import Block
-from bowdist.codebook.mixture import Gaussians, Mixture, Moments
+from bowdist.codebook.mixture import Gaussians
 from bowdist.encoding.pooling import DescriptorPooling
 from bowdist.registry import stored
+from bowdist.simd.jit import kernel
+from bowdist.simd.vectors import absolute, load, splat, total
 
 TEMPERATURE = 1.5  # Softer posteriors than the mixture's own let like patches meet more often.
 MASS_POWER = 0.15  # A word that few patches are near says less.
 TYPICAL_VALUE = 30  # the root mean square of the bytes, which leaves room for four times that
+
+_LANES = 8
 
 
 @stored("residual pooling", "gaussians membership layers temperature")
@@ -33,15 +37,24 @@ class ResidualPooling(DescriptorPooling):
     temperature: float = TEMPERATURE  # saved with a model, which must keep its own
 
     def __call__(self, descriptors: Bytes, contexts: Integers, weights: Floats) -> list[Block]:
-        mixture, hard = self.gaussians.mixture, self.gaussians.hard
         cells = self._softened.moments(descriptors, contexts, weights, len(self.membership))
-        parts = cells.by_part(self.membership)
-        values = normalise(residuals(mixture, parts) if hard else gradients(mixture, parts))
-        lengths = (parts.masses / mixture.priors).astype(np.float32) ** np.float32(MASS_POWER)
-        typical = np.sqrt((lengths**2).mean(axis=1, keepdims=True) / values.shape[-1])
-        values *= (TYPICAL_VALUE * lengths / np.maximum(typical, 1e-30))[..., None]
-        rounded: Array = np.rint(values).clip(-127, 127).astype(np.int8)
-        return [it.reshape(1, -1) for it in np.split(rounded, np.cumsum(self.layers)[:-1])]
+        masses, sums = (
+            np.tensordot(self.membership, it, (0, 0)) for it in (cells.masses, cells.sums)
+        )
+        width = sums.shape[-1] // (2 if self.gaussians.hard else 1)
+        lengths = (masses / self.gaussians.mixture.priors).astype(np.float32) ** np.float32(
+            MASS_POWER
+        )
+        typical = np.sqrt((lengths**2).mean(axis=1, keepdims=True) / width)
+        lengths *= TYPICAL_VALUE / np.maximum(typical, 1e-30)
+        values = np.zeros((*masses.shape, width), np.int8)
+        _write_words(masses, sums, lengths, *self._shapes, values)
+        return [it.reshape(1, -1) for it in np.split(values, np.cumsum(self.layers)[:-1])]
+
+    @cached_property
+    def _shapes(self) -> tuple[Floats, Floats]:
+        mixture = self.gaussians.mixture
+        return mixture.means.astype(np.float32), mixture.variances.astype(np.float32)
 
     @cached_property
     def _softened(self) -> Gaussians:
@@ -49,28 +62,31 @@ class ResidualPooling(DescriptorPooling):
         return replace(self.gaussians, mixture=mixture)
 
 
-def residuals(mixture: Mixture, moments: Moments) -> Floats:
-    """Return the (parts, components, dimensions) sums of offsets from the means."""
-    return moments.firsts - moments.masses[..., None] * mixture.means.astype(np.float32)
-
-
-def gradients(mixture: Mixture, moments: Moments) -> Floats:
-    """Return the (parts, components, 2 dimensions) Fisher gradients: by mean, then by deviation."""
-    means, variances = mixture.means.astype(np.float32), mixture.variances.astype(np.float32)
-    priors, offsets = mixture.priors.astype(np.float32)[:, None], residuals(mixture, moments)
-    spreads = (
-        moments.seconds - means * (moments.firsts + offsets) - moments.masses[..., None] * variances
-    )
-    by_mean, by_deviation = (
-        offsets / np.sqrt(variances * priors),
-        spreads / (variances * np.sqrt(2 * priors)),
-    )
-    return np.concatenate([by_mean, by_deviation], axis=-1)
-
-
-def normalise(values: Floats) -> Floats:
-    """Take signed square roots, and give the last axis length 1."""
-    sizes = np.abs(values)
-    sizes /= np.maximum(sizes.sum(axis=-1, keepdims=True), np.float32(1e-30))
-    roots: Floats = np.copysign(np.sqrt(sizes, out=sizes), values)
-    return roots
+@kernel
+def _write_words(
+    masses: Floats, sums: Floats, lengths: Floats, means: Floats, variances: Floats, out: Array
+) -> None:
+    """Turn each part's moments about each word into that word's rounded values."""
+    dimensions, width = means.shape[1], out.shape[2]
+    values = np.zeros(-(-width // _LANES) * _LANES, np.float32)
+    for part, word in np.ndindex(masses.shape):
+        if not (mass := masses[part, word]):
+            continue
+        for at in range(dimensions):
+            values[at] = sums[part, word, at] - mass * means[word, at]
+        if width > dimensions:
+            for at in range(dimensions):
+                second, variance = np.uintp(dimensions + at), variances[word, at]
+                spread = sums[part, word, second] - means[word, at] * (
+                    sums[part, word, at] + values[at]
+                )
+                values[second] = (spread - mass * variance) / (variance * np.float32(2**0.5))
+            for at in range(dimensions):
+                values[at] /= np.sqrt(variances[word, at])
+        sizes = splat(np.float32(0), _LANES)
+        for at in range(0, width, _LANES):
+            sizes += absolute(load(values, at, _LANES))
+        whole, length = max(total(sizes), np.float32(1e-30)), lengths[part, word]
+        for at in range(width):
+            size = min(np.rint(np.sqrt(abs(values[at]) / whole) * length), np.float32(127))
+            out[part, word, at] = np.int32(np.copysign(size, values[at]))

@@ -7,6 +7,7 @@ would also empty a folder before writing, under any other run that is computing 
 
 import json
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -22,28 +23,32 @@ def chunk_of(name: str) -> str:
 
 def write_group(folder: Folder, arrays: Mapping[str, tuple[str, Sequence[Array]]]) -> None:
     """Write matrices, each given as the name of its first dimension and its rows in pieces."""
+    documents = {}
+    for name, (dimension, pieces) in arrays.items():
+        shape = [sum(map(len, pieces)), pieces[0].shape[1]]
+        grid = {"name": "regular", "configuration": {"chunk_shape": [max(1, it) for it in shape]}}
+        documents[name] = _metadata(name, dimension, pieces[0].dtype.str)
+        documents[name] = documents[name] | {"shape": shape, "chunk_grid": grid}
+        folder.write(chunk_of(name), *(it.ravel().view(np.uint8).data for it in pieces))
+        folder.write(f"{name}/zarr.json", json.dumps(documents[name]).encode())
+    # With all the metadata in one file, readers do not stumble on the completion record.
+    consolidated = {"kind": "inline", "must_understand": False, "metadata": documents}
+    group = {"zarr_format": 3, "node_type": "group", "consolidated_metadata": consolidated}
+    folder.write("zarr.json", json.dumps(group).encode())
+
+
+@cache
+def _metadata(name: str, dimension: str, dtype: str) -> dict[str, Any]:
+    """Have Zarr describe an array of any shape, which takes it as long as an image takes us."""
     import zarr  # Slow to import, and reading does without it.
 
-    metadata: dict[str, Any] = {}
-    group = zarr.create_group(zarr.storage.MemoryStore(metadata))
-    for name, (dimension, pieces) in arrays.items():
-        shape = sum(map(len, pieces)), pieces[0].shape[1]
-        group.create_array(
-            name,
-            shape=shape,
-            dtype=pieces[0].dtype,
-            chunks=tuple(max(1, side) for side in shape),
-            compressors=None,  # Descriptors hardly compress, and trying costs as much as they do.
-            dimension_names=(dimension, f"{name}_column"),
-        )
-        folder.write(chunk_of(name), *(it.ravel().view(np.uint8).data for it in pieces))
-    # With all the metadata in one file, readers do not stumble on the completion record.
-    # Zarr's own function for this warns, and no warning can be silenced in one thread alone.
-    documents = {key: json.loads(it.to_bytes()) for key, it in metadata.items()}
-    documents["zarr.json"]["consolidated_metadata"] = {
-        "kind": "inline",
-        "must_understand": False,
-        "metadata": {name: documents[f"{name}/zarr.json"] for name in arrays},
-    }
-    for key, document in documents.items():
-        folder.write(key, json.dumps(document).encode())
+    files: dict[str, Any] = {}
+    zarr.create_array(
+        zarr.storage.MemoryStore(files),
+        shape=(1, 1),
+        dtype=dtype,
+        compressors=None,  # Descriptors hardly compress, and trying costs as much as they do.
+        dimension_names=(dimension, f"{name}_column"),
+    )
+    document: dict[str, Any] = json.loads(files["zarr.json"].to_bytes())
+    return document

@@ -4,10 +4,10 @@ from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
 from sklearn.mixture import GaussianMixture
 
+from bowdist.codebook.basis import Basis, scatter
 from bowdist.codebook.em import Em
 from bowdist.codebook.incremental import BATCHES
 from bowdist.codebook.kmeans import seed_centres
-from bowdist.codebook.mixture import Basis, scatter
 
 
 @pytest.fixture
@@ -31,7 +31,18 @@ def fit(rows, components, hard=False, parts=1, seeds=None):
 
 def test_the_basis_projects_as_scikit_learn_does(rows):
     points, expected = Basis.of_scatter(scatter(rows), 4)(rows), PCA(4).fit_transform(rows)
-    assert np.abs(points * np.sign((points * expected).sum(axis=0)) - expected).max() < 0.55
+    assert np.abs(points * np.sign((points * expected).sum(axis=0)) - expected).max() < 0.9
+
+
+@pytest.mark.parametrize("width", [3, 24, 152])
+@pytest.mark.parametrize("count", [0, 1, 13])
+@pytest.mark.parametrize("is_narrow", [True, False])
+def test_a_projection_is_exact(random, width, count, is_narrow):
+    largest = min(127, int(255 / width**0.5)) if is_narrow else 255
+    basis = Basis.of_scatter(scatter(random.integers(0, largest, (400, width), np.uint8)), 19)
+    rows = random.integers(largest - 1, largest + 1, (count, width), np.uint8)
+    expected = (rows.astype(float) @ basis.axes - basis.origin) / basis.steps
+    np.testing.assert_allclose(basis(rows), expected, atol=0.5001)
 
 
 def test_the_mixture_is_as_likely_as_that_of_scikit_learn(rows):

@@ -4,7 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bowdist.codebook import nearest
-from bowdist.codebook.nearest import BLAS, MOST_WORDS, Shortlists, WordFinder, available_paths
+from bowdist.codebook.narrow import BLAS, available_paths
+from bowdist.codebook.nearest import MOST_WORDS, WordFinder
+from bowdist.codebook.shortlists import Shortlists
 
 every_path = pytest.mark.parametrize("path", available_paths())
 

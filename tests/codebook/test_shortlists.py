@@ -1,17 +1,13 @@
 import numpy as np
 import pytest
 
-from bowdist.codebook.kmeans import Centres, fit_centres
-from bowdist.codebook.shortlists import choose_guides, count_meetings, list_words
+from bowdist.codebook.kmeans import Centres, choose_guides, fit_centres
 
 
 def shortlisted(sample, recall):
-    centres = fit_centres(sample, 400, np.random.default_rng(0)).centres
-    guides = choose_guides(centres, 0)
-    return Centres(
-        centres,
-        list_words(centres, guides, count_meetings(Centres(centres), guides, sample), recall),
-    )
+    exact = fit_centres(sample, 400, np.random.default_rng(0))
+    guides = choose_guides(exact.centres, 400, 0)
+    return exact.shortlisted(guides, exact.meetings(guides, sample), recall)
 
 
 @pytest.mark.parametrize("recall", [0.8, 0.97])

@@ -4,8 +4,10 @@ from scipy.special import softmax
 from skimage.feature import fisher_vector
 from sklearn.mixture import GaussianMixture
 
+from bowdist.codebook.basis import Basis, scatter
 from bowdist.codebook.learned import Bag, Codebook
-from bowdist.codebook.mixture import Basis, Gaussians, Mixture, scatter
+from bowdist.codebook.mixture import Gaussians, Mixture
+from bowdist.codebook.shortlists import Shortlists
 from bowdist.codebook.spec import CodebookSpec
 from bowdist.encoding.encoder import Encoder
 from bowdist.encoding.kinds.pyramid import Pyramid
@@ -13,7 +15,7 @@ from bowdist.encoding.residuals import (
     MASS_POWER,
     TEMPERATURE,
     TYPICAL_VALUE,
-    gradients,
+    ResidualPooling,
 )
 from bowdist.encoding.weighting import PatchWeights
 
@@ -41,10 +43,24 @@ def fisher_by_component(points, reference):
 
 def test_fisher_gradients_are_those_of_scikit_image(rows, fitted):
     basis, mixture, reference = fitted
-    points = basis(rows[:500] // 2)
-    moments = mixture.moments(points, np.zeros(500, "u2"), np.full(500, 1 / 500, "f4"), 1, False)
-    expected = fisher_by_component(points, reference)
-    np.testing.assert_allclose(gradients(mixture, moments)[0], expected, atol=2e-3)
+    pooling = ResidualPooling(Gaussians(basis, mixture, False), np.ones((1, 1), "f4"), (1,), 1)
+    (found,) = pooling(rows[:500] // 2, np.zeros(500, "u2"), np.full(500, 1 / 500, "f4"))
+    squares = found.reshape(COMPONENTS, -1) * np.abs(found.reshape(COMPONENTS, -1), dtype=float)
+    expected = fisher_by_component(basis(rows[:500] // 2), reference)
+    shares = (it / abs(it).sum(axis=1, keepdims=True) for it in (squares, expected))
+    np.testing.assert_allclose(*shares, atol=0.02)
+
+
+def test_a_descriptor_is_shared_among_the_gaussians_on_its_guides_list(rows, fitted, random):
+    basis, mixture, reference = fitted
+    guides, listed = rows[:4], np.eye(4, COMPONENTS, dtype=bool) | (random.random((4, 5)) < 0.4)
+    nearest = ((rows[:, None] * 1.0 - guides) ** 2).sum(axis=2).argmin(axis=1)
+    logits = reference._estimate_weighted_log_prob(points := basis(rows))
+    posteriors = softmax(np.where(listed[nearest], logits, -np.inf), axis=1)
+    found = Gaussians(basis, mixture, False, Shortlists(guides, listed)).total(rows)
+    np.testing.assert_allclose(found.masses[0], posteriors.sum(axis=0), atol=0.2)
+    expected = posteriors.T @ np.hstack([points, points**2])
+    np.testing.assert_allclose(found.sums[0], expected, rtol=0.005, atol=5)
 
 
 @pytest.mark.parametrize("hard", [False, True])

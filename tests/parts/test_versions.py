@@ -21,12 +21,12 @@ from bowdist.classify.kernels import KernelName
 from bowdist.classify.primal import Coordinates, Terms
 from bowdist.classify.rules import RULES
 from bowdist.classify.validation import hold_out
+from bowdist.codebook.basis import Basis, scatter
 from bowdist.codebook.em import Em
 from bowdist.codebook.incremental import BATCHES
-from bowdist.codebook.kmeans import Centres, fit_centres
+from bowdist.codebook.kmeans import Centres, choose_guides, fit_centres
 from bowdist.codebook.learned import Bag, Codebook
-from bowdist.codebook.mixture import Basis, Gaussians, Mixture, scatter
-from bowdist.codebook.shortlists import choose_guides, count_meetings, list_words
+from bowdist.codebook.mixture import Gaussians, Mixture
 from bowdist.codebook.spec import CodebookSpec
 from bowdist.encoding import residuals
 from bowdist.encoding.base import Encoding, Evidence
@@ -118,9 +118,11 @@ def codebook(learner):
     elif learner == "k-means":
         outputs = [fit_centres(rows, 12, random).centres]
     elif learner == "shortlists":
-        guides = choose_guides(rows[:400], 0)
-        meetings = count_meetings(Centres(rows[:400]), guides, rows)
-        outputs = [guides, list_words(rows[:400], guides, meetings, 0.99).listed]
+        guides, exact = choose_guides(rows[:400], 400, 0), Centres(rows[:400])
+        outputs = [
+            guides,
+            exact.shortlisted(guides, exact.meetings(guides, rows), 0.99).shortlists.listed,
+        ]
     else:
         state = Em(Basis.of_scatter(scatter(rows), 4), rows[:6], learner == "vlad", random)
         while not state.has_converged:
