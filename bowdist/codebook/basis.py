@@ -54,7 +54,7 @@ class Basis:
             products = _product_kernel(available_paths()[0])(rows.values.view("i4"), self._tiles)
         else:
             products = rows.values[:, : len(self.axes)].astype(np.float32) @ self.axes
-        return _coordinates(products, self.origin, np.float32(1 / self.steps))
+        return _coordinates(products, self.origin, self.steps)
 
     @cached_property
     def _tiles(self) -> Integers | None:
@@ -76,8 +76,8 @@ def scatter(descriptors: Bytes) -> Floats:
 
 
 @kernel
-def _coordinates(products: Floats, origin: Floats, scale: float) -> Floats:
-    points = np.empty((len(products), len(origin)), np.float32)
+def _coordinates(products: Floats, origin: Floats, steps: int) -> Floats:
+    points, scale = np.empty((len(products), len(origin)), np.float32), np.float32(1 / steps)
     for row in range(len(points)):
         for column in range(len(origin)):
             points[row, column] = np.rint((products[row, column] - origin[column]) * scale)

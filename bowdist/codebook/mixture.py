@@ -90,12 +90,12 @@ class Gaussians:
         """
         (components, dimensions), rows = self.mixture.means.shape, Rows.of(descriptors)
         guides = self._guides.search(rows)[0] if self._guides else np.zeros(len(contexts), "u2")
-        groups = group_rows(guides, len(self._tiles.firsts) - 1)
+        order, stops = group_rows(guides, len(self._tiles.firsts) - 1)
         sums = np.zeros((count, components, 2 * dimensions), weights.dtype)
         masses = np.zeros((count, components), weights.dtype)
         points = self.basis.project(rows)
         likelihood = _add_moments(
-            points, *groups, *self._tiles, contexts, weights, self.hard, masses, sums
+            points, order, stops, *self._tiles, contexts, weights, self.hard, masses, sums
         )
         return Moments(masses, sums, likelihood)
 

@@ -69,9 +69,8 @@ def _write_words(
     """Turn each part's moments about each word into that word's rounded values."""
     dimensions, width = means.shape[1], out.shape[2]
     values = np.zeros(-(-width // _LANES) * _LANES, np.float32)
-    for part, word in np.ndindex(masses.shape):
-        if not (mass := masses[part, word]):
-            continue
+    for part, word in zip(*np.nonzero(masses)):  # noqa: B905 (Numba's takes no keywords.)
+        mass = masses[part, word]
         for at in range(dimensions):
             values[at] = sums[part, word, at] - mass * means[word, at]
         if width > dimensions:

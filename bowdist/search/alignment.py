@@ -49,7 +49,7 @@ _BAND = (np.minimum(_DOWN, _ACROSS) > 0.03) & (abs(np.hypot(_DOWN, _ACROSS) - 0.
 def are_near_copies(thumbnails: Bytes, pairs: Integers) -> list[bool]:
     """Judge pairs of (images, side, side) thumbnails. It is quickest if they are in order."""
     grays, verdicts = thumbnails.astype(np.float32), []
-    coarse = _level(np.array([shrink(it, _LEVELS[0][0]) for it in grays]), 0)
+    coarse = _level(shrink(grays, _LEVELS[0][0]), 0)
     sampled = [cv2.resize(it, (_FINE, _FINE)).ravel() for it in blur(coarse, 0.7)]
     for own in np.split(pairs, np.flatnonzero(np.diff(pairs[:, 0])) + 1):
         first, others = own[0, 0], own[:, 1]
@@ -78,7 +78,7 @@ def _best_poses(first: Floats, others: Floats) -> Integers:
 def _goes_on_agreeing(first: Floats, second: Floats, correlation: float, affine: Floats) -> bool:
     for level, (side, _, least) in enumerate(_LEVELS):
         if level:
-            one, other = _level(np.array([shrink(first, side), shrink(second, side)]), level)
+            one, other = _level(shrink(np.array([first, second]), side), level)
             correlation, affine = _refine(one, other, affine)
         if not correlation > (_LEAST_STILL if abs(affine - np.eye(3)).max() < _STILL else least):
             return False

@@ -5,7 +5,9 @@ the strengths of its coarse waves, across it and around its middle, and so ignor
 *Palette* holds histograms of its shades and colors, and so ignores a crop, a shift or any turn.
 """
 
+from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -27,28 +29,44 @@ _SHADES, _TEXTURES, _CHROMAS = 13, 6, 7  # numbers of bins
 _LEAST_RANGE = 32  # gray levels; a fainter picture is not stretched all the way
 
 
-def summarise(rgb: Bytes) -> tuple[Bytes, Bytes]:
-    """Return a gray square, stretched from black to white, and the signatures side by side.
+class Miniature(NamedTuple):
+    """All that is needed of a picture: its shades, a sample of its colors, and if it is blank."""
 
-    A blank picture has signatures of zeros.
+    gray: Floats
+    colors: Bytes
+    is_blank: bool
+
+    @classmethod
+    def of(cls, rgb: Bytes) -> Self:
+        gray = shrink(resize(to_gray(rgb), 2 * SIDE, 2 * SIDE).astype(np.float32), SIDE)
+        colors = resize(np.asarray(cv2.resize(rgb, (SIDE, SIDE)), np.uint8), _SMALL, _SMALL)
+        return cls(gray, colors, is_blank(rgb))
+
+
+def summarise(miniatures: Sequence[Miniature]) -> tuple[Bytes, Bytes]:
+    """Return a row for each of a gray square, stretched from black to white, and of signatures.
+
+    A blank picture has signatures of zeros. One picture alone would take several times as long.
     """
-    gray = shrink(resize(to_gray(rgb), 2 * SIDE, 2 * SIDE).astype(np.float32), SIDE)
-    # A histogram can do with a sample of the pixels.
-    colors = resize(np.asarray(cv2.resize(rgb, (SIDE, SIDE)), np.uint8), _SMALL, _SMALL)
-    low, high = float(gray.min()), float(gray.max())
-    thumbnail = np.rint((gray - low) * (255 / max(high - low, _LEAST_RANGE))).astype(np.uint8)
-    signatures = np.zeros((len(SIGNATURES), SIGNATURE_WIDTH), np.uint8)
-    if not is_blank(rgb):
-        for signature, parts in zip(
-            signatures, (_structure(gray), _palette(gray, colors)), strict=True
-        ):
-            values = np.concatenate([it.ravel() / (np.linalg.norm(it) + 1e-9) for it in parts])
-            signature[: len(values)] = np.rint(255 * values)
-    return thumbnail, signatures.ravel()
+    gray, colors, are_blank = map(np.array, zip(*miniatures, strict=True))
+    pixels = gray.reshape(len(gray), -1)
+    pixels = pixels - pixels.min(axis=1, keepdims=True)
+    pixels *= 255 / np.maximum(pixels.max(axis=1, keepdims=True), _LEAST_RANGE)
+    signatures = np.zeros((len(gray), len(SIGNATURES), SIGNATURE_WIDTH), np.uint8)
+    for kind, parts in enumerate((_structure(gray), _palette(gray, colors))):
+        rows = [it.reshape(len(gray), -1) for it in parts]
+        values = np.hstack([it / (np.linalg.norm(it, axis=1, keepdims=True) + 1e-9) for it in rows])
+        signatures[~are_blank, kind, : values.shape[1]] = np.rint(255 * values[~are_blank])
+    return np.rint(pixels).astype(np.uint8), signatures.reshape(len(gray), -1)
 
 
 def shrink(gray: Floats, side: int) -> Floats:
-    return np.asarray(cv2.resize(gray, (side, side), interpolation=cv2.INTER_AREA))
+    """Average a square, or each of a stack, down to a side that divides its own."""
+    tall = gray.reshape(-1, gray.shape[-1])
+    small = cv2.resize(
+        tall, (side, side * len(tall) // gray.shape[-1]), interpolation=cv2.INTER_AREA
+    )
+    return np.reshape(small, (*gray.shape[:-2], side, side))
 
 
 def blur(gray: Floats, sigma: float) -> Floats:
@@ -79,28 +97,30 @@ _PLACES = (np.arange(_SMALL) + 0.5) / _SMALL
 _WINDOW = np.sin(np.pi * _PLACES).astype(np.float32)
 _ACROSS = (np.exp(-2j * np.pi * np.c_[:_WAVES] * _PLACES) * _WINDOW).astype(np.complex64)
 _AROUND = np.exp(-2j * np.pi * np.c_[1:_HARMONICS] * _PLACES).astype(np.complex64)
-_UPPER = np.triu_indices(_WAVES)
+_UPPER = np.triu(np.ones((_WAVES, _WAVES), bool))
 
 
 def _structure(gray: Floats) -> tuple[Floats, Floats]:
     detail = local_contrast(shrink(gray, _SMALL), 3)
-    rising, falling = (abs(_ACROSS @ detail @ it.T) ** 0.7 for it in (_ACROSS, _ACROSS.conj()))
+    down = _ACROSS @ detail
+    rising, falling = (abs(down @ it.T) ** 0.7 for it in (_ACROSS, _ACROSS.conj()))
     # Mirroring swaps the two diagonals, and a right angle swaps the axes as well.
     both, gap = rising + falling, abs(rising - falling)
     waves = (
-        (both + both.T)[_UPPER],
-        abs(both - both.T)[_UPPER],
-        (gap + gap.T)[1:, 1:][np.triu_indices(_WAVES - 1)],
+        (both + both.mT)[:, _UPPER],
+        abs(both - both.mT)[:, _UPPER],
+        (gap + gap.mT)[:, 1:, 1:][:, _UPPER[1:, 1:]],
     )
     middle = ((_SMALL - 1) / 2,) * 2
-    rings = cv2.warpPolar(blur(detail, 0.8), (_RINGS, _SMALL), middle, middle[0], cv2.INTER_LINEAR)
-    return np.concatenate(waves), abs(_AROUND @ rings[:, 1:])
+    polar = (_RINGS, _SMALL), middle, middle[0], cv2.INTER_LINEAR
+    rings = np.array([cv2.warpPolar(it, *polar) for it in blur(detail, 0.8)])
+    return np.hstack(waves), abs(_AROUND @ rings[..., 1:])
 
 
 def _palette(gray: Floats, colors: Bytes) -> tuple[Floats, Floats]:
     shade = shrink(gray, _SMALL)
     texture = np.log(shrink(abs(blur(gray, 0.7) - blur(gray, 1.5)), _SMALL) + 0.3)
-    red, green, blue = colors.transpose(2, 0, 1) / (shade + 20)
+    red, green, blue = np.ascontiguousarray(colors.transpose(3, 0, 1, 2)) / (shade + 20)
     return (
         _histogram(shade / 255, _SHADES, (texture + 1) / 4, _TEXTURES),
         _histogram(
@@ -111,16 +131,17 @@ def _palette(gray: Floats, colors: Bytes) -> tuple[Floats, Floats]:
 
 @kernel
 def _histogram(first: Floats, rows: int, second: Floats, columns: int) -> Floats:
-    """Return the roots of the counts of pairs of values from 0 to 1. The middle counts most."""
-    counts = np.zeros((rows, columns), np.float32)
-    for i in range(_SMALL):
-        for j in range(_SMALL):
-            y = min(max(first[i, j], 0), 0.999) * (rows - 1)
-            x = min(max(second[i, j], 0), 0.999) * (columns - 1)
-            row, column, weight = int(y), int(x), _WINDOW[i] * _WINDOW[j]
-            down, right = y - row, x - column
-            counts[row, column] += weight * (1 - down) * (1 - right)
-            counts[row, column + 1] += weight * (1 - down) * right
-            counts[row + 1, column] += weight * down * (1 - right)
-            counts[row + 1, column + 1] += weight * down * right
+    """Return the roots of each image's counts of pairs from 0 to 1. The middle counts most."""
+    counts = np.zeros((len(first), rows, columns), np.float32)
+    for at in range(len(first)):
+        for i in range(_SMALL):
+            for j in range(_SMALL):
+                y = min(max(first[at, i, j], 0), 0.999) * (rows - 1)
+                x = min(max(second[at, i, j], 0), 0.999) * (columns - 1)
+                row, column, weight = np.uint32(y), np.uint32(x), _WINDOW[i] * _WINDOW[j]
+                down, right = y - row, x - column
+                counts[at, row, column] += weight * (1 - down) * (1 - right)
+                counts[at, row, column + 1] += weight * (1 - down) * right
+                counts[at, row + 1, column] += weight * down * (1 - right)
+                counts[at, row + 1, column + 1] += weight * down * right
     return np.sqrt(counts)

@@ -48,7 +48,7 @@ def test_fisher_gradients_are_those_of_scikit_image(rows, fitted):
     squares = found.reshape(COMPONENTS, -1) * np.abs(found.reshape(COMPONENTS, -1), dtype=float)
     expected = fisher_by_component(basis(rows[:500] // 2), reference)
     shares = (it / abs(it).sum(axis=1, keepdims=True) for it in (squares, expected))
-    np.testing.assert_allclose(*shares, atol=0.02)
+    np.testing.assert_allclose(*shares, rtol=0.08, atol=0.004)  # They are rounded to bytes.
 
 
 def test_a_descriptor_is_shared_among_the_gaussians_on_its_guides_list(rows, fitted, random):

@@ -217,7 +217,10 @@ def cases(run, key, values, *arguments):
 REDUCTIONS = {"ditc": ditc, "pca": pca}
 PARTS = {
     **cases(cue, "name", sorted(CUES.keys() - {TOKENS})),
-    "thumbnails": lambda: ([thumbnails.VERSION], list(thumbnails.summarise(picture()))),
+    "thumbnails": lambda: (
+        [thumbnails.VERSION],
+        list(thumbnails.summarise([thumbnails.Miniature.of(picture())])),
+    ),
     "familiarity": familiarity,
     **cases(classifier, "relevance", [0.5]),
     **cases(feature_set, "kind", sorted(built_in(FeatureSet).keys() - {"network"})),

@@ -11,12 +11,16 @@ from scipy.ndimage import affine_transform
 from bowdist.search import alignment, neighbours
 from bowdist.search.alignment import are_near_copies
 from bowdist.search.neighbours import Cells
-from bowdist.search.thumbnails import summarise
+from bowdist.search.thumbnails import Miniature, summarise
 from tests.scenes import augmented, on_ground, scene
 
 
+def summaries(pictures):
+    return summarise([Miniature.of(np.asarray(it)) for it in pictures])
+
+
 def thumbnails(images):
-    return np.array([summarise(np.asarray(it.convert("RGB")))[0] for it in images])
+    return summaries(it.convert("RGB") for it in images)[0].reshape(-1, 64, 64)
 
 
 def copies_among(images):
@@ -78,12 +82,12 @@ def test_distinct_pictures_of_one_texture_or_ground_are_not(random, draw):
 
 
 def test_signatures_ignore_mirroring_and_right_angles_and_are_zero_if_blank(random):
-    signatures = [
-        summarise(np.asarray(scene(0, (256, 256)).transpose(it)))[1] for it in Image.Transpose
-    ]
-    assert np.ptp(signatures, axis=0).max() <= 2 < np.ptp(signatures[0])
-    assert not summarise(random.integers(99, 103, (90, 70, 3), np.uint8))[1].any()
-    assert not summarise(np.zeros((1, 1, 3), np.uint8))[1].any()
+    turned = [scene(0, (256, 256)).transpose(it) for it in Image.Transpose]
+    blanks = random.integers(99, 103, (90, 70, 3), np.uint8), np.zeros((1, 1, 3), np.uint8)
+    _, signatures = summaries([*turned, *blanks])
+    assert np.ptp(signatures[:-2], axis=0).max() <= 2 < np.ptp(signatures[0])
+    assert not signatures[-2:].any()
+    assert np.array_equal(summaries(turned[3:4])[1], signatures[3:4])
 
 
 def test_warping_is_scipys(random):

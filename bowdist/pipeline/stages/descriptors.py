@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import batched
 from statistics import fmean
 
 import numpy as np
@@ -39,6 +40,8 @@ from bowdist.search import thumbnails
 from bowdist.store.cache import Cache
 from bowdist.store.shards import Rows, Store
 
+_WHOLES = {THUMBNAIL: thumbnails.VERSION, SIGNATURES: thumbnails.VERSION, HEADER: 1}  # by version
+_THUMBNAILS_AT_ONCE = 16
 _IMAGES_MEASURED = 32
 _SLOW_FILE = 2**18  # bytes, which take longer to decode than their descriptors do to store
 _MOSTLY_SAMPLE = 1.5 * CODEBOOK_SAMPLE  # images
@@ -59,9 +62,8 @@ def choose_keeping(wish: bool | None, extractor: Extractor, images: ImageTable) 
 def open_descriptors(cache: Cache, extractor: Extractor, cues: Cues, keeps: Keeping) -> Descriptors:
     """Find the stores of an extractor's patches. `cues` are those to be stored."""
     inputs = decoder_key(), {name: extractor.geometry(name) for name in extractor.cues}
-    whole = {THUMBNAIL: thumbnails.VERSION, SIGNATURES: thumbnails.VERSION, HEADER: 1}
     arrays, dimensions = _layout(extractor, {})
-    patches = cache.store("patches", inputs, arrays | whole, dimensions)
+    patches = cache.store("patches", inputs, arrays | _WHOLES, dimensions)
     store = cache.store("descriptors", inputs, *_layout(extractor, cues))
     return Descriptors(extractor, patches, store, keeps)
 
@@ -110,26 +112,25 @@ def _layout(extractor: Extractor, cues: Cues) -> tuple[dict[str, int], dict[str,
 def _describe(
     descriptors: Descriptors, keeps: bool, encode: Encode | None, pictures: Iterator[Picture]
 ) -> Iterator[dict[Store, Rows]]:
-    summaries = deque[Rows]()
+    noted = deque[tuple[thumbnails.Miniature, tuple[int, int, int]]]()
 
     def noting(picture: Picture) -> Picture:
-        summaries.append(_summarise(picture))
+        noted.append((thumbnails.Miniature.of(picture.rgb), header_of(picture.file)))
         return picture
 
-    stores = (descriptors.patches, descriptors.store)[: 1 + keeps]
-    described = descriptors.extractor.describe(map(noting, pictures))
-    for patches, further in encode(described) if encode else ((it, {}) for it in described):
-        rows = {**descriptors.rows_of(patches), **summaries.popleft()}
-        yield {it: {name: rows[name] for name in it.arrays} for it in stores} | further
+    def results() -> Iterator[dict[Store, Rows]]:
+        stores = (descriptors.patches, descriptors.store)[: 1 + keeps]
+        described = descriptors.extractor.describe(map(noting, pictures))
+        for patches, further in encode(described) if encode else ((it, {}) for it in described):
+            rows = descriptors.rows_of(patches).items()
+            yield {it: {k: own for k, own in rows if k in it.arrays} for it in stores} | further
 
-
-def _summarise(picture: Picture) -> Rows:
-    thumbnail, signatures = thumbnails.summarise(picture.rgb)
-    return {
-        THUMBNAIL: thumbnail.reshape(1, -1),
-        SIGNATURES: signatures[None],
-        HEADER: np.array([header_of(picture.file)], np.uint32),
-    }
+    for batch in batched(results(), _THUMBNAILS_AT_ONCE, strict=False):
+        miniatures, headers = zip(*(noted.popleft() for _ in batch), strict=True)
+        wholes = [*thumbnails.summarise(miniatures), np.array(headers, np.uint32)]
+        for at, result in enumerate(batch):
+            own = {name: it[at : at + 1] for name, it in zip(_WHOLES, wholes, strict=True)}
+            yield result | {descriptors.patches: {**result[descriptors.patches], **own}}
 
 
 def _describe_again(descriptors: Descriptors, images: ImageTable) -> Iterator[dict[Store, Rows]]:
