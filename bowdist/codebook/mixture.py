@@ -14,12 +14,14 @@ from bowdist.codebook.shortlists import Shortlists, cut_into_tiles, group_rows
 from bowdist.registry import stored
 from bowdist.simd.dot_products import available_instructions
 from bowdist.simd.jit import kernel
-from bowdist.simd.vectors import greatest, load, maximum, multiply_add, splat, store
+from bowdist.simd.aligned import FLOATS_PER_LINE, aligned_zeros
+from bowdist.simd.vectors import convert, greatest, load, maximum, multiply_add, prefetch, rint, splat, store, total, where
 
 # The components in a tile: two registers, so that six rows' sums keep the CPU busy.
 LANES = 32 if "avx512" in available_instructions() else 16
 
 _BLOCK_ROWS = 24  # in groups of six
+_STEP = 16  # values or posteriors that are handled at once
 _LEAST_LOG_ODDS = -7.0  # against the likeliest component; the rest, under 0.1% each, are dropped
 _POSTERIOR_STEPS = 2**14
 _IMPOSSIBLE = -1e30
@@ -91,13 +93,13 @@ class Gaussians:
         (components, dimensions), rows = self.mixture.means.shape, Rows.of(descriptors)
         guides = self._guides.search(rows)[0] if self._guides else np.zeros(len(contexts), "u2")
         order, stops = group_rows(guides, len(self._tiles.firsts) - 1)
-        sums = np.zeros((count, components, 2 * dimensions), weights.dtype)
+        sums = np.zeros((count, components, -(-2 * dimensions // _STEP) * _STEP), weights.dtype)
         masses = np.zeros((count, components), weights.dtype)
         points = self.basis.project(rows)
         likelihood = _add_moments(
             points, order, stops, *self._tiles, contexts, weights, self.hard, masses, sums
         )
-        return Moments(masses, sums, likelihood)
+        return Moments(masses, sums[..., : 2 * dimensions], likelihood)
 
     def total(self, descriptors: Bytes) -> Moments:
         count = len(descriptors)
@@ -147,37 +149,35 @@ def _add_moments(
 ) -> float:
     """Add to `masses` and `sums`. Return the log likelihood, rounded so that it adds exactly."""
     dimensions, widest = points.shape[1], masses.shape[1] + LANES
-    powers = np.zeros((_BLOCK_ROWS, 2 * dimensions), np.float32)
-    logits = np.empty((_BLOCK_ROWS, widest), np.float32)
-    near, odds = np.empty(widest, np.uint32), np.empty(widest, np.float32)
+    powers, logits = aligned_zeros(_BLOCK_ROWS, sums.shape[2]), aligned_zeros(_BLOCK_ROWS, widest)
+    near, shares = np.empty((_BLOCK_ROWS, widest), np.uint32), aligned_zeros(_BLOCK_ROWS, widest)
+    counts, tops = np.empty(_BLOCK_ROWS, np.uintp), np.empty(_BLOCK_ROWS, np.float32)
     likelihood = 0.0
     for guide in range(len(stops) - 1):
         first, last = firsts[guide], firsts[guide + 1]
+        listed = components[first * LANES : last * LANES]
         for start in range(stops[guide], stops[guide + 1], _BLOCK_ROWS):
-            rows = min(_BLOCK_ROWS, stops[guide + 1] - start)
-            for row in range(rows):
-                patch = order[start + row]
+            # Each step takes a block of rows, so that one's results need not wait for the last's.
+            rows = order[start : min(start + _BLOCK_ROWS, stops[guide + 1])]
+            for row, patch in enumerate(rows):
+                coming = order[min(start + row + _BLOCK_ROWS, len(order) - 1)]
+                for column in range(0, dimensions, FLOATS_PER_LINE):
+                    prefetch(points, (coming, column))
                 for column in range(dimensions):
-                    powers[row, column] = points[patch, column]
-                for column in range(dimensions):
-                    powers[row, np.uintp(dimensions + column)] = points[patch, column] ** 2
-            _write_logits(powers, rows, factors[first:last], constants[first * LANES :], logits)
-            for row in range(rows):
-                top, count = _find_likely(logits, row, (last - first) * LANES, hard, near)
-                whole = np.float32(0)
-                for place in range(count):
-                    odds[place] = np.exp(logits[row, near[place]] - top)
-                    whole += odds[place]
-                likelihood += np.rint((top + np.log(whole)) * 16) / 16
-
-                context, weight = contexts[order[start + row]], weights[order[start + row]]
-                for place in range(count):
-                    steps = np.rint(odds[place] / whole * np.float32(_POSTERIOR_STEPS))
-                    share = weight * steps / np.float32(_POSTERIOR_STEPS)
-                    component = components[first * LANES + near[place]]
+                    powers[row, column] = value = points[patch, column]
+                    powers[row, np.uintp(dimensions + column)] = value * value
+            _write_logits(powers, len(rows), factors[first:last], constants[first * LANES :], logits)
+            _find_likely(logits, listed, hard, tops[: len(rows)], counts, near, shares)
+            likelihood += _find_posteriors(tops[: len(rows)], counts, shares)
+            for row, patch in enumerate(rows):
+                context = contexts[patch]
+                for place in range(counts[row]):
+                    share, component = weights[patch] * shares[row, place], near[row, place]
                     masses[context, component] += share
-                    for column in range(2 * dimensions):
-                        sums[context, component, column] += share * powers[row, column]
+                    for column in range(0, sums.shape[2], _STEP):
+                        term = convert(load(powers, (row, column), _STEP), sums.dtype.type) * share
+                        at = context, component, column
+                        store(sums, at, load(sums, at, _STEP) + term)
     return likelihood
 
 
@@ -203,15 +203,49 @@ def _write_logits(
 
 @kernel
 def _find_likely(
-    logits: Floats, row: int, length: int, hard: bool, near: Integers
-) -> tuple[float, int]:
-    """List in `near` the places worth counting. Returns the top logit, and their number."""
-    tops = splat(np.float32(_IMPOSSIBLE), LANES)
-    for first in range(0, length, LANES):
-        tops = maximum(load(logits, (row, first), LANES), tops)
-    top, count = greatest(tops), 0
-    floor = top if hard else top + np.float32(_LEAST_LOG_ODDS)
-    for place in range(length):
-        near[np.uintp(count)] = place
-        count += logits[row, place] >= floor
-    return top, 1 if hard else count
+    logits: Floats,
+    listed: Integers,
+    hard: bool,
+    tops: Floats,
+    counts: Integers,
+    near: Integers,
+    kept: Floats,
+) -> None:
+    """Find each row's top logit, and the components worth counting, with their logits."""
+    for row in range(len(tops)):
+        own = splat(np.float32(_IMPOSSIBLE), LANES)
+        for first in range(0, len(listed), LANES):
+            own = maximum(load(logits, (row, first), LANES), own)
+        tops[row] = greatest(own)
+    for row, top in enumerate(tops):
+        floor, count = top if hard else top + np.float32(_LEAST_LOG_ODDS), np.uintp(0)
+        for place in range(len(listed)):
+            logit = logits[row, place]
+            near[row, count], kept[row, count] = listed[place], logit
+            count += np.uintp(logit >= floor)
+        counts[row] = count = np.uintp(1) if hard else count
+        store(kept, (row, count), splat(np.float32(_IMPOSSIBLE), _STEP))
+
+
+@kernel
+def _find_posteriors(tops: Floats, counts: Integers, values: Floats) -> float:
+    """Turn the logits into rounded posteriors, and return the rows' log likelihood."""
+    likelihood = 0.0
+    for row, top in enumerate(tops):
+        odds = splat(np.float32(0), _STEP)
+        for place in range(0, counts[row], _STEP):
+            gaps = load(values, (row, place), _STEP) - top
+            # The exponential of a 32nd by its series, and that to the 32nd power.
+            x = maximum(gaps, 2 * _LEAST_LOG_ODDS) * (1 / 32)
+            own = (((x * (1 / 24) + 1 / 6) * x + 0.5) * x + 1) * x + 1
+            for _ in range(5):
+                own = own * own
+            own = where(gaps > 2 * _LEAST_LOG_ODDS, own, 0)
+            store(values, (row, place), own)
+            odds += own
+        whole = total(odds)
+        likelihood += np.rint((top + np.log(whole)) * 16) / 16
+        for place in range(0, counts[row], _STEP):
+            steps = rint(load(values, (row, place), _STEP) * (np.float32(_POSTERIOR_STEPS) / whole))
+            store(values, (row, place), steps * (1 / _POSTERIOR_STEPS))
+    return likelihood

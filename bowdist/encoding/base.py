@@ -19,7 +19,7 @@ from bowdist.codebook.learned import Bag, Codebook
 from bowdist.codebook.mixture import Gaussians
 from bowdist.codebook.spec import CodebookSpec
 from bowdist.encoding.pooling import WIDEST_BUILT, Pooling, Votes, uncompressed
-from bowdist.encoding.residuals import ResidualPooling
+from bowdist.encoding.residuals import LEAST_WEIGHT, ResidualPooling
 from bowdist.registry import Registry, stored
 from bowdist.settings import Part, Positive, ZeroOrMore
 
@@ -120,7 +120,8 @@ class Encoding(Part):
     def pooling(self, codebook: Codebook, membership: Floats) -> Pooling:
         """Make what turns an image's patches into blocks. It is stored with the model."""
         if isinstance(codebook.quantiser, Gaussians):
-            return ResidualPooling(codebook.quantiser, membership.astype(np.float32), self.layers)
+            parts = membership.astype(np.float32), self.layers
+            return ResidualPooling(codebook.quantiser, *parts, least_weight=LEAST_WEIGHT)
         return uncompressed(membership, codebook.spec.size)
 
     def votes(self, bag: Bag, codebook: str, weights: Floats) -> Votes:

@@ -20,13 +20,14 @@ from bowdist.simd.jit import kernel
 from bowdist.simd.vectors import absolute, load, splat, total
 
 TEMPERATURE = 1.5  # Softer posteriors than the mixture's own let like patches meet more often.
+LEAST_WEIGHT = 0.5  # of the mean; patches that count less are sampled
 MASS_POWER = 0.15  # A word that few patches are near says less.
 TYPICAL_VALUE = 30  # the root mean square of the bytes, which leaves room for four times that
 
 _LANES = 8
 
 
-@stored("residual pooling", "gaussians membership layers temperature")
+@stored("residual pooling", "gaussians membership layers temperature least_weight")
 @dataclass(frozen=True)
 class ResidualPooling(DescriptorPooling):
     """Pools Fisher vectors or VLAD. `layers` is the number of parts in each block."""
@@ -35,12 +36,14 @@ class ResidualPooling(DescriptorPooling):
     membership: Floats
     layers: tuple[int, ...]
     temperature: float = TEMPERATURE  # saved with a model, which must keep its own
+    least_weight: float = 0.0
 
     def __call__(self, descriptors: Bytes, contexts: Integers, weights: Floats) -> list[Block]:
+        if self.least_weight and len(weights):
+            rows, weights = _thin(weights, self.least_weight * weights.mean(dtype=np.float64))
+            descriptors, contexts = descriptors.take(rows, axis=0), contexts[rows]
         cells = self._softened.moments(descriptors, contexts, weights, len(self.membership))
-        masses, sums = (
-            np.tensordot(self.membership, it, (0, 0)) for it in (cells.masses, cells.sums)
-        )
+        masses, sums = (np.tensordot(self.membership, it, (0, 0)) for it in (cells.masses, cells.sums))
         width = sums.shape[-1] // (2 if self.gaussians.hard else 1)
         lengths = (masses / self.gaussians.mixture.priors).astype(np.float32) ** np.float32(
             MASS_POWER
@@ -60,6 +63,13 @@ class ResidualPooling(DescriptorPooling):
     def _softened(self) -> Gaussians:
         mixture = replace(self.gaussians.mixture, temperature=self.temperature)
         return replace(self.gaussians, mixture=mixture)
+
+
+def _thin(weights: Floats, least: float) -> tuple[Integers, Floats]:
+    """Of the patches that count less than `least`, keep evenly so many that each counts that."""
+    steps = np.floor(np.cumsum(np.minimum(weights / np.float64(least), 1)) + 0.5)
+    rows = np.flatnonzero(np.diff(steps, prepend=0))
+    return rows, np.maximum(weights[rows], np.float32(least))
 
 
 @kernel

@@ -53,19 +53,13 @@ class Weighting(Settings):
 
     def candidates(self, sets: Mapping[str, FeatureSet]) -> list[dict[str, PatchWeights]]:
         """List the weights that training chooses among, each for all the feature sets."""
-        scales = {
-            k: tuple(map(self._weight, it.scales, it.densities, strict=True))
-            for k, it in sets.items()
-        }
+        scales = {k: tuple(size**self.size_power for size in it.scales) for k, it in sets.items()}
         has_foreground = any(it.finds_foreground for it in sets.values())
         return [
             {name: PatchWeights(centre, background, it) for name, it in scales.items() if it}
             for centre in self.centre
             for background in (self.background if has_foreground else (1.0,))
         ]
-
-    def _weight(self, size: float, density: float) -> float:
-        return float(size**self.size_power / density)
 
 
 @kernel

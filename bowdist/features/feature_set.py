@@ -69,11 +69,6 @@ class FeatureSet(Part):
         return ()
 
     @property
-    def densities(self) -> tuple[float, ...]:
-        """For each scale, the share of the usual places that have a patch."""
-        return (1.0,) * len(self.scales)
-
-    @property
     def vector_width(self) -> int:
         return 0
 

@@ -24,12 +24,12 @@ def scale_for(rgb: Bytes, sizes: Sequence[float]) -> Iterator[Bytes]:
 
 
 def describe_grid(
-    scales: Sequence[Bytes], cues: Mapping[str, Cue], steps: Sequence[int], foreground: Foreground
+    scales: Sequence[Bytes], cues: Mapping[str, Cue], step: int, foreground: Foreground
 ) -> Patches:
-    """Describe a patch every so many pixels of the image at each of its scales."""
-    parts = []
-    for scale, (rgb, step) in enumerate(zip(scales, steps, strict=True)):
-        (height, width, _), stride = rgb.shape, step // CELL
+    """Describe a patch every `step` pixels of the image at each of its scales."""
+    stride, parts = step // CELL, []
+    for scale, rgb in enumerate(scales):
+        height, width, _ = rgb.shape
         x, y = (
             (np.arange(patches_along(side, stride)) * step + PATCH / 2) / side
             for side in (width, height)
@@ -43,12 +43,10 @@ def describe_grid(
     return Patches.join(parts)
 
 
-def count_grid(width: int, height: int, sizes: Sequence[float], steps: Sequence[int]) -> int:
+def count_grid(width: int, height: int, sizes: Sequence[float], step: int) -> int:
     """Count the patches of an image of this size, over all scales."""
-    return sum(
-        math.prod(patches_along(side, step // CELL) for side in _scaled(width, height, size))
-        for size, step in zip(sizes, steps, strict=True)
-    )
+    shapes = (_scaled(width, height, size) for size in sizes)
+    return sum(math.prod(patches_along(side, step // CELL) for side in it) for it in shapes)
 
 
 def _scaled(width: int, height: int, size: float) -> list[int]:

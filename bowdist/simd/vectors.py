@@ -132,6 +132,8 @@ def convert(_: Any, vector: Any, dtype: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         value, target = arguments[0], context.get_value_type(result)
         widens = result.dtype.bitwidth > vector.dtype.bitwidth
+        if result == vector:
+            return value
         if vector.is_float and result.is_float:
             return (builder.fpext if widens else builder.fptrunc)(value, target)
         if vector.is_float:
@@ -267,6 +269,7 @@ def _reduction(emit: Emit) -> Callable[..., Any]:
 
 sqrt = _function("sqrt")
 absolute = _function("fabs")
+rint = _function("rint")
 count_ones = _function("ctpop")
 total = _reduction(_ADD)
 least = _reduction(_LESSER)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import AfterValidator, Field, FiniteFloat, Strict, StrictBool
+from pydantic import AfterValidator, Field, FiniteFloat, StrictBool
 
 from bowdist.arrays import Bytes, Floats, read_only
 from bowdist.features.contrast import Contrast, enhance
@@ -59,7 +59,6 @@ class Features(FeatureSet):
     spread: StrictBool = False
     patch_sizes: Annotated[OneOrMore[PatchSize], Field(max_length=16)] = (PATCH,)
     step: Annotated[Count, Field(multiple_of=CELL)] = 8
-    sparse_scales: Annotated[int, Strict(), Field(ge=0)] = 0
     relative_to: Count | None = None
     smallest_patch: PatchSize = SMALLEST_PATCH
     share: Annotated[Positive, Field(le=1)] = 1.0
@@ -81,10 +80,6 @@ class Features(FeatureSet):
     def scales(self) -> tuple[float, ...]:
         return tuple(size / min(self.patch_sizes) for size in sorted(self.patch_sizes))
 
-    @property
-    def densities(self) -> tuple[float, ...]:
-        return tuple((self.step / it) ** 2 for it in self._steps)
-
     def dependencies(self) -> object:
         return opencv_probe(), self.has_frames and keypoint_probe()
 
@@ -94,7 +89,7 @@ class Features(FeatureSet):
     def count_patches(self, width: int, height: int) -> int:
         """Estimate the number of patches of an image. Keypoints count as many as the grid's."""
         size = self.resize or (width, height)
-        count = count_grid(*size, self._sizes(*size), self._steps)
+        count = count_grid(*size, self._sizes(*size), self.step)
         return math.ceil(
             self.share * (min(count, self.most_keypoints) if self.has_frames else count)
         )
@@ -113,7 +108,7 @@ class Features(FeatureSet):
         if self.detector == "grid":
             scales = list(scale_for(described, self._sizes(*rgb.shape[:2])))
             foreground = self._foreground(mask, rgb, *([] if self.frame else scales))
-            patches = describe_grid(scales, cues, self._steps, foreground)
+            patches = describe_grid(scales, cues, self.step, foreground)
         else:
             settings = self.detector, self.most_keypoints, self.detect_at, self.spread
             patches = describe_keypoints(described, cues, self._foreground(mask, rgb), *settings)
@@ -130,19 +125,10 @@ class Features(FeatureSet):
             return EVERYTHING
         return find_foreground(*versions) if mask is None else foreground_of_mask(mask)
 
-    @property
-    def _steps(self) -> list[int]:
-        """The coarsest scale is never sparse."""
-        count = len(self.patch_sizes)
-        sparse = 0 if self.has_frames else min(self.sparse_scales, count - 1)
-        return [2 * self.step] * sparse + [self.step] * (count - sparse)
-
     def _sizes(self, width: int, height: int) -> list[float]:
         sizes, growth = sorted(self.patch_sizes), 1.0
         if self.relative_to:
-            growth = max(
-                math.sqrt(width * height) / self.relative_to, self.smallest_patch / sizes[0]
-            )
+            growth = max(math.sqrt(width * height) / self.relative_to, self.smallest_patch / sizes[0])
         return [size * growth for size in sizes]
 
 
