@@ -1,5 +1,6 @@
 """Timing, and printing tables as Markdown."""
 
+import compileall
 import json
 import os
 import platform
@@ -17,6 +18,7 @@ from typing import Any, NamedTuple
 import psutil
 from threadpoolctl import threadpool_info
 
+import bowdist
 from bowdist.codebook.narrow import available_paths
 from bowdist.corpus.synthetic import draw_corpus
 from bowdist.simd.jit import THREADS
@@ -73,6 +75,8 @@ def train(source: Path | str, out: Path, *options: object) -> tuple[Process, dic
 
 
 def compile_kernels(recipes: Iterable[str]) -> None:
+    """Do what installing and a first run do."""
+    compileall.compile_dir(bowdist.__path__[0], quiet=1)
     with TemporaryDirectory() as folder:
         draw_corpus(small := Path(folder, "small"), images_per_class=4, side=96)
         named = (it for recipe in recipes for it in ("--recipe", recipe))

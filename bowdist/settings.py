@@ -45,7 +45,7 @@ class Settings(BaseModel):
 
     version: ClassVar[int] = 1
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     def dependencies(self) -> object:
         """Return whatever else decides the results, such as the versions of parts that it names."""

@@ -12,10 +12,22 @@ from bowdist.codebook.narrow import Rows
 from bowdist.codebook.nearest import WordFinder
 from bowdist.codebook.shortlists import Shortlists, cut_into_tiles, group_rows
 from bowdist.registry import stored
+from bowdist.simd.aligned import FLOATS_PER_LINE, aligned_zeros
 from bowdist.simd.dot_products import available_instructions
 from bowdist.simd.jit import kernel
-from bowdist.simd.aligned import FLOATS_PER_LINE, aligned_zeros
-from bowdist.simd.vectors import convert, greatest, load, maximum, multiply_add, prefetch, rint, splat, store, total, where
+from bowdist.simd.vectors import (
+    convert,
+    greatest,
+    load,
+    maximum,
+    multiply_add,
+    prefetch,
+    rint,
+    splat,
+    store,
+    total,
+    where,
+)
 
 # The components in a tile: two registers, so that six rows' sums keep the CPU busy.
 LANES = 32 if "avx512" in available_instructions() else 16
@@ -166,7 +178,9 @@ def _add_moments(
                 for column in range(dimensions):
                     powers[row, column] = value = points[patch, column]
                     powers[row, np.uintp(dimensions + column)] = value * value
-            _write_logits(powers, len(rows), factors[first:last], constants[first * LANES :], logits)
+            _write_logits(
+                powers, len(rows), factors[first:last], constants[first * LANES :], logits
+            )
             _find_likely(logits, listed, hard, tops[: len(rows)], counts, near, shares)
             likelihood += _find_posteriors(tops[: len(rows)], counts, shares)
             for row, patch in enumerate(rows):

@@ -43,7 +43,9 @@ class ResidualPooling(DescriptorPooling):
             rows, weights = _thin(weights, self.least_weight * weights.mean(dtype=np.float64))
             descriptors, contexts = descriptors.take(rows, axis=0), contexts[rows]
         cells = self._softened.moments(descriptors, contexts, weights, len(self.membership))
-        masses, sums = (np.tensordot(self.membership, it, (0, 0)) for it in (cells.masses, cells.sums))
+        masses, sums = (
+            np.tensordot(self.membership, it, (0, 0)) for it in (cells.masses, cells.sums)
+        )
         width = sums.shape[-1] // (2 if self.gaussians.hard else 1)
         lengths = (masses / self.gaussians.mixture.priors).astype(np.float32) ** np.float32(
             MASS_POWER

@@ -18,7 +18,7 @@ MOST_FOLDS = 100
 class ClusterJob(BaseModel):
     """The arguments that all jobs take."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     source: str
     out: str

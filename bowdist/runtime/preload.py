@@ -3,8 +3,6 @@
 import gc
 from importlib import import_module
 
-from numba.core.registry import cpu_target
-
 for _name in (
     "distributed.nanny",
     "distributed.http.worker.prometheus",
@@ -13,5 +11,4 @@ for _name in (
     "bowdist.pipeline.train",
 ):
     import_module(_name)
-cpu_target.target_context.refresh()
 gc.freeze()  # None of it will become garbage, and the collector need not look again.

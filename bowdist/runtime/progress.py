@@ -7,11 +7,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
-
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn
+from typing import TYPE_CHECKING
 
 from bowdist.runtime.processes import release_memory
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 _SECONDS_BETWEEN_REPORTS = 5
 
@@ -84,6 +85,9 @@ class Reporter:
         self._tell()
         with ExitStack() as stack:
             if sys.stderr.isatty() and not self._quiet:
+                from rich.console import Console  # Slow to import.
+                from rich.progress import BarColumn, Progress, TextColumn
+
                 columns = TextColumn(f"{name:<12}"), BarColumn(), TextColumn("{task.description}")
                 bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
                 self._bar = stack.enter_context(bar)

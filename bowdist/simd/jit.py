@@ -7,8 +7,10 @@ from typing import Any, cast
 
 import numba
 import xxhash
+from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.dispatcher import Dispatcher
+from numba.core.runtime import rtsys
 
 # For work that is shared among threads: the CPUs at hand, unless NUMBA_NUM_THREADS says fewer.
 THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
@@ -16,6 +18,16 @@ THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 _SIMD_DIGEST = xxhash.xxh32_hexdigest(
     b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 )
+
+
+class _Cache(FunctionCache):
+    """Loads machine code without getting ready to compile, which is a third of a short command."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+        return None
 
 
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:
@@ -36,8 +48,8 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     numbers = [it for it in named if isinstance(it, int | float)]
     compiled_in = f"{_SIMD_DIGEST}{numbers}{others}"
     function.__qualname__ += "_" + xxhash.xxh32_hexdigest(compiled_in.encode())
-    dispatcher: Any = numba.njit(cache=True, nogil=True, error_model="numpy")(function)
-    load_or_compile = dispatcher.compile
+    dispatcher: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    dispatcher._cache, load_or_compile = _Cache(function), dispatcher.compile
 
     def in_turn(signature: Any) -> Any:
         """Of workers that start together, one compiles, and the others find its code."""

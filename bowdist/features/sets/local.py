@@ -128,7 +128,9 @@ class Features(FeatureSet):
     def _sizes(self, width: int, height: int) -> list[float]:
         sizes, growth = sorted(self.patch_sizes), 1.0
         if self.relative_to:
-            growth = max(math.sqrt(width * height) / self.relative_to, self.smallest_patch / sizes[0])
+            growth = max(
+                math.sqrt(width * height) / self.relative_to, self.smallest_patch / sizes[0]
+            )
         return [size * growth for size in sizes]
 
 
