@@ -1,6 +1,7 @@
 """Looking into run folders."""
 
 import csv
+import json
 import shutil
 from contextlib import contextmanager
 
@@ -54,6 +55,11 @@ def scramble(corpus):
     yield
     for path, it in zip(paths, moved, strict=True):
         it.rename(path)
+
+
+def images_written(before, folder):
+    new = dict(records(folder).items() - before.items())
+    return sum(len(json.loads(path.read_text())["contents"]) for path in new)
 
 
 def redone(before, folder):

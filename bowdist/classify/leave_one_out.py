@@ -13,7 +13,7 @@ from bowdist.classify.calibration import balanced_shares, log_softmax
 from bowdist.classify.validation import evenly_by_class, mix
 from bowdist.pairwise import centre
 
-_MOST_IMAGES, _IMAGES_PER_BLOCK, _IMAGES_PER_CLASS = 2500, 500, 8
+_MOST_IMAGES, _IMAGES_PER_BLOCK, _IMAGES_PER_CLASS = 1500, 500, 8
 _RIDGE = 0.01
 _PRIOR = 0.5  # the pull of the weights' logarithms towards equal, in images
 _STOP = {"maxiter": 12, "ftol": 1e-4}  # Smaller gains are lost in the rounding of float32.

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 
 from bowdist.arrays import Array, Floats, Integers
 from bowdist.errors import warn_unconverged
@@ -36,6 +35,8 @@ class Terms:
         shortfalls = np.maximum(1 - signs * (features @ normals.T + intercepts), 0)
         slopes = -2 * signs * shortfalls
         # Most images lie beyond most classes' margins.
+        from scipy import sparse  # Slow to import, and only training needs it.
+
         is_sparse = np.count_nonzero(slopes) < slopes.size / 8
         by_normal = (sparse.csr_array(slopes.T) if is_sparse else slopes.T) @ features
         return cls((shortfalls**2).sum(axis=0, dtype=float), by_normal, slopes.sum(axis=0))

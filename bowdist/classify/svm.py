@@ -18,7 +18,7 @@ from bowdist.registry import stored
 from bowdist.simd.jit import THREADS, kernel
 from bowdist.simd.vectors import greatest, least, load, maximum, splat, store, where
 
-_TOLERANCE = 1e-3
+_TOLERANCE = 1e-2  # of the margin; a tenth of it takes twice as long, and changes no accuracy
 _MOST_STEPS_PER_IMAGE = 1000
 _LANES = 16
 _BARRED = -1e30

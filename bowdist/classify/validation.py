@@ -19,6 +19,7 @@ _ENOUGH_HELD_OUT = 500
 _FEW_IMAGES = 4000  # whose kernel matrices fit in memory for every fold
 _WEIGHT_FACTORS = (0.0, 0.25, 0.5, 2.0, 4.0)
 _LEAST_GAIN = 0.01  # of the loss; less is noise, and equal weights are the safer guess
+_LEAST_FALL = 0.001  # of the loss, from one cost to the next
 
 
 @dataclass(frozen=True)
@@ -125,17 +126,16 @@ class Validation:
         return np.array(best.weights)
 
     def best_cost(self, weights: Floats, costs: Sequence[float]) -> Choice:
-        """Try rising costs, which take ever longer, until the loss has clearly turned up."""
+        """Try rising costs, which take ever longer, until the loss no longer falls."""
         shares, costs = tuple((weights / weights.sum()).tolist()), sorted(costs)
         truth = np.concatenate([self.labels[fold.held_out] for fold in self.folds])
         by_cost = zip(*(self._decide(fold, shares, costs) for fold in self.folds), strict=True)
         choices = []
         for cost, parts in zip(costs, map(np.concatenate, by_cost), strict=True):
             choices.append(Choice.judged(shares, cost, parts, truth, np.bincount(self.labels)))
-            best = min(choices, key=lambda choice: choice.log_loss)
-            if choices[-1].log_loss > best.log_loss * (1 + _LEAST_GAIN):
+            if len(choices) > 1 and choices[-1].log_loss > choices[-2].log_loss * (1 - _LEAST_FALL):
                 break
-        return best
+        return min(choices, key=lambda choice: choice.log_loss)
 
     def _decide(
         self, fold: Fold, shares: Sequence[float], costs: Sequence[float]

@@ -10,7 +10,7 @@ from bowdist.codebook.spec import CodebookSpec, Quantiser
 from bowdist.features.patches import Patches
 from bowdist.registry import stored
 
-_PATCHES_AT_ONCE = 4000  # A search for words is slow to start, which small images would feel.
+_PATCHES_AT_ONCE = 2000  # A search for words is slow to start, which small images would feel.
 
 
 @stored("codebook", "spec quantiser")

@@ -35,7 +35,7 @@ type _SizeCheck = Callable[[int, int], None]
 # Pillow loads its remaining plugins only on reaching a format past the first five.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF", "JPEG2000")
 FORMATS = (*_FORMATS, "HEIF")  # A camera's JPEG with further pictures counts as the first.
-_JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
+_JPEG_START, _JPEG_METADATA, _JPEG_END = b"\xff\xd8", b"\xff\xe1", b"\xff\xd9"
 # What files that are no readable image are, by how they begin.
 _OTHER_THINGS = {
     rb"version https://git-lfs": "a Git LFS pointer, not the image: `git lfs pull` fetches that",
@@ -112,6 +112,8 @@ def extremes_of(data: bytes, decoding: Decoding) -> Levels:
 
 def header_of(data: bytes) -> tuple[int, int, int]:
     """Return the width and the height as they are stored, and the place in FORMATS."""
+    if size := _size_if_plain_jpeg(data):
+        return *size, FORMATS.index("JPEG")
     with _judging() as check:
         if tiff := open_tiff(data, None):
             return *tiff[0], FORMATS.index("TIFF")
@@ -145,6 +147,9 @@ def limit_size(pixels: Bytes, longest_side: int) -> Bytes:
 
 
 def _decode(data: bytes, decoding: Decoding, check: _SizeCheck, is_mask: bool) -> Bytes:
+    if (size := _size_if_plain_jpeg(data)) and max(size) <= decoding.longest_side:
+        with suppress(ValueError):
+            return read_only(simplejpeg.decode_jpeg(data))
     image, longest_side = _open(data, decoding, check), decoding.longest_side
     if isinstance(image, JpegImagePlugin.JpegImageFile):  # A HEIC would give its thumbnail.
         # A JPEG can be decoded at a half, a quarter or an eighth of its size for much less work.
@@ -154,6 +159,15 @@ def _decode(data: bytes, decoding: Decoding, check: _SizeCheck, is_mask: bool) -
             with suppress(ValueError):  # Pillow judges any file that is not flawless.
                 return limit_size(simplejpeg.decode_jpeg(data), longest_side)
     return pixels_of(image, decoding, is_mask=is_mask)
+
+
+def _size_if_plain_jpeg(data: bytes) -> tuple[int, int] | None:
+    """A color JPEG without EXIF or XMP is upright, and Pillow is slow to find that out."""
+    if data.startswith(_JPEG_START) and _JPEG_METADATA not in data:
+        with suppress(ValueError):
+            height, width, colors, _ = simplejpeg.decode_jpeg_header(data)
+            return (width, height) if colors == "YCbCr" and width * height <= MAX_PIXELS else None
+    return None
 
 
 def _open(data: bytes, decoding: Decoding, check: _SizeCheck) -> Image.Image | Deep:

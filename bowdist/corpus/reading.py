@@ -1,7 +1,8 @@
 """Reading image files: their bytes, their hashes, and their pixels."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
@@ -23,6 +24,7 @@ NO_MEMORY = "too little memory to read it"
 _VERSION = 2  # of decoding: raise it when a file comes to give other pixels, or another fault
 _LARGEST_PREFETCHED = 3 * 2**20
 _FILES_AT_ONCE = 8
+_QUICK_SECONDS, _QUICK_RATE = 5e-4, 1e9  # for each file, and bytes a second
 _MEMBER_BYTES_AT_ONCE = 2**24
 
 type Fetch = Callable[[ImageFile], bytes]
@@ -84,10 +86,13 @@ def read_or_skip(file: ImageFile, decoding: Decoding) -> Picture | Skipped:
 
 @contextmanager
 def fetching(images: Iterable[ImageFile]) -> Iterator[Fetch]:
-    """Ask at once for a batch's files, so that the wait for one passes while others are used."""
+    """Ask ahead for a batch's files, so that the wait for one passes while others are used.
+
+    Loose files are read in turn until one is slow: a thread costs more than a quick disk does.
+    """
     pool = ThreadPoolExecutor(_FILES_AT_ONCE)
     small = dict.fromkeys(it for it in images if it.size <= _LARGEST_PREFETCHED and not it.fault)
-    coming = {it: pool.submit(read_bytes, it.address) for it in small if not it.archive}
+    loose, coming = {it: None for it in small if not it.archive}, dict[ImageFile, Future[bytes]]()
     packed = {
         file: (future, place)
         for some in _neighbours(it for it in small if it.archive)
@@ -99,7 +104,14 @@ def fetching(images: Iterable[ImageFile]) -> Iterator[Fetch]:
         if file in packed:
             future, place = packed.pop(file)
             return unpack(file, future.result()[place])
-        return coming.pop(file).result() if file in coming else read_file(file)
+        if file in coming:
+            return coming.pop(file).result()
+        loose.pop(file, None)
+        started, data = time.monotonic(), read_file(file)
+        if time.monotonic() - started > _QUICK_SECONDS + len(data) / _QUICK_RATE:
+            coming.update({it: pool.submit(read_bytes, it.address) for it in loose})
+            loose.clear()
+        return data
 
     try:
         yield fetch

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import cache
 
 import cv2
 import numpy as np
@@ -24,7 +25,12 @@ def join_cues(descriptors: Mapping[str, Bytes], weights: Mapping[str, float]) ->
 
 def joined_symmetry(weights: Mapping[str, float]) -> Symmetry:
     """Return the symmetry of the descriptors that `join_cues` gives."""
-    scales = _scales(weights)
+    return _symmetry(*weights.items())
+
+
+@cache
+def _symmetry(*weights: tuple[str, float]) -> Symmetry:
+    scales = _scales(dict(weights))
     return Symmetry.join([CUES[name].symmetry for name in scales], list(scales.values()))
 
 

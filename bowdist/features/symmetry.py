@@ -55,10 +55,9 @@ class Symmetry:
 
     def gradient_octants(self, descriptors: Bytes) -> Bytes:
         """Return the octant of each patch's mean gradient."""
-        # A value that can be negated stands for 0 at half its pivot. These sums are exact.
-        slopes = self.slopes.astype(np.float32)
-        x, y = (descriptors.astype(np.float32) @ slopes.T - slopes @ self.pivots.max(axis=0) / 2).T
-        return octants_of(x, y)
+        # A value that can be negated stands for 0 at half its pivot.
+        doubled = 2 * _products(np.ascontiguousarray(descriptors), self.slopes.astype(np.int16))
+        return octants_of(*(doubled - (self.slopes @ self.pivots.max(axis=0))[:, None]))
 
     def turn(self, descriptors: Bytes, octants: Bytes) -> Bytes:
         """Return the descriptors as if each patch were turned from its octant to the first."""
@@ -72,6 +71,18 @@ def octants_of(x: Array, y: Array) -> Bytes:
     """Return the octant of each direction (x, y)."""
     octants: Bytes = (x < 0) + np.uint8(2) * (y < 0) + np.uint8(4) * (np.abs(y) > np.abs(x))
     return octants
+
+
+@kernel
+def _products(rows: Bytes, slopes: Integers) -> Integers:
+    products = np.empty((2, len(rows)), np.int32)
+    for row in range(len(rows)):
+        x = y = np.int32(0)
+        for column in range(rows.shape[1]):
+            x = np.int32(x + np.int32(rows[row, column]) * np.int32(slopes[0, column]))
+            y = np.int32(y + np.int32(rows[row, column]) * np.int32(slopes[1, column]))
+        products[0, row], products[1, row] = x, y
+    return products
 
 
 @kernel

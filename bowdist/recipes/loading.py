@@ -23,6 +23,7 @@ Assignment = tuple[list[str], Any]
 # A codebook of this name describes color alone, and `--words` leaves it as it is.
 _COLOR_CODEBOOK = "color"
 _FEATURES = {"features", "feature_sets"}
+_TUNING = {"align", "recall", "passes"}  # by which a built-in codebook may differ between releases
 _MAY_BE_NAMED_NONE = "kind", "contrast"
 
 
@@ -51,9 +52,14 @@ def load_recipe(
 ) -> Recipe:
     """Load a built-in recipe or a TOML file. Each change is `KEY=VALUE`, with a dotted key.
 
-    The feature sets of `features_of` replace the built-in recipe's, but not what the user sets.
+    The feature sets of `features_of`, and the tuning of its codebooks, replace the built-in
+    recipe's, but not what the user sets.
     """
-    kept = features_of.model_dump(mode="json", include=_FEATURES) if features_of else {}
+    kept = (
+        features_of.model_dump(mode="json", include={*_FEATURES, "codebooks"})
+        if features_of
+        else {}
+    )
     tables, assignments = _read_tables(name, kept), list[Assignment]()
     if words is not None and isinstance(tables.get("codebooks"), dict):
         resized = tables["codebooks"].keys() - {_COLOR_CODEBOOK}
@@ -101,8 +107,13 @@ def _read_tables(name: str, kept: Tables) -> Tables:
     if base is not None and base not in list(built_in_recipes()):
         raise InputError(f"recipe {name} extends {base!r}, which is no built-in recipe")
     assignments = [leaf for key, value in own.items() for leaf in _leaves([key], value)]
-    tables = _apply(_read_tables(base, kept) if base else deepcopy(kept), assignments)
-    return tables | deepcopy(kept) if name in built_in_recipes() else tables
+    features = {key: it for key, it in kept.items() if key in _FEATURES}
+    tables = _apply(_read_tables(base, kept) if base else deepcopy(features), assignments)
+    if name not in built_in_recipes():
+        return tables
+    for key, codebook in kept.get("codebooks", {}).items():
+        tables["codebooks"].get(key, {}).update({it: codebook[it] for it in _TUNING})
+    return tables | deepcopy(features)
 
 
 def _leaves(keys: list[str], value: Any) -> Iterator[Assignment]:

@@ -10,7 +10,7 @@ import xxhash
 from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.dispatcher import Dispatcher
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 
 # For work that is shared among threads: the CPUs at hand, unless NUMBA_NUM_THREADS says fewer.
 THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
@@ -26,7 +26,7 @@ class _Cache(FunctionCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
         with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+            return self._load_overload(signature, context)  # type: ignore[no-untyped-call]
         return None
 
 
@@ -49,7 +49,8 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     compiled_in = f"{_SIMD_DIGEST}{numbers}{others}"
     function.__qualname__ += "_" + xxhash.xxh32_hexdigest(compiled_in.encode())
     dispatcher: Any = numba.njit(nogil=True, error_model="numpy")(function)
-    dispatcher._cache, load_or_compile = _Cache(function), dispatcher.compile
+    dispatcher._cache = _Cache(function)  # type: ignore[no-untyped-call]
+    load_or_compile = dispatcher.compile
 
     def in_turn(signature: Any) -> Any:
         """Of workers that start together, one compiles, and the others find its code."""

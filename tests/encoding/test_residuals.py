@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import softmax
@@ -87,3 +89,13 @@ def test_each_cell_is_its_own_normalised_vector(rows, fitted, random, hard):
         expected *= TYPICAL_VALUE / np.sqrt((expected**2).mean())
         assert np.corrcoef(found.ravel(), expected.ravel())[0, 1] > 0.99
         assert np.linalg.norm(found) == pytest.approx(np.linalg.norm(expected), rel=0.01)
+
+
+def test_light_patches_are_sampled_and_the_rest_all_count(rows, fitted):
+    gaussians, contexts = Gaussians(*fitted[:2], False), np.zeros(1000, "u2")
+    weights = np.where(np.arange(1000) < 500, 15, 1).astype("f4")  # whose mean is 8
+    whole = ResidualPooling(gaussians, np.ones((1, 1), "f4"), (1,))
+    chosen = np.r_[:500, 501:1000:4]
+    expected = whole(rows[chosen], contexts[chosen], weights[chosen].clip(4))
+    found = replace(whole, least_weight=0.5)(rows, contexts, weights)
+    np.testing.assert_array_equal(found, expected)

@@ -3,6 +3,7 @@ import shutil
 
 import distributed.system
 import numpy as np
+import pandas as pd
 import pytest
 
 from bowdist.classify.feature_maps import fit_map
@@ -11,8 +12,9 @@ from bowdist.errors import InputError
 from bowdist.pipeline import samples, sizes
 from bowdist.pipeline.solvers import linear
 from bowdist.pipeline.stages import corpus as planning
+from bowdist.pipeline.stages import descriptors
 from bowdist.recipes.loading import load_recipe
-from tests.runs import assert_model_repeats_run, learned, read_rows
+from tests.runs import assert_model_repeats_run, images_written, learned, read_rows
 
 pytestmark = pytest.mark.slow
 
@@ -28,8 +30,20 @@ def test_without_stored_descriptors_the_model_is_the_same(run, tmp_path, recipe)
     run(recipe=recipe)
     run(recipe=recipe, out="lean", store_descriptors=False)
     assert learned(tmp_path / "run") == learned(tmp_path / "lean")
-    stored, lean = (size_of(tmp_path / it / "cache/descriptors") for it in ("run", "lean"))
-    assert lean < stored / 20
+    assert [(tmp_path / it / "cache/descriptors").exists() for it in ("run", "lean")] == [1, 0]
+
+
+@pytest.mark.parametrize(("wish", "stored"), [(None, 36), (True, 72)])
+def test_of_a_large_corpus_only_the_samples_descriptors_are_stored(
+    run, tmp_path, monkeypatch, wish, stored
+):
+    monkeypatch.setattr(samples, "CODEBOOK_SAMPLE", 36)
+    monkeypatch.setattr(descriptors, "_MOSTLY_SAMPLE", 60)
+    run(recipe="late-fusion", store_descriptors=wish)
+    run(recipe="late-fusion", out="lean", store_descriptors=False)
+    assert learned(tmp_path / "run") == learned(tmp_path / "lean")
+    assert images_written({}, tmp_path / "run/cache/descriptors") == stored
+    assert pd.read_parquet(tmp_path / "run/images.parquet").descriptors.ne("").sum() == stored
 
 
 @pytest.mark.parametrize(

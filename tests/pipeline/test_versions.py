@@ -1,4 +1,3 @@
-import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,7 +12,7 @@ from bowdist.model.upkeep import switch_version
 from bowdist.pipeline.pruning import prune_folder
 from bowdist.store.cache import Cache
 from bowdist.store.work_folder import WorkFolder
-from tests.runs import learned, records, splits
+from tests.runs import images_written, learned, records, splits
 
 pytestmark = pytest.mark.slow
 
@@ -27,11 +26,6 @@ def add_turned(corpus, step=6):
     for path in paths:
         Image.open(path).rotate(90).save(path.with_stem(f"{path.stem}-turned"))
     return len(paths)
-
-
-def images_written(before, folder):
-    new = dict(records(folder).items() - before.items())
-    return sum(len(json.loads(path.read_text())["contents"]) for path in new)
 
 
 def test_a_worse_model_is_kept_but_not_used_until_it_is_promoted(run, corpus, tmp_path, bowdist):

@@ -5,11 +5,12 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from bowdist.arrays import Floats, Integers
+from bowdist.arrays import Array, Floats, Integers
 from bowdist.blocks import Block, Signed
 from bowdist.corpus.table import ImageTable
 from bowdist.pipeline.run import Run, Vectors, deal
 from bowdist.runtime.cluster import Cluster
+from bowdist.simd.jit import kernel
 
 _IMAGES_PER_GROUP = 600
 _EXACT_COLUMNS = 1024  # whose products of signed bytes float32 adds exactly
@@ -49,8 +50,11 @@ class _StoredBlock(Signed):
         return gram
 
     def combine(self, coefficients: Floats) -> Floats:
-        parts = [(self.images[rows], coefficients[:, rows]) for rows in self._groups()]
-        futures = self.cluster.submit_each(_combine, parts, self.vectors, self.index)
+        hands = deal(
+            self.images, self.vectors.store, min(self.cluster.slots(), len(self._groups()))
+        )
+        parts = [(self.images[rows], coefficients[:, rows]) for rows in hands]
+        futures = self.cluster.submit_each(_combine, parts, self.vectors, self.index, self.width)
         total = np.zeros((len(coefficients), self.width))
         while futures:
             total += self.cluster.gather(futures.pop())
@@ -72,8 +76,24 @@ def _multiply(pair: tuple[ImageTable, ImageTable | None], vectors: Vectors, inde
     return total.astype(np.float32)
 
 
-def _combine(part: tuple[ImageTable, Floats], vectors: Vectors, index: int) -> Floats:
+def _combine(part: tuple[ImageTable, Floats], vectors: Vectors, index: int, width: int) -> Floats:
     images, coefficients = part
-    rows = np.asarray(vectors.block(images, index))
-    panels = np.split(rows, range(_EXACT_COLUMNS, rows.shape[1], _EXACT_COLUMNS), axis=1)
-    return np.hstack([coefficients @ panel.astype(np.float64) for panel in panels])
+    total = np.zeros((len(coefficients), width))
+    for start in range(0, len(images), _IMAGES_PER_GROUP):
+        some = slice(start, start + _IMAGES_PER_GROUP)
+        rows = np.asarray(vectors.block(images[some], index))
+        _add_multiples(np.ascontiguousarray(coefficients[:, some]), rows, total)
+    return total
+
+
+@kernel
+def _add_multiples(coefficients: Floats, rows: Array, total: Floats) -> None:
+    """Add `coefficients @ rows`. Most coefficients are 0."""
+    for start in range(0, rows.shape[1], _EXACT_COLUMNS):
+        for label in range(len(total)):
+            sums = total[label, start : start + _EXACT_COLUMNS]
+            for row, coefficient in enumerate(coefficients[label]):
+                if coefficient:
+                    values = rows[row, start : start + _EXACT_COLUMNS]
+                    for column in range(len(sums)):
+                        sums[column] += coefficient * values[column]

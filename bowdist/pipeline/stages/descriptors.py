@@ -44,7 +44,7 @@ _WHOLES = {THUMBNAIL: thumbnails.VERSION, SIGNATURES: thumbnails.VERSION, HEADER
 _THUMBNAILS_AT_ONCE = 16
 _IMAGES_MEASURED = 32
 _SLOW_FILE = 2**18  # bytes, which take longer to decode than their descriptors do to store
-_MOSTLY_SAMPLE = 1.5 * CODEBOOK_SAMPLE  # images
+_MOSTLY_SAMPLE = 2.5 * CODEBOOK_SAMPLE  # images, of which to read the sample again saves nothing
 
 type Cues = Mapping[str, tuple[str, ...]]  # by feature set
 type Described = Mapping[str, Patches]  # one image, by feature set
@@ -127,7 +127,7 @@ def _describe(
 
     for batch in batched(results(), _THUMBNAILS_AT_ONCE, strict=False):
         miniatures, headers = zip(*(noted.popleft() for _ in batch), strict=True)
-        wholes = [*thumbnails.summarise(miniatures), np.array(headers, np.uint32)]
+        wholes: list[Array] = [*thumbnails.summarise(miniatures), np.array(headers, np.uint32)]
         for at, result in enumerate(batch):
             own = {name: it[at : at + 1] for name, it in zip(_WHOLES, wholes, strict=True)}
             yield result | {descriptors.patches: {**result[descriptors.patches], **own}}

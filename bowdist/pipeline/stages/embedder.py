@@ -44,6 +44,14 @@ _FEWEST_KEYPOINTS_PER_WORD = 3  # With few words, too many of an image's keypoin
 _SMALL_SAMPLE, _GROWTH = 100, 4  # A codebook of so few images is learned again after such growth.
 _COLOR_SAMPLE, _NETWORK_SAMPLE = 64, 200
 _KEYPOINTS, _SIDE, _WORDS = 480, 576, 20_000
+# An image is sought by the look of the whole of it, and mostly the same way up.
+_FOR_SEARCH = (
+    "features={segment=false, patch_sizes=[44, 62, 88, 124], smallest_patch=8}",
+    *(
+        f"codebooks.{it}={{align='none', recall=0.99, passes='none'}}"
+        for it in ("feature", "opponent", "moments", "color")
+    ),
+)
 
 
 type Method = tuple[Recipe, Extractor]  # from which an embedder is yet to be learned
@@ -157,7 +165,7 @@ def _make_embedder(
 
 
 def _learn_classical(space: Workspace, images: ImageTable) -> Embedder:
-    method = open_extractor(load_recipe("late-fusion", ["features.segment=false"]))
+    method = open_extractor(load_recipe("late-fusion", _FOR_SEARCH))
     with _scratch_run(space, method, "none") as run:
         sample, size = _draw_sample(run, images, _SAMPLE)
         sample, words, encoder = _learn_encoder(run, sample)
