@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol, Self
 
 from bowdist.arrays import Array, Floats, Integers
@@ -39,4 +40,5 @@ class Rule:
 
 
 RULES = Registry[Rule]("classifier rule", "RULES")
-RULES.update(svm=Rule(fit_machines), nearest=Rule(fit_neighbours))
+# A tenth of this tolerance takes far longer, and changes no accuracy.
+RULES.update(svm=Rule(partial(fit_machines, tolerance=0.01)), nearest=Rule(fit_neighbours))

@@ -18,7 +18,6 @@ from bowdist.registry import stored
 from bowdist.simd.jit import THREADS, kernel
 from bowdist.simd.vectors import greatest, least, load, maximum, splat, store, where
 
-_TOLERANCE = 1e-2  # of the margin; a tenth of it takes twice as long, and changes no accuracy
 _MOST_STEPS_PER_IMAGE = 1000
 _LANES = 16
 _BARRED = -1e30
@@ -46,7 +45,11 @@ class Machines:
 
 
 def fit_machines(
-    gram: Floats, labels: Integers, costs: Sequence[float], fitted: Array | None = None
+    gram: Floats,
+    labels: Integers,
+    costs: Sequence[float],
+    fitted: Array | None = None,
+    tolerance: float = 1e-3,
 ) -> Iterator[Machines]:
     """Yield machines for each of the rising `costs`, from the images where `fitted` is true."""
     images, classes = len(labels), int(labels.max()) + 1
@@ -62,12 +65,12 @@ def fit_machines(
 
     def solve(label: int, cost: float) -> tuple[float, float]:
         own = signs[label] * cost, coefficients[label], gradients[label]
-        return _solve(matrix, diagonal, *own, most_steps)
+        return _solve(matrix, diagonal, *own, most_steps, tolerance)
 
     with ThreadPoolExecutor(THREADS) as pool:
         for cost in costs:
             intercepts, gaps = zip(*pool.map(solve, range(classes), [cost] * classes), strict=True)
-            if max(gaps) >= _TOLERANCE:
+            if max(gaps) >= tolerance:
                 warn_unconverged(f"the SVM with C = {cost:g}", f"{most_steps:,} steps")
             yield Machines(coefficients[:, :images].astype(np.float32), np.array(intercepts))
 
@@ -80,6 +83,7 @@ def _solve(
     coefficients: Floats,
     gradient: Floats,
     steps: int,
+    tolerance: float,
 ) -> tuple[float, float]:
     """Improve `coefficients` and their `gradient` in place. Returns the intercept and the gap."""
     size = len(bounds)
@@ -114,7 +118,7 @@ def _solve(
             places = where(score > best, lane_numbers + k, places)
             best = maximum(score, best)
         bottom = top - greatest(widest)
-        if top - bottom < _TOLERANCE:
+        if top - bottom < tolerance:
             break
         j = least(where(best < greatest(best), splat(np.int32(size), _LANES), places))
 

@@ -8,6 +8,7 @@ power of its share of the part, and the part gets length 1. Values are rounded t
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from bowdist.simd.jit import kernel
 from bowdist.simd.vectors import absolute, load, splat, total
 
 TEMPERATURE = 1.5  # Softer posteriors than the mixture's own let like patches meet more often.
-LEAST_WEIGHT = 0.5  # of the mean; patches that count less are sampled
+LEAST_WEIGHT = 0.5
 MASS_POWER = 0.15  # A word that few patches are near says less.
 TYPICAL_VALUE = 30  # the root mean square of the bytes, which leaves room for four times that
 
@@ -30,7 +31,12 @@ _LANES = 8
 @stored("residual pooling", "gaussians membership layers temperature least_weight")
 @dataclass(frozen=True)
 class ResidualPooling(DescriptorPooling):
-    """Pools Fisher vectors or VLAD. `layers` is the number of parts in each block."""
+    """Pools Fisher vectors or VLAD. `layers` is the number of parts in each block.
+
+    Patches that count less than the share `least_weight` of the mean are only sampled.
+    """
+
+    version: ClassVar[int] = 2
 
     gaussians: Gaussians
     membership: Floats

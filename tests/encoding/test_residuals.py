@@ -46,9 +46,11 @@ def fisher_by_component(points, reference):
 def test_fisher_gradients_are_those_of_scikit_image(rows, fitted):
     basis, mixture, reference = fitted
     pooling = ResidualPooling(Gaussians(basis, mixture, False), np.ones((1, 1), "f4"), (1,), 1)
-    (found,) = pooling(rows[:500] // 2, np.zeros(500, "u2"), np.full(500, 1 / 500, "f4"))
+    (found,) = pooling(
+        rows[:500] - rows[:500] // 6, np.zeros(500, "u2"), np.full(500, 1 / 500, "f4")
+    )
     squares = found.reshape(COMPONENTS, -1) * np.abs(found.reshape(COMPONENTS, -1), dtype=float)
-    expected = fisher_by_component(basis(rows[:500] // 2), reference)
+    expected = fisher_by_component(basis(rows[:500] - rows[:500] // 6), reference)
     shares = (it / abs(it).sum(axis=1, keepdims=True) for it in (squares, expected))
     np.testing.assert_allclose(*shares, rtol=0.08, atol=0.004)  # They are rounded to bytes.
 

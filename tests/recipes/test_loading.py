@@ -146,7 +146,14 @@ def earlier():
 def test_another_recipes_features_replace_the_built_in_ones_whole(earlier, name):
     recipe = load_recipe(name, features_of=earlier)
     assert (recipe.features, recipe.feature_sets) == (earlier.features, earlier.feature_sets)
-    assert recipe.codebooks == load_recipe(name).codebooks
+    assert recipe.codebooks["feature"].cues == load_recipe(name).codebooks["feature"].cues
+
+
+def test_an_earlier_tuning_of_the_codebooks_replaces_the_built_in_one_but_not_the_users():
+    earlier = load_recipe("cl-ditc", ["codebooks.opponent={align='none', recall=1, passes='none'}"])
+    assert load_recipe("cl-ditc", features_of=earlier) == earlier
+    changed = load_recipe("cl-ditc", ["codebooks.opponent.recall=0.8"], features_of=earlier)
+    assert changed.codebooks["opponent"].recall == 0.8
 
 
 @pytest.mark.parametrize("rest", ['extends = "bow"', "codebooks.feature.cues.sift = 1"])
