@@ -133,7 +133,10 @@ class Validation:
         choices = []
         for cost, parts in zip(costs, map(np.concatenate, by_cost), strict=True):
             choices.append(Choice.judged(shares, cost, parts, truth, np.bincount(self.labels)))
-            if len(choices) > 1 and choices[-1].log_loss > choices[-2].log_loss * (1 - _LEAST_FALL):
+            *earlier, loss = (it.log_loss for it in choices)
+            # Far below 1, a cost can be too small to make any difference yet.
+            factor = 1 - _LEAST_FALL if cost > 1 else 1 + _LEAST_GAIN
+            if earlier and loss > factor * min(earlier):
                 break
         return min(choices, key=lambda choice: choice.log_loss)
 
