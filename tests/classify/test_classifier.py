@@ -7,7 +7,7 @@ from bowdist.classify.calibration import Calibration, calibrate
 from bowdist.classify.classifier import Classification
 from bowdist.classify.kernels import BlockKernel
 from bowdist.classify.metrics import measure
-from bowdist.classify.rules import Rule
+from bowdist.classify.rules import RULES, Rule
 from bowdist.classify.svm import fit_machines
 from bowdist.classify.validation import Fold, Validation, hold_out
 
@@ -52,7 +52,7 @@ def test_costs_are_tried_until_the_best_is_past(random, least, stops_early):
     costs, tried = [least * 10**it for it in range(5)], []
 
     def solve(*arguments):
-        for machines in fit_machines(*arguments):
+        for machines in RULES["svm"].fit(*arguments):
             tried.append(machines)
             yield machines
 
@@ -60,6 +60,19 @@ def test_costs_are_tried_until_the_best_is_past(random, least, stops_early):
     each = [Validation(folds, labels).best_cost(np.ones(1), [it]).log_loss for it in costs]
     assert chosen.log_loss == pytest.approx(min(each), rel=0.005)
     assert (len(tried) < len(costs)) == stops_early
+
+
+def test_past_a_cost_of_one_a_flat_loss_ends_the_search(random):
+    vectors, labels = draw(random, 90, signal=0.5)
+    gram, tried = BlockKernel.fit("intersection", vectors)[1], []
+
+    def unchanging(gram, labels, costs, fitted):
+        (machines,) = fit_machines(gram, labels, [1], fitted)
+        return (tried.append(it) or machines for it in costs)
+
+    validation = Validation([Fold(np.arange(90) < 30, [gram])], labels, Rule(unchanging))
+    validation.best_cost(np.ones(1), [0.3, 1, 3, 10, 30])
+    assert tried == [0.3, 1, 3]
 
 
 def test_calibration_recovers_the_true_inverse_temperature(random):

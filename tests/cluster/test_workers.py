@@ -34,7 +34,7 @@ def test_an_unfit_worker_is_named_before_work_starts(servers, empty, run, tmp_pa
     servers.worker(empty, *options)
     with pytest.raises(InputError, match=rf"tcp://127.0.0.1:\d+ {cause}"):
         run(scheduler=empty)
-    assert not (tmp_path / "run/cache/descriptors").exists()
+    assert not (tmp_path / "run/cache/patches").exists()
 
 
 def test_a_worker_that_cannot_see_the_store_is_named(run):

@@ -127,7 +127,7 @@ def test_the_disk_is_estimated_before_anything_is_stored(run, tmp_path, monkeypa
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=0.9 * needed))
     with pytest.raises(InputError, match=r"72 images need about .* --no-store-descriptors needs"):
         run()
-    assert not (tmp_path / "run/cache/descriptors").exists()
+    assert not any(tmp_path.glob("run/cache/*/*/*/record.json"))
     assert run(out="lean", store_descriptors=False)["accuracy"] > 0.8
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=1.1 * needed))
     assert run()["accuracy"] > 0.8
