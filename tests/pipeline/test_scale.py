@@ -1,5 +1,6 @@
-import os
 import shutil
+import subprocess
+import sys
 
 import distributed.system
 import numpy as np
@@ -19,6 +20,12 @@ from tests.runs import assert_model_repeats_run, images_written, learned, read_r
 pytestmark = pytest.mark.slow
 
 LINEAR = "classifier.solver=linear"
+# A process starts with the peak of its parent, so that must be a small one.
+PEAK_OF = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def size_of(folder):
@@ -93,15 +100,22 @@ def test_the_solver_follows_the_size_of_the_job(recipe, classes):
     assert (small.is_linear, large.is_linear) == (False, True)
 
 
-def test_the_drivers_estimate_is_near_its_measured_memory(bowdist, scheduler, tmp_path):
+def test_the_drivers_estimate_is_near_its_measured_memory(scheduler, tmp_path):
     """With 5,400 training images, kernel matrices are over half of it."""
     draw_corpus(tmp_path / "large", images_per_class=900, side=32)
     options = "--recipe", "bow", "--words", 32, "--test-share", 0, "--scheduler", scheduler
-    process = bowdist.start("train", tmp_path / "large", "--out", tmp_path / "run", *options)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, process.stderr.read()
+    command = (
+        sys.executable,
+        "-m",
+        "bowdist",
+        "train",
+        tmp_path / "large",
+        "--out",
+        tmp_path / "run",
+    )
+    peak = subprocess.check_output([sys.executable, "-c", PEAK_OF, *map(str, (*command, *options))])
     estimate = sizes.Sizes(load_recipe("bow", words=32), 6, 5400).driver
-    assert 0.6 * estimate < 1024 * usage.ru_maxrss < 1.1 * estimate
+    assert 0.6 * estimate < 1024 * int(peak) < 1.1 * estimate
 
 
 def test_a_thousand_classes_are_refused_with_the_recipe_to_use(run, tmp_path):
