@@ -40,5 +40,5 @@ class Rule:
 
 
 RULES = Registry[Rule]("classifier rule", "RULES")
-# A tenth of this tolerance takes far longer, and changes no accuracy.
+# A hundredth of the margin; a tighter tolerance takes far longer on noisy labels.
 RULES.update(svm=Rule(partial(fit_machines, tolerance=0.01)), nearest=Rule(fit_neighbours))

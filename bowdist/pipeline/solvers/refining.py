@@ -19,7 +19,7 @@ from bowdist.runtime.cluster import Cluster
 _CANDIDATES_PER_WORD = 20
 _LEARNING_RECALL = 0.995  # after the first pass; the words will still move
 _USUAL_PASSES = 8  # for the estimate of the time left
-_GUIDES_PER_GAUSSIAN = 4  # A guide is so much quicker to compare with, as a share of the usual.
+_WORDS_PER_GAUSSIAN = 4  # that take as long to compare with, so that more guides pay
 
 type Fitted = kmeans.Centres | Gaussians
 
@@ -85,7 +85,7 @@ def _start(
 
 
 def guides_from(parts: Sequence[Sample], words: int, seed: int) -> Bytes:
-    return kmeans.choose_guides(Sample.merge(parts).descriptors, _GUIDES_PER_GAUSSIAN * words, seed)
+    return kmeans.choose_guides(Sample.merge(parts).descriptors, _WORDS_PER_GAUSSIAN * words, seed)
 
 
 def seed_from(parts: Sequence[Sample], words: int, seed: int) -> Bytes:
