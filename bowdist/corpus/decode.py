@@ -35,7 +35,11 @@ type _SizeCheck = Callable[[int, int], None]
 # Pillow loads its remaining plugins only on reaching a format past the first five.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF", "JPEG2000")
 FORMATS = (*_FORMATS, "HEIF")  # A camera's JPEG with further pictures counts as the first.
-_JPEG_START, _JPEG_METADATA, _JPEG_END = b"\xff\xd8", b"\xff\xe1", b"\xff\xd9"
+_JPEG_START, _JPEG_SCAN, _JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
+# Frames, tables, the restart interval, a comment, and every application's but that of EXIF and XMP.
+_PLAIN_SEGMENTS = {
+    bytes([0xFF, it]) for it in (0xC0, 0xC1, 0xC2, 0xC4, 0xDB, 0xDD, 0xFE, 0xE0, *range(0xE2, 0xF0))
+}
 # What files that are no readable image are, by how they begin.
 _OTHER_THINGS = {
     rb"version https://git-lfs": "a Git LFS pointer, not the image: `git lfs pull` fetches that",
@@ -163,7 +167,10 @@ def _decode(data: bytes, decoding: Decoding, check: _SizeCheck, is_mask: bool) -
 
 def _size_if_plain_jpeg(data: bytes) -> tuple[int, int] | None:
     """A color JPEG without EXIF or XMP is upright, and Pillow is slow to find that out."""
-    if data.startswith(_JPEG_START) and _JPEG_METADATA not in data:
+    at = len(_JPEG_START)
+    while data[at : at + 2] in _PLAIN_SEGMENTS:
+        at += 2 + int.from_bytes(data[at + 2 : at + 4])
+    if data.startswith(_JPEG_START) and data.startswith(_JPEG_SCAN, at):
         with suppress(ValueError):
             height, width, colors, _ = simplejpeg.decode_jpeg_header(data)
             return (width, height) if colors == "YCbCr" and width * height <= MAX_PIXELS else None

@@ -87,6 +87,10 @@ class Encoding(Part):
     def needed_codebooks(self) -> set[str]:
         return {*self.codebooks, *self.plain, *self.context_codebooks}
 
+    def families(self, classes: int) -> int:
+        """Count the classes that it learns from, where some that are alike may count as one."""
+        return classes
+
     @abstractmethod
     def shape(self, words: Mapping[str, int], classes: int) -> tuple[int, int]:
         """Return the numbers of contexts and of parts, given each codebook's size."""

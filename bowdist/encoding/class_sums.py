@@ -44,6 +44,18 @@ class ClassSums:
     def __add__(self, other: ClassSums) -> ClassSums:
         return ClassSums(self.mass + other.mass, self.classes)
 
+    def by_word(self) -> Floats:
+        """The (classes, words) mass."""
+        mass: Floats = self.mass.sum(axis=1).reshape(-1, self.classes).T
+        return mass
+
+    def joined(self, families: Integers) -> ClassSums:
+        """Add up the classes of each family."""
+        mass, count = self.mass.tocoo(), int(families.max()) + 1
+        rows = (np.arange(self.words, dtype=np.int32)[:, None] * count + families).ravel()
+        shape = self.words * count, mass.shape[1]
+        return ClassSums(sparse.csr_array((mass.data, (rows[mass.row], mass.col)), shape), count)
+
     def by_bin(self, membership: Floats) -> Floats:
         """The (words * parts, classes) float32 mass of the bins of an encoding."""
         table = np.empty((self.words, membership.shape[1], self.classes), np.float32)

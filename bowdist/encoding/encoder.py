@@ -19,14 +19,18 @@ def sources_of(encoding: Encoding) -> list[tuple[str, Encoding]]:
     return [(it, encoding) for it in encoding.codebooks] + [(it, _PLAIN) for it in encoding.plain]
 
 
-@stored("encoder", "encoding weights poolings")
+@stored("encoder", "encoding weights poolings families")
 @dataclass(frozen=True)
 class Encoder:
-    """Turns bags into vectors, with patch weights by feature set and a pooling for each source."""
+    """Turns bags into vectors, with patch weights by feature set and a pooling for each source.
+
+    If classes were joined, `families` has each one's, as the first pooling knows them.
+    """
 
     encoding: Encoding
     weights: Mapping[str, PatchWeights]
     poolings: tuple[Pooling, ...]
+    families: tuple[int, ...] | None = None
 
     @property
     def takes_words(self) -> set[str]:

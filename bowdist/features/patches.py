@@ -8,7 +8,7 @@ import numpy as np
 
 from bowdist.arrays import Array, Bytes, Floats
 from bowdist.features.segmentation import MASK_SIDE, Foreground
-from bowdist.features.symmetry import octants_of
+from bowdist.features.symmetry import octant_of
 from bowdist.simd.jit import kernel
 
 POSITIONS, FRAMES, VECTOR = "positions", "frames", "vector"
@@ -71,31 +71,41 @@ def locate(
     x: Floats, y: Floats, size: tuple[float, float], scale: int, foreground: Foreground
 ) -> Bytes:
     """Positions from centres that broadcast together and a patch size, as shares of the image."""
-    positions = np.empty((*np.broadcast_shapes(x.shape, y.shape), COLUMNS), np.uint8)
-    positions[..., X], positions[..., Y] = np.minimum(x * 256, 255), np.minimum(y * 256, 255)
+    positions = np.empty((*np.broadcast(x, y).shape, COLUMNS), np.uint8)
+    for column, shares in ((X, x), (Y, y)):
+        positions[..., column] = np.minimum(shares * 256, 255).astype(np.uint8)
     positions = positions.reshape(-1, COLUMNS)
-    positions[:, SCALE] = scale
     # The middle half of a patch, which its window favours.
     width, height = (max(1, round(side * MASK_SIDE / 2)) for side in size)
-    _mark_foreground(positions, foreground, width, height)
+    _mark_foreground(positions, scale, foreground, width, height)
     return positions
 
 
+@kernel
 def mark_octants(positions: Bytes) -> None:
     """Fill in the column that depends on all of an image's patches."""
-    x, y, foreground = (positions[:, it].astype(float) for it in (X, Y, FOREGROUND))
-    weights = foreground**2 + 1
-    positions[:, OCTANT] = octants_of(*(it - weights @ it / weights.sum() for it in (x, y)))
+    whole = x = y = 0
+    for patch in range(len(positions)):
+        weight = int(positions[patch, FOREGROUND]) ** 2 + 1
+        whole += weight
+        x, y = x + weight * int(positions[patch, X]), y + weight * int(positions[patch, Y])
+    centre = x / whole, y / whole
+    for patch in range(len(positions)):
+        across, down = positions[patch, X] - centre[0], positions[patch, Y] - centre[1]
+        positions[patch, OCTANT] = octant_of(across, down)
 
 
 @kernel
-def _mark_foreground(positions: Bytes, sums: Foreground, width: int, height: int) -> None:
+def _mark_foreground(
+    positions: Bytes, scale: int, sums: Foreground, width: int, height: int
+) -> None:
     for patch in range(len(positions)):
         left, top = positions[patch, X] - width // 2, positions[patch, Y] - height // 2
         right, bottom = min(left + width, MASK_SIDE), min(top + height, MASK_SIDE)
         left, top = max(left, 0), max(top, 0)
         inside = sums[bottom, right] - sums[bottom, left] - sums[top, right] + sums[top, left]
         positions[patch, FOREGROUND] = inside / ((right - left) * (bottom - top)) + 0.5
+        positions[patch, SCALE] = scale
 
 
 def _stack(parts: list[Bytes]) -> Bytes:

@@ -8,14 +8,19 @@ right angles or mirrored, and one training image stands for eight.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 from typing import Self
 
 import numpy as np
 
-from bowdist.arrays import Array, Bytes, Integers
+from bowdist.arrays import Array, Bytes, Integers, read_only
 from bowdist.simd.jit import kernel
+from bowdist.simd.vectors import load, maximum, permute, splat, store, where
 
 OCTANTS = 8
+
+_LANES = 16
 
 
 @dataclass(frozen=True)
@@ -56,40 +61,74 @@ class Symmetry:
     def gradient_octants(self, descriptors: Bytes) -> Bytes:
         """Return the octant of each patch's mean gradient."""
         # A value that can be negated stands for 0 at half its pivot.
-        doubled = 2 * _products(np.ascontiguousarray(descriptors), self.slopes.astype(np.int16))
-        return octants_of(*(doubled - (self.slopes @ self.pivots.max(axis=0))[:, None]))
+        zeros = self.slopes @ self.pivots.max(axis=0)
+        return _gradient_octants(read_only(descriptors), self.slopes.astype(np.int16), zeros)
 
     def turn(self, descriptors: Bytes, octants: Bytes) -> Bytes:
         """Return the descriptors as if each patch were turned from its octant to the first."""
-        turned = np.empty(descriptors.shape, np.uint8)
-        tables = self.sources.astype(np.uint16), self.pivots.astype(np.uint8)
-        _turn(np.ascontiguousarray(descriptors), np.ascontiguousarray(octants), *tables, turned)
-        return turned
+        width = descriptors.shape[1]
+        rows = np.pad(descriptors, ((0, 0), (0, _LANES - width))) if width < _LANES else descriptors
+        return _turn(read_only(rows), read_only(octants), *self._moves)[:, :width]
 
+    @cached_property
+    def _moves(self) -> tuple[Integers, Bytes, Bytes, Bytes]:
+        """Build each 16 turned values from a few windows of 16, which the CPU can reorder at once.
 
-def octants_of(x: Array, y: Array) -> Bytes:
-    """Return the octant of each direction (x, y)."""
-    octants: Bytes = (x < 0) + np.uint8(2) * (y < 0) + np.uint8(4) * (np.abs(y) > np.abs(x))
-    return octants
+        Returns where each window starts, the places of the values in it, masks of the values that
+        it gives, and the pivots.
+        """
+        padding = (0, 0), (0, max(0, _LANES - self.sources.shape[1]))
+        sources, pivots = np.pad(self.sources, padding), np.pad(self.pivots, padding)
+        last = sources.shape[1] - _LANES
+        firsts = np.minimum(np.arange(0, sources.shape[1], _LANES), last)
+        starts = np.zeros((OCTANTS, len(firsts), _LANES), np.uint32)
+        places, masks = np.zeros((2, *starts.shape, _LANES), np.uint8)
+        for at in product(range(OCTANTS), range(len(firsts))):
+            own, is_left = sources[at[0], firsts[at[1]] :][:_LANES], np.ones(_LANES, bool)
+            for window in range(_LANES):
+                if not is_left.any():
+                    break
+                starts[*at, window] = start = min(own[is_left].min(), last)
+                is_given = is_left & (own < start + _LANES)
+                places[*at, window], masks[*at, window] = (own - start) * is_given, 255 * is_given
+                is_left &= ~is_given
+        used = masks.any(axis=(0, 1, 3))
+        starts, places, masks = (it.compress(used, axis=2) for it in (starts, places, masks))
+        return starts, places, masks, pivots.astype(np.uint8)
 
 
 @kernel
-def _products(rows: Bytes, slopes: Integers) -> Integers:
-    products = np.empty((2, len(rows)), np.int32)
+def octant_of(x: float, y: float) -> int:
+    """Return the octant of the direction (x, y)."""
+    return (x < 0) + 2 * (y < 0) + 4 * (abs(y) > abs(x))
+
+
+@kernel
+def _gradient_octants(rows: Bytes, slopes: Integers, zeros: Integers) -> Bytes:
+    octants = np.empty(len(rows), np.uint8)
     for row in range(len(rows)):
         x = y = np.int32(0)
         for column in range(rows.shape[1]):
             x = np.int32(x + np.int32(rows[row, column]) * np.int32(slopes[0, column]))
             y = np.int32(y + np.int32(rows[row, column]) * np.int32(slopes[1, column]))
-        products[0, row], products[1, row] = x, y
-    return products
+        octants[row] = octant_of(2.0 * x - zeros[0], 2.0 * y - zeros[1])
+    return octants
 
 
 @kernel
-def _turn(rows: Bytes, octants: Bytes, sources: Integers, pivots: Bytes, out: Bytes) -> None:
+def _turn(
+    rows: Bytes, octants: Bytes, starts: Integers, places: Bytes, masks: Bytes, pivots: Bytes
+) -> Bytes:
+    turned = np.empty(rows.shape, np.uint8)
     for row, octant in enumerate(octants):
-        for column in range(rows.shape[1]):
-            out[row, column] = rows[row, sources[octant, column]]
-        for column in range(rows.shape[1]):
-            value, pivot = out[row, column], pivots[octant, column]
-            out[row, column] = max(value, pivot) - min(value, pivot)
+        for part in range(starts.shape[1]):
+            values = splat(np.uint8(0), _LANES)
+            for window in range(starts.shape[2]):
+                at, own = (octant, part, window, 0), (row, starts[octant, part, window])
+                moved = permute(load(rows, own, _LANES), load(places, at, _LANES))
+                values += moved & load(masks, at, _LANES)
+            first = min(part * _LANES, rows.shape[1] - _LANES)
+            pivot = load(pivots, (octant, first), _LANES)
+            negated = maximum(pivot - values, values - pivot)
+            store(turned, (row, first), where(pivot > 0, negated, values))
+    return turned

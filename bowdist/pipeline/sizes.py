@@ -90,7 +90,7 @@ class Sizes:
 
     @property
     def worker(self) -> int:
-        table = 4 * self.ditc_bins * self.classes
+        table = 4 * self.ditc_bins * self.families
         return round(_PROCESS_BYTES + _TASK_BYTES + max(1.5 * table, 6 * self._normals))
 
     @property
@@ -128,6 +128,10 @@ class Sizes:
     @property
     def _signed_width(self) -> int:
         return sum(it.width for it in self.recipe.blocks(self.classes) if it.is_signed)
+
+    @property
+    def families(self) -> int:
+        return self.recipe.encoding.families(self.classes)
 
     @property
     def ditc_bins(self) -> int:

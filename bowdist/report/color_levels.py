@@ -70,7 +70,7 @@ def class_colors(model: Model, specimens: Sequence[Levels]) -> list[ClassColors]
     means = sums[:, :3] / np.maximum(sums[:, 3:], 1)
     commonest = np.argsort(-sums[:, 3], kind="stable")[: np.count_nonzero(sums[:, 3])]
     pictures, classes = {it.label: it.picture for it in specimens}, []
-    for label in model.classes:
+    for label in sorted(pictures) if model.encoder.families else model.classes:
         depths = _depths(model, encoding, label)[commonest]
         kept = (commonest[depths > level][:_SWATCHES] for level in range(encoding.levels))
         classes.append(ClassColors(label, pictures.get(label), [_css(means[it]) for it in kept]))
@@ -80,7 +80,8 @@ def class_colors(model: Model, specimens: Sequence[Levels]) -> list[ClassColors]
 def _depths(model: Model, encoding: ColorLevel, label: str) -> Integers:
     pooling = model.encoder.poolings[0]
     assert isinstance(pooling, HistogramPooling | FactoredPooling)
-    return encoding.depths_in(pooling.membership, model.classes.index(label))
+    families = model.encoder.families or range(len(model.classes))
+    return encoding.depths_in(pooling.membership, families[model.classes.index(label)])
 
 
 def _css(colors: Floats) -> list[str]:

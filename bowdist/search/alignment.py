@@ -9,20 +9,23 @@ alone, of which a regular pattern has few. The less of a picture has detail, the
 """
 
 from itertools import product
+from operator import itemgetter
 
 import cv2
 import numpy as np
 
-from bowdist.arrays import Bytes, Floats, Integers
+from bowdist.arrays import Array, Bytes, Floats, Integers
 from bowdist.search.thumbnails import SIDE, blur, local_contrast, shrink
 from bowdist.simd.jit import kernel
-from bowdist.simd.vectors import load, splat, total
+from bowdist.simd.vectors import convert, load, maximum, minimum, splat, sqrt, store, total, where
 
 # From coarse to fine: a side, the scale of the detail, and the correlation needed to go on.
 _LEVELS = (16, 2.5, 0.7), (32, 2.0, 0.65), (SIDE, 1.5, 0.5)
 _STILL, _LEAST_STILL = 0.15, 0.4  # If the camera hardly moved, something before it may have.
 _MOST_STEPS, _LEAST_STEP = 6, 0.05  # pixels
 _LANES = 16
+_LANE_NUMBERS = np.arange(_LANES, dtype=np.float32)
+_PAIRS_AT_ONCE = 2 * _LANES  # whose pictures stay in the CPU's cache
 _LEAST_SHARED = 0.3  # of the picture
 _FAINTEST = 0.5  # the mean square of a mixed derivative that counts as half a detail
 _LEAST_DETAIL, _SPARSE = 0.02, 0.15  # shares of the picture
@@ -40,48 +43,72 @@ _POSES = np.array(
 )
 _GRID = np.array([(x, y, 1) for y, x in product(np.linspace(-0.66, 0.66, _SAMPLES), repeat=2)])
 _CELLS = ((_GRID @ _POSES.mT + 1) * _FINE / 2).clip(0, _FINE - 1).astype(np.intp)
-_SAMPLED = np.ascontiguousarray((_CELLS[..., 1] * _FINE + _CELLS[..., 0]).T)  # (samples, poses)
+_SAMPLED = (_CELLS[..., 1] * _FINE + _CELLS[..., 0]).astype(np.uint16)  # (poses, samples)
+_ENLARGING = np.asarray(cv2.resize(np.eye(_LEVELS[0][0], dtype="f4"), (_LEVELS[0][0], _FINE)))
 
 _DOWN, _ACROSS = abs(np.fft.fftfreq(SIDE))[:, None], np.fft.rfftfreq(SIDE)
 _BAND = (np.minimum(_DOWN, _ACROSS) > 0.03) & (abs(np.hypot(_DOWN, _ACROSS) - 0.3) < 0.1)
 
 
-def are_near_copies(thumbnails: Bytes, pairs: Integers) -> list[bool]:
-    """Judge pairs of (images, side, side) thumbnails. It is quickest if they are in order."""
-    grays, verdicts = thumbnails.astype(np.float32), []
-    coarse = _level(shrink(grays, _LEVELS[0][0]), 0)
-    sampled = [cv2.resize(it, (_FINE, _FINE)).ravel() for it in blur(coarse, 0.7)]
-    for own in np.split(pairs, np.flatnonzero(np.diff(pairs[:, 0])) + 1):
-        first, others = own[0, 0], own[:, 1]
-        middles = np.array([sampled[it][_SAMPLED[:, 0]] for it in others])
-        for second, poses in zip(others, _best_poses(sampled[first], middles), strict=True):
-            fits = (
-                _refine(coarse[first], coarse[second], _POSES[it]) for it in sorted({0, *poses})
-            )
-            verdicts.append(
-                _goes_on_agreeing(grays[first], grays[second], *max(fits, key=lambda it: it[0]))
-            )
+def are_near_copies(thumbnails: Bytes, pairs: Integers) -> Array:
+    """Judge pairs of (images, side, side) thumbnails."""
+    verdicts = np.zeros(len(pairs), bool)
+    for start in range(0, len(pairs), _PAIRS_AT_ONCE):
+        grays = thumbnails[pairs[start : start + _PAIRS_AT_ONCE]].astype(np.float32)
+        for row, affine in zip(*_align(grays), strict=True):
+            verdicts[start + row] = _agrees_in_detail(grays[row, 0], grays[row, 1], affine)
     return verdicts
 
 
-def _level(gray: Floats, level: int) -> Floats:
-    return local_contrast(blur(gray, 0.6), _LEVELS[level][1])
+def _align(grays: Floats) -> tuple[Integers, Floats]:
+    """Return which of (pairs, 2, side, side) pictures can be laid on each other, and the maps."""
+    rows, affines = np.arange(len(grays)), np.empty(0)
+    for level, (side, sigma, least) in enumerate(_LEVELS):
+        pictures = local_contrast(blur(shrink(grays[rows], side), 0.6), sigma)
+        starts = affines[:, None] if level else _POSES[_likely_poses(pictures)]
+        correlations, affines = _refine_each(pictures, starts)
+        is_still = abs(affines - np.eye(3)).max(axis=(1, 2)) < _STILL
+        goes_on = correlations > np.where(is_still, _LEAST_STILL, least)
+        if not len(rows := rows[goes_on]):
+            return rows, affines[:0]
+        affines = affines[goes_on]
+    return rows, affines
 
 
-def _best_poses(first: Floats, others: Floats) -> Integers:
-    posed = first.take(_SAMPLED, mode="wrap")  # which is quicker than checking
-    posed -= posed.mean(axis=0)
-    fits = others @ posed / np.sqrt(np.einsum("ij,ij->j", posed, posed) + 1e-9)
-    return np.argpartition(-fits, 2)[:, :2]
+def _likely_poses(pictures: Floats) -> Integers:
+    """Return for each pair the pose that moves nothing, and the two that fit best."""
+    fine = np.zeros((-(-len(pictures) // _LANES) * _LANES, 2, _FINE, _FINE), np.float32)
+    fine[: len(pictures)] = _ENLARGING @ blur(pictures, 0.7) @ _ENLARGING.T
+    groups = fine.reshape(-1, _LANES, 2, _FINE**2).transpose(0, 2, 3, 1)
+    best = [_best_poses(it[0].copy(), it[1][_SAMPLED[0]].copy(), _SAMPLED) for it in groups]
+    return np.hstack(best).T[: len(pictures)]
 
 
-def _goes_on_agreeing(first: Floats, second: Floats, correlation: float, affine: Floats) -> bool:
-    for level, (side, _, least) in enumerate(_LEVELS):
-        if level:
-            one, other = _level(shrink(np.array([first, second]), side), level)
-            correlation, affine = _refine(one, other, affine)
-        if not correlation > (_LEAST_STILL if abs(affine - np.eye(3)).max() < _STILL else least):
-            return False
+@kernel
+def _best_poses(firsts: Floats, middles: Floats, sampled: Integers) -> Integers:
+    """Correlate each pose of the first pictures with the middles of the second, a pair to a lane."""
+    zero, poses = splat(np.float32(0), _LANES), np.zeros((3, _LANES), np.int32)
+    mean, best, second = zero, zero - np.inf, zero - np.inf
+    for sample in range(len(middles)):
+        mean += load(middles, (sample, 0), _LANES) / len(middles)
+    best_pose = second_pose = splat(np.int32(0), _LANES)
+    for pose in range(len(sampled)):
+        sums = squares = products = zero
+        for sample in range(len(middles)):
+            values = load(firsts, (sampled[pose, sample], 0), _LANES)
+            sums, squares = sums + values, squares + values * values
+            products += values * load(middles, (sample, 0), _LANES)
+        fit = (products - sums * mean) / sqrt(maximum(squares - sums * sums / len(middles), 1e-6))
+        own = splat(np.int32(pose), _LANES)
+        second_pose = where(fit > best, best_pose, where(fit > second, own, second_pose))
+        best_pose = where(fit > best, own, best_pose)
+        best, second = maximum(fit, best), maximum(minimum(fit, best), second)
+    store(poses, (1, 0), best_pose)
+    store(poses, (2, 0), second_pose)
+    return poses
+
+
+def _agrees_in_detail(first: Floats, second: Floats, affine: Floats) -> bool:
     laid, inside = _warp(first, affine)
     shared = np.asarray(cv2.erode(inside, np.ones((5, 5), np.uint8), borderValue=0), np.float32)
     details = _detail(laid, shared), _detail(second, shared)
@@ -91,9 +118,8 @@ def _goes_on_agreeing(first: Floats, second: Floats, correlation: float, affine:
     if shared.mean() < _LEAST_SHARED or amount < (_SPARSE if is_moved else _LEAST_DETAIL):
         return False
     # A sharp border would give both pictures the same waves.
-    one, other = np.fft.rfft2(np.array(details) * blur(np.pad(shared[2:-2, 2:-2], 2), 2) ** 4)[
-        :, _BAND
-    ]
+    window = np.square(np.square(blur(shared, 2)))
+    one, other = np.fft.rfft2(np.array(details) * window)[:, _BAND]
     products = one * other.conj()
     agreement = (products.real / (abs(products) + 1e-6)).mean()
     return bool(agreement > min(0.25 + 0.11 / amount, _MOST_NEEDED))
@@ -109,18 +135,38 @@ def _detail(gray: Floats, shared: Floats) -> Floats:
 def _warp(first: Floats, affine: Floats) -> tuple[Floats, Floats]:
     """Return the first picture at the second's pixels, and 1 where it has any."""
     side, middle = len(first), (len(first) - 1) / 2
-    laid, inside = np.zeros_like(first), np.zeros_like(first)
+    laid, inside = np.empty((side, side), np.float32), np.empty((side, side), np.float32)
+    places, corners = np.empty(_LANES, np.uint32), np.empty((4, _LANES), np.float32)
+    flat, lanes = first.reshape(-1), load(_LANE_NUMBERS, 0, _LANES)
     for i in range(side):
-        x = affine[0, 1] * (i - middle) - affine[0, 0] * middle + affine[0, 2] * side / 2 + middle
-        y = affine[1, 1] * (i - middle) - affine[1, 0] * middle + affine[1, 2] * side / 2 + middle
-        for j in range(side):
-            if 0 <= x < side - 1 and 0 <= y < side - 1:
-                u, v = np.uint32(x), np.uint32(y)
-                upper = first[v, u] + (x - u) * (first[v, u + 1] - first[v, u])
-                lower = first[v + 1, u] + (x - u) * (first[v + 1, u + 1] - first[v + 1, u])
-                laid[i, j], inside[i, j] = upper + (y - v) * (lower - upper), 1
-            x, y = x + affine[0, 0], y + affine[1, 0]
+        for j in range(0, side, _LANES):
+            across, down = lanes + (j - middle), i - middle
+            x = across * affine[0, 0] + (affine[0, 1] * down + affine[0, 2] * side / 2 + middle)
+            y = across * affine[1, 0] + (affine[1, 1] * down + affine[1, 2] * side / 2 + middle)
+            is_inside = (minimum(x, y) > -1e-9) & (maximum(x, y) < side - 1)
+            x, y = where(is_inside, x, 0), where(is_inside, y, 0)
+            u, v = convert(x, np.int32), convert(y, np.int32)
+            store(places, 0, convert(v * side + u, np.uint32))
+            for lane, at in enumerate(places):
+                below = at + np.uintp(side)
+                corners[0, lane], corners[1, lane] = flat[at], flat[at + np.uintp(1)]
+                corners[2, lane], corners[3, lane] = flat[below], flat[below + np.uintp(1)]
+            x, y = x - convert(u, np.float32), y - convert(v, np.float32)
+            upper, lower = load(corners, (0, 0), _LANES), load(corners, (2, 0), _LANES)
+            upper += x * (load(corners, (1, 0), _LANES) - upper)
+            lower += x * (load(corners, (3, 0), _LANES) - lower)
+            store(laid, (i, j), where(is_inside, upper + y * (lower - upper), 0))
+            store(inside, (i, j), where(is_inside, splat(np.float32(1), _LANES), 0))
     return laid, inside
+
+
+def _refine_each(pictures: Floats, starts: Floats) -> tuple[Floats, Floats]:
+    """Refine each pair's few maps, and return the best correlation of each pair, with its map."""
+    fits = [
+        max((_refine(*pair, it) for it in own), key=itemgetter(0))
+        for pair, own in zip(pictures, starts, strict=True)
+    ]
+    return np.array([it[0] for it in fits]), np.array([it[1] for it in fits])
 
 
 @kernel
@@ -128,26 +174,29 @@ def _refine(first: Floats, second: Floats, affine: Floats) -> tuple[float, Float
     """Improve a map by Gauss-Newton steps. Returns the correlation that it gives, and the map."""
     side, affine, correlation = len(first), affine.copy(), 0.0
     terms = np.zeros((7, side * side), np.float32)  # six slopes, and the error
-    system = np.empty((6, 7))
+    system, lanes = np.empty((6, 7)), load(_LANE_NUMBERS, 0, _LANES)
     for _ in range(_MOST_STEPS):
         laid, inside = _warp(first, affine)
-        xx = yy = xy = np.float32(1e-6)
+        xx = yy = xy = splat(np.float32(0), _LANES)
         for i in range(1, side - 1):
-            for j in range(1, side - 1):
-                used = inside[i - 1, j] * inside[i + 1, j] * inside[i, j - 1] * inside[i, j + 1]
-                x, y = laid[i, j] * used, second[i, j] * used
+            for j in range(0, side, _LANES):
+                # At a row's ends the neighbours are of other rows, and are not used.
+                left, right, above, below = (i, j - 1), (i, j + 1), (i - 1, j), (i + 1, j)
+                used = load(inside, left, _LANES) * load(inside, right, _LANES)
+                used = used * load(inside, above, _LANES) * load(inside, below, _LANES)
+                used = where((lanes + j > 0) & (lanes + j < side - 1), used, 0)
+                x, y = load(laid, (i, j), _LANES) * used, load(second, (i, j), _LANES) * used
                 xx, yy, xy = xx + x * x, yy + y * y, xy + x * y
-                weight = used / np.sqrt(
-                    np.float32(1) + (y - x) * (y - x)
-                )  # What moved counts less.
-                across = second[i, j + 1] - second[i, j - 1] + laid[i, j + 1] - laid[i, j - 1]
-                down = second[i + 1, j] - second[i - 1, j] + laid[i + 1, j] - laid[i - 1, j]
-                u, v, at = (2 * j + 1) / side - 1, (2 * i + 1) / side - 1, i * side + j
-                for row, slope in ((0, across * weight / 4), (3, down * weight / 4)):
-                    terms[row, at], terms[row + 1, at] = slope * u, slope * v
-                    terms[row + 2, at] = slope
-                terms[6, at] = (y - x) * weight
-        correlation = xy / np.sqrt(xx * yy)
+                weight = used / sqrt(1 + (y - x) * (y - x))  # What moved counts less.
+                u, v, at = ((lanes + j) * 2 + 1) / side - 1, (2 * i + 1) / side - 1, i * side + j
+                for row, (before, after) in enumerate(((left, right), (above, below))):
+                    rise = load(second, after, _LANES) - load(second, before, _LANES)
+                    rise += load(laid, after, _LANES) - load(laid, before, _LANES)
+                    slope = rise * weight / 4
+                    for column, term in enumerate((slope * u, slope * v, slope)):
+                        store(terms, (3 * row + column, at), term)
+                store(terms, (6, at), (y - x) * weight)
+        correlation = total(xy) / np.sqrt((total(xx) + 1e-6) * (total(yy) + 1e-6))
         for a in range(6):
             for b in range(a, 7):
                 sums = splat(np.float32(0), _LANES)

@@ -6,18 +6,18 @@ the strengths of its coarse waves, across it and around its middle, and so ignor
 """
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
 
-from bowdist.arrays import Bytes, Floats
+from bowdist.arrays import Bytes, Floats, Integers, read_only
 from bowdist.features.blank import is_blank
-from bowdist.features.scaling import resize, to_gray
 from bowdist.simd.jit import kernel
+from bowdist.simd.vectors import load, splat, store
 
-VERSION = 1  # of thumbnails and signatures
+VERSION = 2  # of thumbnails and signatures
 SIDE = 64
 SIGNATURES = "structure", "palette"
 SIGNATURE_WIDTH = 128
@@ -27,20 +27,23 @@ _WAVES = 7
 _RINGS, _HARMONICS = 8, 8
 _SHADES, _TEXTURES, _CHROMAS = 13, 6, 7  # numbers of bins
 _LEAST_RANGE = 32  # gray levels; a fainter picture is not stretched all the way
+_LUMA = np.array([0.299, 0.587, 0.114, 0], np.float32)
 
 
 class Miniature(NamedTuple):
-    """All that is needed of a picture: its shades, a sample of its colors, and if it is blank."""
+    """All that is needed of a picture: its shades, its colors, and whether it is blank."""
 
     gray: Floats
-    colors: Bytes
+    colors: Floats
     is_blank: bool
 
     @classmethod
     def of(cls, rgb: Bytes) -> Self:
-        gray = shrink(resize(to_gray(rgb), 2 * SIDE, 2 * SIDE).astype(np.float32), SIDE)
-        colors = resize(np.asarray(cv2.resize(rgb, (SIDE, SIDE)), np.uint8), _SMALL, _SMALL)
-        return cls(gray, colors, is_blank(rgb))
+        height, width, _ = rgb.shape
+        small = _average(read_only(rgb.reshape(height, -1)), *_taps(height), *_taps(width))
+        gray = (small.reshape(-1, len(_LUMA)) @ _LUMA).reshape(SIDE, SIDE)
+        colors = np.asarray(cv2.resize(small, (_SMALL, _SMALL), interpolation=cv2.INTER_AREA))
+        return cls(gray, colors[..., :3], np.ptp(gray) < 2 * _LEAST_RANGE and is_blank(rgb))
 
 
 def summarise(miniatures: Sequence[Miniature]) -> tuple[Bytes, Bytes]:
@@ -86,6 +89,36 @@ def local_contrast(gray: Floats, sigma: float) -> Floats:
     return contrast
 
 
+@lru_cache(maxsize=2048)
+def _taps(length: int) -> tuple[Integers, Floats]:
+    """Return the pixels and the weights that average a line, interpolated, over each of SIDE."""
+    edges = np.arange(SIDE + 1)[:, None] * length / SIDE - 0.5
+    pixels = np.floor(edges[:-1]) + np.arange(length // SIDE + 3)
+    before, after = ((it - pixels).clip(-1, 1) for it in (edges[:-1], edges[1:]))
+    weights = (after - after * abs(after) / 2) - (before - before * abs(before) / 2)
+    return pixels.clip(0, length - 1).astype(np.uint32), (weights * SIDE / length).astype("f4")
+
+
+@kernel
+def _average(
+    pixels: Bytes, rows: Integers, row_weights: Floats, columns: Integers, column_weights: Floats
+) -> Floats:
+    """Resample rows of RGB to a square, with a fourth channel that means nothing."""
+    small, line = np.empty((SIDE, SIDE, 4), np.float32), np.empty(pixels.shape[1] + 1, np.float32)
+    for i in range(SIDE):
+        line[:] = 0
+        for tap in range(rows.shape[1]):
+            source, weight = pixels[rows[i, tap]], row_weights[i, tap]
+            for x in range(len(source) if weight else 0):
+                line[x] += weight * np.float32(source[x])
+        for j in range(SIDE):
+            sums = splat(np.float32(0), 4)
+            for tap in range(columns.shape[1]):
+                sums += load(line, 3 * columns[j, tap], 4) * column_weights[j, tap]
+            store(small, (i, j, 0), sums)
+    return small
+
+
 @cache
 def _gaussian(side: int, sigma: float) -> Floats:
     offsets = (np.arange(side) - np.arange(side)[:, None]) / sigma
@@ -117,7 +150,7 @@ def _structure(gray: Floats) -> tuple[Floats, Floats]:
     return np.hstack(waves), abs(_AROUND @ rings[..., 1:])
 
 
-def _palette(gray: Floats, colors: Bytes) -> tuple[Floats, Floats]:
+def _palette(gray: Floats, colors: Floats) -> tuple[Floats, Floats]:
     shade = shrink(gray, _SMALL)
     texture = np.log(shrink(abs(blur(gray, 0.7) - blur(gray, 1.5)), _SMALL) + 0.3)
     red, green, blue = np.ascontiguousarray(colors.transpose(3, 0, 1, 2)) / (shade + 20)

@@ -160,6 +160,22 @@ def reinterpret(_: Any, vector: Any, dtype: Any) -> Any:
 
 
 @operation
+def permute(_: Any, vector: Any, places: Any) -> Any:
+    """The lanes at some places. For 16 bytes, LLVM makes this one instruction."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        result = arguments[0]
+        for lane in map(ir.IntType(32), range(vector.lanes)):
+            chosen = builder.extract_element(
+                arguments[0], builder.extract_element(arguments[1], lane)
+            )
+            result = builder.insert_element(result, chosen, lane)
+        return result
+
+    return vector(vector, places), generate
+
+
+@operation
 def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     """Choose lanes of the vector `chosen` where a comparison held, and of `otherwise` elsewhere."""
 

@@ -29,14 +29,22 @@ _TINY = 1e-30
 
 
 class ColorLevel(ColorEncoding):
-    """Histograms of the patches that each class's discriminative colors keep and drop."""
+    """Histograms of the patches that each class's discriminative colors keep and drop.
+
+    More classes than `most_families` are first joined into so many families, which then stand for
+    them. That bounds the vector and DITC's table, which otherwise grows with their square.
+    """
 
     kind: Literal["color-level"] = "color-level"
     levels: Annotated[Count, Field(le=8)] = 3
     objective: Literal["information", "intersection"] = "information"
+    most_families: Annotated[Count, Field(ge=2)] | None = None
+
+    def families(self, classes: int) -> int:
+        return min(classes, self.most_families or classes)
 
     def shape(self, words: Mapping[str, int], classes: int) -> tuple[int, int]:
-        return words[self.colors], classes * (2 * self.levels + 1)
+        return words[self.colors], self.families(classes) * (2 * self.levels + 1)
 
     def membership(self, evidence: Evidence | None) -> Floats:
         assert evidence is not None

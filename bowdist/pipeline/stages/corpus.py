@@ -122,10 +122,10 @@ def words_key(recipe: Recipe, extractor: Extractor) -> str:
 
 
 def _check_size(sizes: Sizes) -> None:
-    if sizes.ditc_bins * sizes.classes > MOST_DITC_VALUES:
+    if sizes.ditc_bins * sizes.families > MOST_DITC_VALUES:
         raise InputError(
-            f"DITC's table of {sizes.ditc_bins:,} bins by {sizes.classes:,} classes is over the "
-            f"limit of {MOST_DITC_VALUES:,} values: use --recipe late-fusion, or fewer words"
+            f"DITC's table of {sizes.ditc_bins:,} bins by {sizes.families:,} classes is over the "
+            f"limit of {MOST_DITC_VALUES:,} values: use the default recipe, or fewer words"
         )
     if sizes.driver > SURELY_FITS and sizes.driver > (limit := memory_limit()):
         if sizes.is_linear:

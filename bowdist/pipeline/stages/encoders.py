@@ -18,10 +18,10 @@ from bowdist.encoding.weighting import PatchWeights
 from bowdist.pipeline.run import Run, Words, deal
 from bowdist.pipeline.samples import images_key
 from bowdist.recipes.recipe import Recipe
-from bowdist.reduction.ditc import check_convergence
+from bowdist.reduction.ditc import check_convergence, cluster_bins
 from bowdist.store.keys import key_of
 
-_VERSION = 1  # of how the sums are made
+_VERSION = 2  # of how the sums are made
 _IMAGES_PER_TASK = 300
 
 
@@ -32,6 +32,14 @@ class _Sums(NamedTuple):
     labels: Integers
     masses: Floats
     by_class: ClassSums | None
+
+
+class _Fit(NamedTuple):
+    """A pooling, DITC's loss at each step, and each class's family if some were joined."""
+
+    pooling: Pooling
+    losses: Sequence[float]
+    families: tuple[int, ...] | None
 
 
 def fit_encoders(
@@ -45,35 +53,41 @@ def fit_encoders(
     learned = encoding.codebooks if encoding.uses_labels or recipe.compression else ()
     settings = encoding.model_copy(update={"codebooks": (), "plain": (), "vectors": (), "power": 1})
     keys: list[dict[str, str]] = []
-    fitted, futures = {}, dict[str, Any]()
+    fitted, futures = dict[str, _Fit](), dict[str, Any]()
     for images, own in zip(samples, words, strict=True):
         keys.append({})
         for name in learned:
             read = [own.codebooks[it] for it in (name, *encoding.context_codebooks)]
             inputs = images_key(images), source, read, settings, recipe.compression
             key = keys[-1][name] = key_of(_VERSION, inputs, weights)
-            if key not in fitted:
-                fitted[key] = run.cache.load("encoders", key)
-                if fitted[key] is None:
-                    futures[key] = _start_fit(run, images, own, weights, name)
+            if stored := run.cache.load("encoders", key):
+                fitted[key] = _Fit(*stored)
+            elif key not in futures:
+                futures[key] = _start_fit(run, images, own, weights, name)
     run.cluster.reporter.expect(len(futures), "fits")
     for key, future in futures.items():
-        _, losses = fitted[key] = run.cluster.gather(future)
+        fitted[key] = run.cluster.gather(future)
         run.cache.save("encoders", key, fitted[key])
         run.cluster.reporter.advance(1)
-        if losses:
-            check_convergence(losses)
+        if fitted[key].losses:
+            check_convergence(list(fitted[key].losses))
 
-    def pooling(name: str, source: Encoding, own: Words, own_keys: Mapping[str, str]) -> Pooling:
-        if source is encoding and name in learned:
-            return fitted[own_keys[name]][0]  # type: ignore[no-any-return]
-        return source.pooling(own.codebooks[name], source.membership(None).astype(np.float32))
+    fits = [{name: fitted[key] for name, key in own.items()} for own in keys]
+    encoders = [_encoder(encoding, weights, *it) for it in zip(words, fits, strict=True)]
+    return encoders, {name: it.losses for name, it in fits[0].items() if it.losses}
 
-    encoders = [
-        Encoder(encoding, weights, tuple(pooling(*it, *own) for it in sources_of(encoding)))
-        for own in zip(words, keys, strict=True)
-    ]
-    return encoders, {name: fitted[key][1] for name, key in keys[0].items() if fitted[key][1]}
+
+def _encoder(
+    encoding: Encoding, weights: Mapping[str, PatchWeights], words: Words, fits: Mapping[str, _Fit]
+) -> Encoder:
+    poolings = (
+        fits[name].pooling
+        if source is encoding and name in fits
+        else source.pooling(words.codebooks[name], source.membership(None).astype(np.float32))
+        for name, source in sources_of(encoding)
+    )
+    families = next((it.families for it in fits.values()), None)
+    return Encoder(encoding, weights, tuple(poolings), families)
 
 
 def _start_fit(
@@ -111,12 +125,23 @@ def _merge(parts: Sequence[_Sums]) -> _Sums:
     return _Sums(np.concatenate(ranks), np.concatenate(labels), np.concatenate(masses), total)
 
 
-def _fit_pooling(sums: _Sums, recipe: Recipe, codebook: Codebook) -> tuple[Pooling, list[float]]:
-    order = np.argsort(sums.ranks)
-    evidence = Evidence(sums.masses[order], sums.labels[order])
-    membership = np.ascontiguousarray(recipe.encoding.membership(evidence), np.float32)
-    if recipe.compression is None or sums.by_class is None:
-        return recipe.encoding.pooling(codebook, membership), []
-    clustering = recipe.compression.cluster(sums.by_class.by_bin(membership))
+def _fit_pooling(sums: _Sums, recipe: Recipe, codebook: Codebook) -> _Fit:
+    order, by_class, encoding = np.argsort(sums.ranks), sums.by_class, recipe.encoding
+    evidence, families = Evidence(sums.masses[order], sums.labels[order]), None
+    if (count := encoding.families(classes := int(sums.labels.max()) + 1)) < classes:
+        numbers = _join_classes(evidence, by_class, count)
+        evidence, families = Evidence(evidence.mass, numbers[evidence.labels]), (*numbers.tolist(),)
+        by_class = by_class and by_class.joined(numbers)
+    membership = np.ascontiguousarray(encoding.membership(evidence), np.float32)
+    if recipe.compression is None or by_class is None:
+        return _Fit(encoding.pooling(codebook, membership), [], families)
+    clustering = recipe.compression.cluster(by_class.by_bin(membership))
     targets = clustering.clusters.astype(np.uint16).reshape(codebook.spec.size, -1)
-    return HistogramPooling(membership, targets, clustering.size), clustering.losses
+    return _Fit(HistogramPooling(membership, targets, clustering.size), clustering.losses, families)
+
+
+def _join_classes(evidence: Evidence, by_class: ClassSums | None, count: int) -> Integers:
+    """Give each class a family: DITC itself clusters them, by their colors and any words."""
+    tables = [evidence.class_shares, *([by_class.by_word()] if by_class else [])]
+    shares = np.hstack([it / it.sum(axis=1, keepdims=True) for it in tables], dtype=np.float32)
+    return cluster_bins(np.ascontiguousarray(shares), count).clusters.astype(np.int32)

@@ -92,5 +92,6 @@ def _pairs_of(queries: Integers, cells: Cells, groups: Integers, count: int) -> 
     return cells.pairs(queries, groups, count)
 
 
-def _judge(pairs: Integers, pixels: Sequence[Bytes]) -> list[bool]:
-    return are_near_copies(np.reshape(pixels, (-1, thumbnails.SIDE, thumbnails.SIDE)), pairs)
+def _judge(pairs: Integers, pixels: Sequence[Bytes]) -> list[float]:
+    squares = np.reshape(pixels, (-1, thumbnails.SIDE, thumbnails.SIDE))
+    return list(map(float, are_near_copies(squares, pairs)))

@@ -22,7 +22,7 @@ from bowdist.storage.folder import Folder
 from bowdist.store.keys import key_of
 
 _VERSION = 1  # of how the pictures are drawn
-_SPECIMENS = 24  # or for Color Level one of each class, if that is more
+_SPECIMENS = 24  # or for Color Level as many as it has classes or families, if that is more
 
 
 def illustrate(
@@ -32,7 +32,8 @@ def illustrate(
     key = key_of(_VERSION, version.name, [np.sort(it.column("content")) for it in shown])
     gallery: Gallery | None = run.cache.load("illustrations", key)
     if gallery is None:
-        classes = len(model.classes) if isinstance(model.encoder.encoding, ColorLevel) else 0
+        encoding = model.encoder.encoding
+        classes = encoding.families(len(model.classes)) if isinstance(encoding, ColorLevel) else 0
         sample = training[sample_rows(training, max(_SPECIMENS, classes))]
         thumbnails = cluster.submit_each(_draw_thumbnails, shown, model.decoding)
         cluster.reporter.expect(len(sample), "images")
