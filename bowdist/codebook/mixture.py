@@ -16,9 +16,11 @@ from bowdist.simd.aligned import FLOATS_PER_LINE, aligned_zeros
 from bowdist.simd.dot_products import available_instructions
 from bowdist.simd.jit import kernel
 from bowdist.simd.vectors import (
+    as_bits,
     convert,
     greatest,
     load,
+    lowest_bit,
     maximum,
     multiply_add,
     prefetch,
@@ -32,9 +34,11 @@ from bowdist.simd.vectors import (
 # The components in a tile: two registers, so that six rows' sums keep the CPU busy.
 LANES = 32 if "avx512" in available_instructions() else 16
 
+LEAST_LOG_ODDS = -7.0  # against the likeliest component; the rest, under 0.1% each, are dropped
+
 _BLOCK_ROWS = 24  # in groups of six
 _STEP = 16  # values or posteriors that are handled at once
-_LEAST_LOG_ODDS = -7.0  # against the likeliest component; the rest, under 0.1% each, are dropped
+_BITS = 64  # logits that are compared at once
 _POSTERIOR_STEPS = 2**14
 _IMPOSSIBLE = -1e30
 
@@ -95,7 +99,12 @@ class Gaussians:
         return words.astype(np.uint16)
 
     def moments(
-        self, descriptors: Bytes, contexts: Integers, weights: Floats, count: int
+        self,
+        descriptors: Bytes,
+        contexts: Integers,
+        weights: Floats,
+        count: int,
+        least_log_odds: float = LEAST_LOG_ODDS,
     ) -> Moments:
         """Sum the moments of descriptors in `count` contexts, in the type of `weights`.
 
@@ -107,9 +116,9 @@ class Gaussians:
         order, stops = group_rows(guides, len(self._tiles.firsts) - 1)
         sums = np.zeros((count, components, -(-2 * dimensions // _STEP) * _STEP), weights.dtype)
         masses = np.zeros((count, components), weights.dtype)
-        points = self.basis.project(rows)
+        points, reach = self.basis.project(rows), 0.0 if self.hard else -least_log_odds
         likelihood = _add_moments(
-            points, order, stops, *self._tiles, contexts, weights, self.hard, masses, sums
+            points, order, stops, *self._tiles, contexts, weights, reach, masses, sums
         )
         return Moments(masses, sums[..., : 2 * dimensions], likelihood)
 
@@ -155,12 +164,12 @@ def _add_moments(
     constants: Floats,
     contexts: Integers,
     weights: Floats,
-    hard: bool,
+    reach: float,
     masses: Floats,
     sums: Floats,
 ) -> float:
     """Add to `masses` and `sums`. Return the log likelihood, rounded so that it adds exactly."""
-    dimensions, widest = points.shape[1], masses.shape[1] + LANES
+    dimensions, widest = points.shape[1], masses.shape[1] + LANES + _BITS
     powers, logits = aligned_zeros(_BLOCK_ROWS, sums.shape[2]), aligned_zeros(_BLOCK_ROWS, widest)
     near, shares = np.empty((_BLOCK_ROWS, widest), np.uint32), aligned_zeros(_BLOCK_ROWS, widest)
     counts, tops = np.empty(_BLOCK_ROWS, np.uintp), np.empty(_BLOCK_ROWS, np.float32)
@@ -181,7 +190,7 @@ def _add_moments(
             _write_logits(
                 powers, len(rows), factors[first:last], constants[first * LANES :], logits
             )
-            _find_likely(logits, listed, hard, tops[: len(rows)], counts, near, shares)
+            _find_likely(logits, listed, reach, tops[: len(rows)], counts, near, shares)
             likelihood += _find_posteriors(tops[: len(rows)], counts, shares)
             for row, patch in enumerate(rows):
                 context = contexts[patch]
@@ -219,25 +228,28 @@ def _write_logits(
 def _find_likely(
     logits: Floats,
     listed: Integers,
-    hard: bool,
+    reach: float,
     tops: Floats,
     counts: Integers,
     near: Integers,
     kept: Floats,
 ) -> None:
-    """Find each row's top logit, and the components worth counting, with their logits."""
+    """Find each row's top logit, and the components within reach of it; with no reach, just one."""
     for row in range(len(tops)):
         own = splat(np.float32(_IMPOSSIBLE), LANES)
         for first in range(0, len(listed), LANES):
             own = maximum(load(logits, (row, first), LANES), own)
         tops[row] = greatest(own)
     for row, top in enumerate(tops):
-        floor, count = top if hard else top + np.float32(_LEAST_LOG_ODDS), np.uintp(0)
-        for place in range(len(listed)):
-            logit = logits[row, place]
-            near[row, count], kept[row, count] = listed[place], logit
-            count += np.uintp(logit >= floor)
-        counts[row] = count = np.uintp(1) if hard else count
+        floor, count = np.nextafter(top - np.float32(reach), np.float32(-np.inf)), np.uintp(0)
+        for first in range(0, len(listed), _BITS):
+            bits = as_bits(load(logits, (row, first), _BITS) > floor)
+            bits &= ~np.uint64(0) >> np.uint64(max(0, first + _BITS - len(listed)))
+            while bits:
+                place = np.uintp(first) + lowest_bit(bits)
+                near[row, count], kept[row, count] = listed[place], logits[row, place]
+                count, bits = count + np.uintp(1), bits & (bits - np.uint64(1))
+        counts[row] = count = count if reach else np.uintp(1)
         store(kept, (row, count), splat(np.float32(_IMPOSSIBLE), _STEP))
 
 
@@ -250,11 +262,11 @@ def _find_posteriors(tops: Floats, counts: Integers, values: Floats) -> float:
         for place in range(0, counts[row], _STEP):
             gaps = load(values, (row, place), _STEP) - top
             # The exponential of a 32nd by its series, and that to the 32nd power.
-            x = maximum(gaps, 2 * _LEAST_LOG_ODDS) * (1 / 32)
+            x = maximum(gaps, 2 * LEAST_LOG_ODDS) * (1 / 32)
             own = (((x * (1 / 24) + 1 / 6) * x + 0.5) * x + 1) * x + 1
             for _ in range(5):
                 own = own * own
-            own = where(gaps > 2 * _LEAST_LOG_ODDS, own, 0)
+            own = where(gaps > 2 * LEAST_LOG_ODDS, own, 0)
             store(values, (row, place), own)
             odds += own
         whole = total(odds)

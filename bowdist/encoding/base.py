@@ -16,12 +16,12 @@ from pydantic import Field, field_validator
 
 from bowdist.arrays import Floats, Integers
 from bowdist.codebook.learned import Bag, Codebook
-from bowdist.codebook.mixture import Gaussians
+from bowdist.codebook.mixture import LEAST_LOG_ODDS, Gaussians
 from bowdist.codebook.spec import CodebookSpec
 from bowdist.encoding.pooling import WIDEST_BUILT, Pooling, Votes, uncompressed
-from bowdist.encoding.residuals import LEAST_WEIGHT, ResidualPooling
+from bowdist.encoding.residuals import TEMPERATURE, ResidualPooling
 from bowdist.registry import Registry, stored
-from bowdist.settings import Part, Positive, ZeroOrMore
+from bowdist.settings import NonNegative, Part, Positive, ZeroOrMore
 
 
 class BlockShape(NamedTuple):
@@ -70,6 +70,8 @@ class Encoding(Part):
     plain: ZeroOrMore[str] = ()
     vectors: ZeroOrMore[str] = ()
     power: Annotated[Positive, Field(le=1)] = 0.5
+    least_weight: Annotated[NonNegative, Field(le=4)] = 0.0
+    least_log_odds: Annotated[float, Field(ge=-12, le=-1)] = LEAST_LOG_ODDS
 
     @field_validator("codebooks", "plain", "vectors")
     @classmethod
@@ -124,8 +126,8 @@ class Encoding(Part):
     def pooling(self, codebook: Codebook, membership: Floats) -> Pooling:
         """Make what turns an image's patches into blocks. It is stored with the model."""
         if isinstance(codebook.quantiser, Gaussians):
-            parts = membership.astype(np.float32), self.layers
-            return ResidualPooling(codebook.quantiser, *parts, least_weight=LEAST_WEIGHT)
+            parts = codebook.quantiser, membership.astype(np.float32), self.layers
+            return ResidualPooling(*parts, TEMPERATURE, self.least_weight, self.least_log_odds)
         return uncompressed(membership, codebook.spec.size)
 
     def votes(self, bag: Bag, codebook: str, weights: Floats) -> Votes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from bowdist.blocks import Block, stack_each
 from bowdist.codebook.learned import Bags
@@ -11,12 +12,20 @@ from bowdist.encoding.pooling import DescriptorPooling, Pooling
 from bowdist.encoding.weighting import PatchWeights
 from bowdist.registry import stored
 
-_PLAIN = Plain()
+
+def plain_like(encoding: Encoding, codebooks: tuple[str, ...]) -> Plain:
+    """Return the plain encoding of some codebooks that leaves out what another does."""
+    return Plain(
+        codebooks=codebooks,
+        least_weight=encoding.least_weight,
+        least_log_odds=encoding.least_log_odds,
+    )
 
 
 def sources_of(encoding: Encoding) -> list[tuple[str, Encoding]]:
     """List each codebook that is pooled, in the order of the blocks, with its encoding."""
-    return [(it, encoding) for it in encoding.codebooks] + [(it, _PLAIN) for it in encoding.plain]
+    plain = plain_like(encoding, encoding.plain)
+    return [(it, encoding) for it in encoding.codebooks] + [(it, plain) for it in encoding.plain]
 
 
 @stored("encoder", "encoding weights poolings families")
@@ -64,7 +73,7 @@ class Encoder:
             assert vector is not None
             yield vector
 
-    @property
-    def _sources(self) -> Iterator[tuple[str, Encoding, Pooling]]:
-        for (name, source), pool in zip(sources_of(self.encoding), self.poolings, strict=True):
-            yield name, source, pool
+    @cached_property
+    def _sources(self) -> list[tuple[str, Encoding, Pooling]]:
+        pairs = zip(sources_of(self.encoding), self.poolings, strict=True)
+        return [(name, source, pool) for (name, source), pool in pairs]

@@ -14,26 +14,26 @@ import numpy as np
 
 from bowdist.arrays import Array, Bytes, Floats, Integers
 from bowdist.blocks import Block
-from bowdist.codebook.mixture import Gaussians
+from bowdist.codebook.mixture import LEAST_LOG_ODDS, Gaussians
 from bowdist.encoding.pooling import DescriptorPooling
 from bowdist.registry import stored
 from bowdist.simd.jit import kernel
 from bowdist.simd.vectors import absolute, load, splat, total
 
 TEMPERATURE = 1.5  # Softer posteriors than the mixture's own let like patches meet more often.
-LEAST_WEIGHT = 0.5
 MASS_POWER = 0.15  # A word that few patches are near says less.
 TYPICAL_VALUE = 30  # the root mean square of the bytes, which leaves room for four times that
 
 _LANES = 8
 
 
-@stored("residual pooling", "gaussians membership layers temperature least_weight")
+@stored("residual pooling", "gaussians membership layers temperature least_weight least_log_odds")
 @dataclass(frozen=True)
 class ResidualPooling(DescriptorPooling):
     """Pools Fisher vectors or VLAD. `layers` is the number of parts in each block.
 
-    Patches that count less than the share `least_weight` of the mean are only sampled.
+    Patches that count less than the share `least_weight` of the mean are only sampled, and a patch
+    adds nothing to a Gaussian whose log odds against its likeliest are below `least_log_odds`.
     """
 
     version: ClassVar[int] = 2
@@ -43,15 +43,17 @@ class ResidualPooling(DescriptorPooling):
     layers: tuple[int, ...]
     temperature: float = TEMPERATURE  # saved with a model, which must keep its own
     least_weight: float = 0.0
+    least_log_odds: float = LEAST_LOG_ODDS
 
     def __call__(self, descriptors: Bytes, contexts: Integers, weights: Floats) -> list[Block]:
         if self.least_weight and len(weights):
             rows, weights = _thin(weights, self.least_weight * weights.mean(dtype=np.float64))
             descriptors, contexts = descriptors.take(rows, axis=0), contexts[rows]
-        cells = self._softened.moments(descriptors, contexts, weights, len(self.membership))
-        masses, sums = (
-            np.tensordot(self.membership, it, (0, 0)) for it in (cells.masses, cells.sums)
-        )
+        count = len(self.membership)
+        cells = self._softened.moments(descriptors, contexts, weights, count, self.least_log_odds)
+        masses, sums = cells.masses, cells.sums
+        if self.membership.size > 1:
+            masses, sums = (np.tensordot(self.membership, it, (0, 0)) for it in (masses, sums))
         width = sums.shape[-1] // (2 if self.gaussians.hard else 1)
         lengths = (masses / self.gaussians.mixture.priors).astype(np.float32) ** np.float32(
             MASS_POWER
@@ -59,7 +61,7 @@ class ResidualPooling(DescriptorPooling):
         typical = np.sqrt((lengths**2).mean(axis=1, keepdims=True) / width)
         lengths *= TYPICAL_VALUE / np.maximum(typical, 1e-30)
         values = np.zeros((*masses.shape, width), np.int8)
-        _write_words(masses, sums, lengths, *self._shapes, values)
+        _write_words(masses, np.ascontiguousarray(sums), lengths, *self._shapes, values)
         return [it.reshape(1, -1) for it in np.split(values, np.cumsum(self.layers)[:-1])]
 
     @cached_property
@@ -73,11 +75,16 @@ class ResidualPooling(DescriptorPooling):
         return replace(self.gaussians, mixture=mixture)
 
 
+@kernel
 def _thin(weights: Floats, least: float) -> tuple[Integers, Floats]:
     """Of the patches that count less than `least`, keep evenly so many that each counts that."""
-    steps = np.floor(np.cumsum(np.minimum(weights / np.float64(least), 1)) + 0.5)
-    rows = np.flatnonzero(np.diff(steps, prepend=0))
-    return rows, np.maximum(weights[rows], np.float32(least))
+    rows, kept = np.empty(len(weights), np.intp), np.empty(len(weights), np.float32)
+    count, whole = 0, 0.0
+    for row, weight in enumerate(weights):
+        whole += min(weight / least, 1.0)
+        rows[count], kept[count] = row, max(weight, np.float32(least))
+        count += whole + 0.5 >= count + 1
+    return rows[:count], kept[:count]
 
 
 @kernel

@@ -164,7 +164,7 @@ def _score(
         step = Step(Model.answer, (), model.decoding, partial(read_version, version))
     with cluster, using(version), cluster.reporter.stage("predict"):
         cluster.require(_needs(saved, images))
-        tasks = cut_by_bytes(images, np.arange(len(images)))
+        tasks = cut_by_bytes(cluster, images, np.arange(len(images)))
         for files, answers in map_step(cluster, step, images, tasks):
             frames += int(files.column("has_frames").sum())
             yield files, answers

@@ -7,7 +7,7 @@ from pydantic import model_validator
 from bowdist.classify.classifier import Classification
 from bowdist.codebook.spec import AnyCodebookSpec, CodebookSpec
 from bowdist.encoding.base import BlockShape
-from bowdist.encoding.encoder import sources_of
+from bowdist.encoding.encoder import plain_like, sources_of
 from bowdist.encoding.kinds import AnyEncoding
 from bowdist.encoding.kinds.plain import Plain
 from bowdist.encoding.weighting import PatchWeights, Weighting
@@ -127,7 +127,7 @@ class Recipe(Settings):
             features=self.features,
             feature_sets=self.feature_sets,
             codebooks=self.codebooks,
-            encoding=Plain(codebooks=tuple(sorted(set(names)))),
+            encoding=plain_like(self.encoding, tuple(sorted(set(names)))),
             classifier=Classification(fusion="equal", costs=(3.0,)),
         )
 

@@ -23,8 +23,9 @@ from bowdist.store.stamps import FACTS, read_stamps
 
 KILLED = "the workers died while they read it"
 
-_FEWEST_FILES, _MOST_FILES, _FILE_BYTES = 8, 512, 3 * 2**20  # of a task that reads files
-_FEWEST_TASKS = 8
+# Of a task that reads files. It has more than the fewest bytes if every slot still gets many tasks.
+_FEWEST_FILES, _MOST_FILES, _FEWEST_BYTES, _MOST_BYTES = 8, 512, 3 * 2**20, 12 * 2**20
+_FEWEST_TASKS, _TASKS_PER_SLOT = 8, 16
 _MOST_KILLERS = 20  # With more, the workers are at fault.
 _RECORDS_PER_TASK, _MOST_RECORDS_HERE = 128, 1024
 
@@ -75,7 +76,7 @@ def map_partitions(
             check(images[is_new])
         stored = np.sort(reduce(np.intersect1d, (contents_of(shards[it]) for it in step.stores)))
         order = images.reading_order()
-        tasks = cut_by_bytes(images, order[is_missing[order]])
+        tasks = cut_by_bytes(space.cluster, images, order[is_missing[order]])
         del order
         outcomes = map_step(space.cluster, step, images, tasks, stamps, stored)
         images = _absorb(images, tasks, outcomes, shards)
@@ -129,12 +130,14 @@ def map_step(
     yield from cluster.map(run_step, partitions, *shared, rescue=rescue if step.decoding else None)
 
 
-def cut_by_bytes(images: ImageTable, rows: Integers) -> list[Integers]:
+def cut_by_bytes(cluster: Cluster, images: ImageTable, rows: Integers) -> list[Integers]:
     """Cut files into tasks: enough work to dwarf a task's overhead, and enough tasks to share."""
     most = max(_FEWEST_FILES, min(_MOST_FILES, -(-len(rows) // _FEWEST_TASKS)))
     totals, tasks, start = np.cumsum(np.append(0, images.column("size")[rows])), [], 0
+    share = totals[-1] // (_TASKS_PER_SLOT * cluster.slots()) if len(rows) else 0
+    size = min(max(share, _FEWEST_BYTES), _MOST_BYTES)
     while start < len(rows):
-        filling = int(np.searchsorted(totals, totals[start] + _FILE_BYTES)) - start
+        filling = int(np.searchsorted(totals, totals[start] + size)) - start
         tasks.append(rows[start : (start := start + min(most, max(_FEWEST_FILES, filling)))])
     return tasks
 

@@ -86,7 +86,7 @@ def _likely_poses(pictures: Floats) -> Integers:
 
 @kernel
 def _best_poses(firsts: Floats, middles: Floats, sampled: Integers) -> Integers:
-    """Correlate each pose of the first pictures with the middles of the second, a pair to a lane."""
+    """Correlate each pose of the first pictures with the second's middles, a pair to a lane."""
     zero, poses = splat(np.float32(0), _LANES), np.zeros((3, _LANES), np.int32)
     mean, best, second = zero, zero - np.inf, zero - np.inf
     for sample in range(len(middles)):

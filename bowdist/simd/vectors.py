@@ -176,6 +176,26 @@ def permute(_: Any, vector: Any, places: Any) -> Any:
 
 
 @operation
+def as_bits(_: Any, mask: Any) -> Any:
+    """The results of a comparison of 64 lanes as one number, with the first in its lowest bit."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], ir.IntType(64))
+
+    return (types.uint64(mask), generate) if mask.lanes == 64 else None
+
+
+@operation
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The place of the lowest bit that is set."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(0))
+
+    return bits(bits), generate
+
+
+@operation
 def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     """Choose lanes of the vector `chosen` where a comparison held, and of `otherwise` elsewhere."""
 

@@ -43,7 +43,9 @@ def learn_codebooks(
                 f"the training images have {count:,} descriptors, "
                 f"fewer than the {spec.words:,} words of a codebook: lower codebooks.{name}.words"
             )
-    final, distortions = (dict(kept.codebooks), {}) if kept else _learn(run, sample, specs)
+    final, distortions = (
+        ({it: kept.codebooks[it] for it in specs}, {}) if kept else _learn(run, sample, specs)
+    )
     labelled = {name: it for name, it in specs.items() if it.uses_labels}
     return images, [final, *(final | _learn(run, it, labelled)[0] for it in by_fold)], distortions
 

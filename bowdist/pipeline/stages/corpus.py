@@ -1,7 +1,8 @@
 """Stage: listing the corpus, and refusing all that can be refused before an image is decoded."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 
 from bowdist.corpus.masks import attach_masks
 from bowdist.corpus.source import read_corpus
@@ -64,7 +65,8 @@ def plan_run(
     current = History.read(out.models).current
     kept = read_version(out.models / current) if job.keep_codebook and current else None
     recipe, extractor = open_extractor(recipe_of(job, kept), kept.extractor if kept else None)
-    if kept and words_key(kept.recipe, kept.extractor) != words_key(recipe, extractor):
+    key = partial(words_key, codebooks=recipe.used_codebooks)  # The model may have more.
+    if kept and key(kept.recipe, kept.extractor) != key(recipe, extractor):
         raise InputError(
             f"--keep-codebook: the model in {out.path} has other features, codebooks or weighting "
             "than this recipe; train once without it"
@@ -115,10 +117,11 @@ def compare_with_last_run(job: TrainJob, images: ImageTable) -> None:
         refuse_shrinkage(images, sizes, "label", total)
 
 
-def words_key(recipe: Recipe, extractor: Extractor) -> str:
-    """Name the settings that decide codebooks and patch weights, wherever their files are."""
+def words_key(recipe: Recipe, extractor: Extractor, codebooks: Iterable[str]) -> str:
+    """Name the settings that decide some codebooks and the patch weights, wherever files are."""
     geometry = {name: extractor.geometry(name) for name in extractor.cues}
-    return key_of(geometry, recipe.used_codebooks, recipe.patch_weights)
+    specs = {name: recipe.used_codebooks.get(name) for name in codebooks}
+    return key_of(geometry, specs, recipe.patch_weights)
 
 
 def _check_size(sizes: Sizes) -> None:

@@ -45,13 +45,20 @@ _SMALL_SAMPLE, _GROWTH = 100, 4  # A codebook of so few images is learned again 
 _COLOR_SAMPLE, _NETWORK_SAMPLE = 64, 200
 _KEYPOINTS, _SIDE, _WORDS = 480, 576, 20_000
 # An image is sought by the look of the whole of it, and mostly the same way up.
-_FOR_SEARCH = (
-    "features={segment=false, patch_sizes=[44, 62, 88, 124], smallest_patch=8}",
-    *(
-        f"codebooks.{it}={{align='none', recall=0.99, passes='none'}}"
-        for it in ("feature", "opponent", "moments", "color")
-    ),
-)
+_CUES = {
+    "feature": {"root-sift": 1},
+    "opponent": {"root-sift": 1, "chroma-quarters": 1},
+    "moments": {"color-moments": 1},
+    "color": {"color-names": 1, "hue": 1},
+}
+_CLASSICAL = {
+    "features": {"patch_sizes": (44, 62, 88, 124), "step": 4, "relative_to": 576},
+    "codebooks": {
+        k: {"cues": it, "words": 500 if k == "color" else 1000} for k, it in _CUES.items()
+    },
+    "weighting": {"background": (0.05, 1), "size_power": 1.5},
+    "encoding": {"kind": "plain", "codebooks": tuple(_CUES)},
+}
 
 
 type Method = tuple[Recipe, Extractor]  # from which an embedder is yet to be learned
@@ -148,7 +155,7 @@ def _method_of(embedder: Embedder | None) -> Method | None:
 
 
 def _key(method: Method) -> str:
-    return key_of(words_key(*method), method[0].encoding)
+    return key_of(words_key(*method, method[0].used_codebooks), method[0].encoding)
 
 
 def _make_embedder(
@@ -165,13 +172,13 @@ def _make_embedder(
 
 
 def _learn_classical(space: Workspace, images: ImageTable) -> Embedder:
-    method = open_extractor(load_recipe("late-fusion", _FOR_SEARCH))
+    method = open_extractor(Recipe.model_validate(_CLASSICAL))
     with _scratch_run(space, method, "none") as run:
         sample, size = _draw_sample(run, images, _SAMPLE)
         sample, words, encoder = _learn_encoder(run, sample)
         blocks = gather_vectors(run, sample, words, encoder)
     extractor = run.descriptors.extractor
-    tasks = cut_by_bytes(sample, np.arange(min(len(sample), _COLOR_SAMPLE)))
+    tasks = cut_by_bytes(space.cluster, sample, np.arange(min(len(sample), _COLOR_SAMPLE)))
     step = Step(_are_gray, decoding=extractor.decoding._replace(longest_side=_COLOR_SAMPLE))
     has_color = False in {
         it for _, own in map_step(space.cluster, step, sample, tasks) for it in own

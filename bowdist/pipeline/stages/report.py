@@ -37,7 +37,7 @@ def illustrate(
         sample = training[sample_rows(training, max(_SPECIMENS, classes))]
         thumbnails = cluster.submit_each(_draw_thumbnails, shown, model.decoding)
         cluster.reporter.expect(len(sample), "images")
-        tasks = (sample[rows] for rows in cut_by_bytes(sample, np.arange(len(sample))))
+        tasks = (sample[rows] for rows in cut_by_bytes(cluster, sample, np.arange(len(sample))))
         specimens = chain(*cluster.map(_examine, tasks, cluster.submit(read_version, version)))
         gallery = Gallery.of(model, list(specimens), ChainMap(*cluster.gather(thumbnails)))
         run.cache.save("illustrations", key, gallery)
