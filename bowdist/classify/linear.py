@@ -1,6 +1,8 @@
 """The linear kernel on signed blocks, whose support vectors add up to one hyperplane a class."""
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 from typing import Self
 
 import numpy as np
@@ -13,6 +15,7 @@ from bowdist.classify.svm import Machines
 from bowdist.registry import stored
 
 _COEFFICIENT_STEPS = 2**20
+_PANEL_COLUMNS = 2048
 
 
 @stored("hyperplanes", "normals feature_map")
@@ -25,8 +28,11 @@ class Hyperplanes:
 
     def __call__(self, queries: Block) -> Floats:
         """This block's share of the (queries, classes) decision values."""
-        features = self.feature_map.expand(self.feature_map.pack(queries))
-        decisions: Floats = features @ self.normals.T
+        rows, expand = self.feature_map.pack(queries), self.feature_map.expand
+        # As floats, a few hundred Fisher vectors would take a gigabyte.
+        step = _PANEL_COLUMNS if rows.dtype == np.int8 else self.normals.shape[1]
+        panels = (np.s_[:, at : at + step] for at in range(0, rows.shape[1], step))
+        decisions: Floats = reduce(iadd, (expand(rows[it]) @ self.normals[it].T for it in panels))
         return decisions
 
 
