@@ -24,25 +24,35 @@ from benchmarks.measuring import (
     run_module,
 )
 from benchmarks.shapes import SMALL
+from bowdist.corpus.images import ImageFile
 from bowdist.corpus.source import read_corpus
 
-_BATCH = 500
+_BATCH, _QUERIES = 500, 100
 _ROUNDS = 3
 
 Figures = Iterator[tuple[str, str]]
 
 
 def time_commands(source: Path, out: Path) -> Figures:
-    run, index, image = out / "run", out / "index", next(iter(read_corpus(str(source)))).path
+    run, index, network = out / "run", out / "index", out / "network"
+    image, *_ = queries = [it.path for it in _some_images(source, _QUERIES)]
     training = "train", source, "--out", run, "--no-prefect"
+    archive = shutil.make_archive(str(out / "corpus"), "zip", source)
     once = {
         "`train`": training,
         "`predict`, all": ("predict", run, source),
         "`evaluate`": ("evaluate", run, source),
         "`label`": ("label", run, source, "--out", out / "labels", "--no-prefect"),
+        "`label`, from a zip file": ("label", run, archive, "--out", out / "zip", "--no-prefect"),
+        "`encode`": ("encode", run, source, "--out", out / "vectors"),
+        "`duplicates`": ("duplicates", source, "--out", out / "copies", "--no-prefect"),
         "`index`": ("index", source, "--out", index, "--no-prefect"),
+        f"`search`, up to {_QUERIES} images": ("search", index, *queries),
+        "`train`, `dinov2-fast`": (*training[:3], network, "--no-prefect", "--recipe=dinov2-fast"),
     }
     repeatable = {
+        "`predict` with that, one image": ("predict", network, image),
+        "`inspect`": ("inspect", source),
         "`train` again, nothing changed": training,
         "`index` again": once["`index`"],
         "`predict`, one image": ("predict", run, image),
@@ -58,20 +68,30 @@ def time_commands(source: Path, out: Path) -> Figures:
 
 
 def time_calls(source: Path, out: Path) -> Figures:
-    images = list(read_corpus(str(source)).usable)
-    some = images[:: -(-len(images) // _BATCH)]
-    paths, model = [it.path for it in some], bowdist.load(out / "run")
-    each = (best_seconds(partial(model.predict, path), rounds=2)[0] for path in paths[:50])
-    yield "a loaded model, one image; median", f"{1000 * median(each):.1f} ms"
-    transformer = bowdist.BagOfWordsTransformer()
+    some, model = _some_images(source, _BATCH), bowdist.load(out / "run")
+    paths, labels = [it.path for it in some], [it.label for it in some]
+    singly: dict[str, Callable[[str], object]] = {
+        "a loaded model": model.predict,
+        "an open index": bowdist.open_index(out / "index").search,
+    }
+    for name, ask in singly.items():
+        each = (best_seconds(partial(ask, path), rounds=2)[0] for path in paths[:50])
+        yield f"{name}, one image; median", f"{1000 * median(each):.1f} ms"
+    transformer, classifier = bowdist.BagOfWordsTransformer(), bowdist.BagOfWordsClassifier()
     calls: dict[str, Callable[[], object]] = {
         "a loaded model": partial(model.predict, paths),
         "`BagOfWordsTransformer.fit`": partial(transformer.fit, paths),
         "its `transform`": partial(transformer.transform, paths),
+        "`BagOfWordsClassifier.fit`": partial(classifier.fit, paths, labels),
     }
     for name, call in calls.items():
         (seconds,) = best_seconds(call, rounds=1)
         yield f"{name}, up to {_BATCH} images", f"{1000 * seconds / len(paths):.1f} ms each"
+
+
+def _some_images(source: Path, most: int) -> list[ImageFile]:
+    images = list(read_corpus(str(source)).usable)
+    return images[:: -(-len(images) // most)]
 
 
 def time_starts(source: Path, out: Path) -> Figures:

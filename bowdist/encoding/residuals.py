@@ -36,7 +36,7 @@ class ResidualPooling(DescriptorPooling):
     adds nothing to a Gaussian whose log odds against its likeliest are below `least_log_odds`.
     """
 
-    version: ClassVar[int] = 2
+    version: ClassVar[int] = 3
 
     gaussians: Gaussians
     membership: Floats

@@ -62,7 +62,8 @@ def are_near_copies(thumbnails: Bytes, pairs: Integers) -> Array:
 
 def _align(grays: Floats) -> tuple[Integers, Floats]:
     """Return which of (pairs, 2, side, side) pictures can be laid on each other, and the maps."""
-    rows, affines = np.arange(len(grays)), np.empty(0)
+    rows = np.arange(len(grays))
+    affines: Floats = np.empty(0)
     for level, (side, sigma, least) in enumerate(_LEVELS):
         pictures = local_contrast(blur(shrink(grays[rows], side), 0.6), sigma)
         starts = affines[:, None] if level else _POSES[_likely_poses(pictures)]
@@ -163,7 +164,7 @@ def _warp(first: Floats, affine: Floats) -> tuple[Floats, Floats]:
 def _refine_each(pictures: Floats, starts: Floats) -> tuple[Floats, Floats]:
     """Refine each pair's few maps, and return the best correlation of each pair, with its map."""
     fits = [
-        max((_refine(*pair, it) for it in own), key=itemgetter(0))
+        max((_refine(pair[0], pair[1], it) for it in own), key=itemgetter(0))
         for pair, own in zip(pictures, starts, strict=True)
     ]
     return np.array([it[0] for it in fits]), np.array([it[1] for it in fits])

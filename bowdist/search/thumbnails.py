@@ -42,8 +42,9 @@ class Miniature(NamedTuple):
         height, width, _ = rgb.shape
         small = _average(read_only(rgb.reshape(height, -1)), *_taps(height), *_taps(width))
         gray = (small.reshape(-1, len(_LUMA)) @ _LUMA).reshape(SIDE, SIDE)
-        colors = np.asarray(cv2.resize(small, (_SMALL, _SMALL), interpolation=cv2.INTER_AREA))
-        return cls(gray, colors[..., :3], np.ptp(gray) < 2 * _LEAST_RANGE and is_blank(rgb))
+        colors = cv2.resize(small, (_SMALL, _SMALL), interpolation=cv2.INTER_AREA)[..., :3]
+        is_faint = bool(np.ptp(gray) < 2 * _LEAST_RANGE)
+        return cls(gray, np.asarray(colors, np.float32), is_faint and is_blank(rgb))
 
 
 def summarise(miniatures: Sequence[Miniature]) -> tuple[Bytes, Bytes]:

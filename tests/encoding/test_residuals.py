@@ -101,3 +101,17 @@ def test_light_patches_are_sampled_and_the_rest_all_count(rows, fitted):
     expected = whole(rows[chosen], contexts[chosen], weights[chosen].clip(4))
     found = replace(whole, least_weight=0.5)(rows, contexts, weights)
     np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("components", [5, 64, 150])
+def test_gaussians_far_less_likely_than_the_best_get_nothing(rows, fitted, random, components):
+    points = (basis := fitted[0])(rows)
+    means = points[random.choice(len(points), components, replace=False)].astype(float)
+    mixture = Mixture(np.full(components, 1 / components), means, 0 * means + points.var(axis=0))
+    logits = -((points[:, None] - means) ** 2 / mixture.variances).sum(axis=2) / 2
+    is_near = logits >= logits.max(axis=1, keepdims=True) - 2
+    expected = softmax(np.where(is_near, logits, -np.inf), axis=1)
+    each, weights = np.arange(len(rows), dtype="u2"), np.ones(len(rows), "f4")
+    found = Gaussians(basis, mixture, False).moments(rows, each, weights, len(rows), -2)
+    assert 1.1 < is_near.sum(axis=1).mean() < components
+    assert np.isclose(found.masses, expected, atol=1e-3).all(axis=1).mean() > 0.99

@@ -6,7 +6,7 @@ from bowdist.features.cues import CUES
 from bowdist.features.feature_set import Picture
 from bowdist.features.patches import OCTANT
 from bowdist.features.sets.local import Features
-from bowdist.features.symmetry import OCTANTS, octants_of
+from bowdist.features.symmetry import OCTANTS, Symmetry, octant_of
 from tests.cues import PIXEL_CUES
 
 
@@ -43,7 +43,7 @@ def test_the_gradient_of_a_ramp_is_in_its_octant(cue):
     for angle in np.radians(np.arange(22.5, 360, 45)):
         ramp = (128 + 8 * (x * np.cos(angle) + y * np.sin(angle))).astype(np.uint8)
         rows = describe(np.dstack([ramp] * 3)).descriptors[cue]
-        assert CUES[cue].symmetry.gradient_octants(rows) == octants_of(np.cos(angle), np.sin(angle))
+        assert CUES[cue].symmetry.gradient_octants(rows) == octant_of(np.cos(angle), np.sin(angle))
 
 
 @pytest.mark.parametrize("align", ["gradient", "centre"])
@@ -66,3 +66,13 @@ def test_octants_are_about_the_centre_of_the_foreground(picture):
         describe(picture[:44, :44], mask, masks="somewhere").positions[:, OCTANT].reshape(8, 8)
     )
     assert [octants[3, 7], octants[7, 3], octants[0, 3]] == [0, 4, 2]
+
+
+@pytest.mark.parametrize("width", [1, 11, 16, 24, 47, 152])
+def test_turning_moves_and_negates_as_its_tables_say(random, width):
+    sources = np.array([random.permutation(width) for _ in range(OCTANTS)])
+    pivots = random.choice([0, 56, 127], sources.shape)
+    rows, octants = random.integers(0, 128, (99, width), "u1"), random.integers(0, 8, 99, "u1")
+    turned = Symmetry(sources, pivots, np.zeros((2, width))).turn(rows, octants)
+    expected = abs(pivots[octants] - np.take_along_axis(rows, sources[octants], axis=1))
+    assert np.array_equal(turned, expected)

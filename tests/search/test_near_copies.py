@@ -131,3 +131,23 @@ def test_copies_are_found_across_many_cells_and_few_others_are_tried(random, mon
     pairs = Cells.of(signatures.astype(np.uint8)).pairs(rows := np.arange(2000), rows, 3)
     assert np.isin(rows[:500], np.sort(pairs)[np.ptp(pairs, axis=1) == 1500]).mean() > 0.98
     assert len(pairs) < 1300
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (20, 33), (64, 64), (100, 517)])
+def test_a_miniature_averages_the_interpolated_picture(random, shape):
+    rgb = random.integers(0, 256, (*shape, 3), "u1")
+    expected = rgb @ [0.299, 0.587, 0.114]
+    for length in shape:
+        fine = (np.arange(64 * 200) + 0.5) / (64 * 200) * length - 0.5
+        lines = [np.interp(fine, np.arange(length), it) for it in expected.T]
+        expected = np.reshape(lines, (-1, 64, 200)).mean(axis=2)
+    np.testing.assert_allclose(Miniature.of(rgb).gray, expected, atol=0.05)
+
+
+def test_the_poses_that_are_tried_are_those_that_correlate_best(random):
+    firsts, middles = random.normal(size=(48 * 48, 16)), random.normal(1, 1, (64, 16))
+    found = alignment._best_poses(firsts.astype("f4"), middles.astype("f4"), alignment._SAMPLED)
+    for lane in range(16):
+        fits = np.corrcoef(middles[:, lane], firsts[alignment._SAMPLED, lane])[0, 1:]
+        np.testing.assert_allclose(fits[found[1:, lane]], np.sort(fits)[:-3:-1], atol=1e-4)
+    assert not found[0].any()

@@ -16,12 +16,13 @@ from bowdist.codebook.spec import CodebookSpec
 from bowdist.pipeline.solvers.sampling import Samples, take
 from bowdist.runtime.cluster import Cluster
 
-_CANDIDATES_PER_WORD = 20
+_CANDIDATES_PER_WORD, _SAMPLES_PER_CANDIDATE = 20, 4  # Seeding compares each with every word.
 _LEARNING_RECALL = 0.995  # after the first pass; the words will still move
 _USUAL_PASSES = 8  # for the estimate of the time left
 _WORDS_PER_GAUSSIAN = 4  # that take as long to compare with, so that more guides pay
 
 type Fitted = kmeans.Centres | Gaussians
+type _State = Refinement[Any, Any]
 
 
 def refine(
@@ -37,35 +38,28 @@ def refine(
     """
     seeds, guides = {}, {}
     for name, it in specs.items():
-        share = _CANDIDATES_PER_WORD * it.words / min(it.sample_size, counts[name])
+        per_word = min(_CANDIDATES_PER_WORD, it.samples_per_word // _SAMPLES_PER_CANDIDATE)
+        share = per_word * it.words / min(it.sample_size, counts[name])
         candidates = cluster.submit_each(take, parts, name, share)
         seeds[name] = cluster.submit(seed_from, candidates, it.words, seed)
         if it.residuals and it.has_shortlists(counts[name]):
             guides[name] = cluster.submit(guides_from, candidates, it.words, seed)
     cluster.reporter.expect(_USUAL_PASSES, "passes")
     active = {k: _start(cluster, parts, k, it, seeds[k], seed) for k, it in specs.items()}
-    for name, state in active.items():
-        state.enough_passes = specs[name].passes
     passes = 0
     while active:
+        # Released any sooner, a step's futures would make Dask hold the next one's tasks back.
         for batch in range(BATCHES):
-            models = {name: it.model for name, it in active.items()}
-            # Released any sooner, the last step's futures would make Dask hold these tasks back.
-            futures = cluster.submit_each(total_part, parts, models, batch)
-            totals = cluster.gather(futures)
-            for name, state in active.items():
-                state.step(batch, [part[name] for part in totals])
+            _futures = _step(cluster, parts, active, batch)
         for name, state in list(active.items()):
             spec = specs[name]
             if spec.has_shortlists(counts[name]) and (state.has_converged or not passes):
-                recall = spec.recall if state.has_converged else max(spec.recall, _LEARNING_RECALL)
-                if name in guides:
-                    own = cluster.gather(guides[name])
-                else:
-                    own = kmeans.choose_guides(state.model.centres, spec.words, seed)
-                meetings = cluster.submit_each(count_part, parts, name, state.model, own)
-                total = cluster.gather(cluster.reduce(sum, meetings))
-                state.model = state.model.shortlisted(own, total, recall)
+                own = (
+                    cluster.gather(guides[name])
+                    if name in guides
+                    else kmeans.choose_guides(state.model.centres, spec.words, seed)
+                )
+                _shortlist(cluster, parts, name, state, own, spec.recall)
             if state.has_converged:
                 yield name, active.pop(name).model, state.distortions
         passes += 1
@@ -75,13 +69,36 @@ def refine(
 
 def _start(
     cluster: Cluster, parts: list[Any], name: str, spec: CodebookSpec, seeds: Any, seed: int
-) -> Refinement[Any, Any]:
+) -> _State:
     random = np.random.default_rng(seed)
+    state: _State
     if spec.residuals is None:
-        return kmeans.KMeans(kmeans.Centres(cluster.gather(seeds)), random)
-    scatters = cluster.gather(cluster.submit_each(scatter_part, parts, name))
-    basis = Basis.of_scatter(np.sum(scatters, axis=0), spec.dimensions)
-    return Em(basis, cluster.gather(seeds), spec.residuals == "vlad", random)
+        state = kmeans.KMeans(kmeans.Centres(cluster.gather(seeds)), random)
+    else:
+        scatters = cluster.gather(cluster.submit_each(scatter_part, parts, name))
+        basis = Basis.of_scatter(np.sum(scatters, axis=0), spec.dimensions)
+        state = Em(basis, cluster.gather(seeds), spec.residuals == "vlad", random)
+    state.enough_passes = spec.passes
+    return state
+
+
+def _step(
+    cluster: Cluster, parts: list[Any], states: Mapping[str, _State], batch: int
+) -> list[Any]:
+    models = {name: it.model for name, it in states.items()}
+    totals = cluster.gather(futures := cluster.submit_each(total_part, parts, models, batch))
+    for name, state in states.items():
+        state.step(batch, [part[name] for part in totals])
+    return futures
+
+
+def _shortlist(
+    cluster: Cluster, parts: list[Any], name: str, state: _State, guides: Bytes, recall: float
+) -> None:
+    meetings = cluster.submit_each(count_part, parts, name, state.model, guides)
+    total = cluster.gather(cluster.reduce(sum, meetings))
+    recall = recall if state.has_converged else max(recall, _LEARNING_RECALL)
+    state.model = state.model.shortlisted(guides, total, recall)
 
 
 def guides_from(parts: Sequence[Sample], words: int, seed: int) -> Bytes:

@@ -17,7 +17,7 @@ from bowdist.pipeline.solvers.sampling import draw_samples, take
 from bowdist.pipeline.stages.descriptors import keep_descriptors
 from bowdist.store.keys import key_of
 
-_VERSION = 1  # of how the sample is drawn and refined
+_VERSION = 2  # of how the sample is drawn and refined
 _MOST_PARTS = 32  # of a sample; every step brings each one's sums to the driver
 
 type Codebooks = dict[str, Codebook]

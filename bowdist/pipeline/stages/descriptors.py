@@ -118,19 +118,20 @@ def _describe(
         noted.append((thumbnails.Miniature.of(picture.rgb), header_of(picture.file)))
         return picture
 
-    def results() -> Iterator[dict[Store, Rows]]:
-        stores = (descriptors.patches, descriptors.store)[: 1 + keeps]
-        described = descriptors.extractor.describe(map(noting, pictures))
-        for patches, further in encode(described) if encode else ((it, {}) for it in described):
-            rows = descriptors.rows_of(patches).items()
-            yield {it: {k: own for k, own in rows if k in it.arrays} for it in stores} | further
-
-    for batch in batched(results(), _THUMBNAILS_AT_ONCE, strict=False):
+    described = descriptors.extractor.describe(map(noting, pictures))
+    encoded = encode(described) if encode else ((it, dict[Store, Rows]()) for it in described)
+    results = (_rows_by_store(descriptors, keeps, it) | further for it, further in encoded)
+    for batch in batched(results, _THUMBNAILS_AT_ONCE, strict=False):
         miniatures, headers = zip(*(noted.popleft() for _ in batch), strict=True)
         wholes: list[Array] = [*thumbnails.summarise(miniatures), np.array(headers, np.uint32)]
         for at, result in enumerate(batch):
             own = {name: it[at : at + 1] for name, it in zip(_WHOLES, wholes, strict=True)}
             yield result | {descriptors.patches: {**result[descriptors.patches], **own}}
+
+
+def _rows_by_store(descriptors: Descriptors, keeps: bool, patches: Described) -> dict[Store, Rows]:
+    rows, stores = descriptors.rows_of(patches), (descriptors.patches, descriptors.store)
+    return {it: {k: rows[k] for k in rows if k in it.arrays} for it in stores[: 1 + keeps]}
 
 
 def _describe_again(descriptors: Descriptors, images: ImageTable) -> Iterator[dict[Store, Rows]]:

@@ -54,7 +54,8 @@ _CUES = {
 _CLASSICAL = {
     "features": {"patch_sizes": (44, 62, 88, 124), "step": 4, "relative_to": 576},
     "codebooks": {
-        k: {"cues": it, "words": 500 if k == "color" else 1000} for k, it in _CUES.items()
+        name: {"cues": it, "words": 500 if name == "color" else 1000, "passes": 4}
+        for name, it in _CUES.items()
     },
     "weighting": {"background": (0.05, 1), "size_power": 1.5},
     "encoding": {"kind": "plain", "codebooks": tuple(_CUES)},
