@@ -23,7 +23,7 @@ def test_joined_sums_are_those_of_the_joined_labels(random):
 def test_classes_of_like_colors_become_one_family(random):
     labels = np.arange(120) % 12
     mass = random.random((120, 9)) + 9 * np.eye(3).repeat(3, axis=1)[labels % 3]
-    families = _join_classes(Evidence(mass, labels), None, 3).reshape(4, 3)
+    families = _join_classes(Evidence(mass, labels).class_shares, 3).reshape(4, 3)
     assert (families == families[0]).all()
     assert sorted(families[0]) == [0, 1, 2]
 
@@ -34,11 +34,11 @@ def test_the_defaults_table_does_not_grow_with_the_classes():
 
 
 def test_a_model_of_families_still_tells_its_classes_apart(tmp_path):
-    draw_corpus(tmp_path / "corpus", images_per_class=8, side=96)
-    settings = {"encoding.most_families": 3, "encoding.plain": []}
+    draw_corpus(tmp_path / "corpus", images_per_class=12, side=96)
+    settings = {"encoding.most_families": 3}
     bowdist.train(tmp_path / "corpus", tmp_path / "run", words=40, settings=settings, workers=1)
     model = read_version(find_current(str(tmp_path / "run")))
-    assert len(model.encoder.families) == 6
-    assert set(model.encoder.families) == {0, 1, 2}
+    blue, orange = map(set, np.split(np.array(model.encoder.families), 2))
+    assert sorted([*blue, *orange]) == [0, 1, 2]
     assert model.encoder.poolings[0].membership.shape[1] == 3 * 7
-    assert model.classifier.choice.accuracy > 0.8
+    assert model.classifier.choice.accuracy > 0.9

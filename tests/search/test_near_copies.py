@@ -93,7 +93,7 @@ def test_signatures_ignore_mirroring_and_right_angles_and_are_zero_if_blank(rand
 def test_warping_is_scipys(random):
     gray, affine = (
         random.random((32, 32), "f4"),
-        np.array([[0.9, 0.2, 0.1], [-0.1, 1.1, -0.2], [0, 0, 1]]),
+        np.array([[0.9, 0.2, 0.1], [-0.1, 1.1, -0.203], [0, 0, 1]]),
     )
     laid, inside = alignment._warp(gray, affine)
     matrix = affine[1::-1, 1::-1]

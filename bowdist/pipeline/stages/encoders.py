@@ -129,9 +129,10 @@ def _fit_pooling(sums: _Sums, recipe: Recipe, codebook: Codebook) -> _Fit:
     order, by_class, encoding = np.argsort(sums.ranks), sums.by_class, recipe.encoding
     evidence, families = Evidence(sums.masses[order], sums.labels[order]), None
     if (count := encoding.families(classes := int(sums.labels.max()) + 1)) < classes:
-        numbers = _join_classes(evidence, by_class, count)
+        # Color Level needs families of like colors, and DITC ones that use like words.
+        numbers = _join_classes(evidence.class_shares, count)
         evidence, families = Evidence(evidence.mass, numbers[evidence.labels]), (*numbers.tolist(),)
-        by_class = by_class and by_class.joined(numbers)
+        by_class = by_class and by_class.joined(_join_classes(by_class.by_word(), count))
     membership = np.ascontiguousarray(encoding.membership(evidence), np.float32)
     if recipe.compression is None or by_class is None:
         return _Fit(encoding.pooling(codebook, membership), [], families)
@@ -140,8 +141,7 @@ def _fit_pooling(sums: _Sums, recipe: Recipe, codebook: Codebook) -> _Fit:
     return _Fit(HistogramPooling(membership, targets, clustering.size), clustering.losses, families)
 
 
-def _join_classes(evidence: Evidence, by_class: ClassSums | None, count: int) -> Integers:
-    """Give each class a family: DITC itself clusters them, by their colors and any words."""
-    tables = [evidence.class_shares, *([by_class.by_word()] if by_class else [])]
-    shares = np.hstack([it / it.sum(axis=1, keepdims=True) for it in tables], dtype=np.float32)
-    return cluster_bins(np.ascontiguousarray(shares), count).clusters.astype(np.int32)
+def _join_classes(mass: Floats, count: int) -> Integers:
+    """Give each row of a (classes, any) table its family. DITC itself clusters them."""
+    shares = np.ascontiguousarray(mass / mass.sum(axis=1, keepdims=True), np.float32)
+    return cluster_bins(shares, count).clusters.astype(np.int32)
