@@ -6,6 +6,7 @@ from functools import partial
 from typing import Protocol, Self
 
 from bowdist.arrays import Array, Floats, Integers
+from bowdist.classify.least_squares import fit_least_squares
 from bowdist.classify.neighbours import fit_neighbours
 from bowdist.classify.svm import fit_machines
 from bowdist.registry import Registry
@@ -42,3 +43,4 @@ class Rule:
 RULES = Registry[Rule]("classifier rule", "RULES")
 # A hundredth of the margin; a tighter tolerance takes far longer on noisy labels.
 RULES.update(svm=Rule(partial(fit_machines, tolerance=0.01)), nearest=Rule(fit_neighbours))
+RULES.update({"least-squares": Rule(fit_least_squares)})

@@ -116,7 +116,8 @@ class Recipe(Settings):
     @property
     def can_be_linear(self) -> bool:
         """Whether training can do without gathering every vector."""
-        needs_rows = self.classifier.rule != "svm" or self.classifier.fusion == "lrff"
+        is_svm = self.classifier.rule in ("svm", "least-squares")
+        needs_rows = not is_svm or self.classifier.fusion == "lrff"
         return not (needs_rows or self.mining or isinstance(self.reduction, Pca))
 
     @property

@@ -15,7 +15,7 @@ import numpy as np
 from bowdist.arrays import Bytes, Floats, Integers, read_only
 from bowdist.features.blank import is_blank
 from bowdist.simd.jit import kernel
-from bowdist.simd.vectors import load, splat, store
+from bowdist.simd.vectors import convert, load, splat, store
 
 VERSION = 2  # of thumbnails and signatures
 SIDE = 64
@@ -23,6 +23,7 @@ SIGNATURES = "structure", "palette"
 SIGNATURE_WIDTH = 128
 
 _SMALL = SIDE // 2
+_LANES = 32
 _WAVES = 7
 _RINGS, _HARMONICS = 8, 8
 _SHADES, _TEXTURES, _CHROMAS = 13, 6, 7  # numbers of bins
@@ -40,7 +41,9 @@ class Miniature(NamedTuple):
     @classmethod
     def of(cls, rgb: Bytes) -> Self:
         height, width, _ = rgb.shape
-        small = _average(read_only(rgb.reshape(height, -1)), *_taps(height), *_taps(width))
+        rows = rgb.reshape(height, -1)
+        rows = np.pad(rows, ((0, 0), (0, _LANES))) if rows.shape[1] < _LANES else rows
+        small = _average(read_only(rows), *_taps(height), *_taps(width))
         gray = (small.reshape(-1, len(_LUMA)) @ _LUMA).reshape(SIDE, SIDE)
         colors = cv2.resize(small, (_SMALL, _SMALL), interpolation=cv2.INTER_AREA)[..., :3]
         is_faint = bool(np.ptp(gray) < 2 * _LEAST_RANGE)
@@ -105,13 +108,14 @@ def _average(
     pixels: Bytes, rows: Integers, row_weights: Floats, columns: Integers, column_weights: Floats
 ) -> Floats:
     """Resample rows of RGB to a square, with a fourth channel that means nothing."""
-    small, line = np.empty((SIDE, SIDE, 4), np.float32), np.empty(pixels.shape[1] + 1, np.float32)
+    small, line = np.empty((SIDE, SIDE, 4), np.float32), np.zeros(pixels.shape[1] + 1, np.float32)
     for i in range(SIDE):
-        line[:] = 0
-        for tap in range(rows.shape[1]):
-            source, weight = pixels[rows[i, tap]], row_weights[i, tap]
-            for x in range(len(source) if weight else 0):
-                line[x] += weight * np.float32(source[x])
+        for start in range(0, pixels.shape[1], _LANES):
+            x, values = min(start, pixels.shape[1] - _LANES), splat(np.float32(0), _LANES)
+            for tap in range(rows.shape[1]):
+                source = convert(load(pixels, (rows[i, tap], x), _LANES), np.float32)
+                values += source * row_weights[i, tap]
+            store(line, x, values)
         for j in range(SIDE):
             sums = splat(np.float32(0), 4)
             for tap in range(columns.shape[1]):

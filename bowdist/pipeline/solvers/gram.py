@@ -5,12 +5,11 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from bowdist.arrays import Array, Floats, Integers
+from bowdist.arrays import Floats, Integers
 from bowdist.blocks import Block, Signed
 from bowdist.corpus.table import ImageTable
 from bowdist.pipeline.run import Run, Vectors, deal
 from bowdist.runtime.cluster import Cluster
-from bowdist.simd.jit import kernel
 
 _IMAGES_PER_GROUP = 600
 _EXACT_COLUMNS = 1024  # whose products of signed bytes float32 adds exactly
@@ -82,18 +81,7 @@ def _combine(part: tuple[ImageTable, Floats], vectors: Vectors, index: int, widt
     for start in range(0, len(images), _IMAGES_PER_GROUP):
         some = slice(start, start + _IMAGES_PER_GROUP)
         rows = np.asarray(vectors.block(images[some], index))
-        _add_multiples(np.ascontiguousarray(coefficients[:, some]), rows, total)
+        for first in range(0, width, _EXACT_COLUMNS):
+            panel = np.s_[:, first : first + _EXACT_COLUMNS]
+            total[panel] += coefficients[:, some] @ rows[panel].astype(np.float64)
     return total
-
-
-@kernel
-def _add_multiples(coefficients: Floats, rows: Array, total: Floats) -> None:
-    """Add `coefficients @ rows`. Most coefficients are 0."""
-    for start in range(0, rows.shape[1], _EXACT_COLUMNS):
-        for label in range(len(total)):
-            sums = total[label, start : start + _EXACT_COLUMNS]
-            for row, coefficient in enumerate(coefficients[label]):
-                if coefficient:
-                    values = rows[row, start : start + _EXACT_COLUMNS]
-                    for column in range(len(sums)):
-                        sums[column] += coefficient * values[column]

@@ -35,7 +35,8 @@ def fit_linear(
     run: Run, training: ImageTable, final: Vectors, by_fold: Sequence[Vectors]
 ) -> tuple[Classifier, int]:
     """Return the classifier and the length of a vector. `by_fold` has each fold's vectors."""
-    settings, masks = run.recipe.classifier, fold_masks(training)
+    # The cost is for a hinge loss, whichever SVM the recipe names.
+    settings, masks = run.recipe.classifier.model_copy(update={"rule": "svm"}), fold_masks(training)
     sample = training[validation_rows(training)]
     blocks_in = cache(partial(classifier_blocks, run, sample))
     held_out = zip(fold_masks(sample), map(blocks_in, by_fold), strict=False)
