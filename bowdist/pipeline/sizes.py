@@ -1,5 +1,6 @@
 """How large a run's matrices and files will be, and so how its classifier is fitted."""
 
+import math
 import shutil
 from collections.abc import Iterable, Sized
 from dataclasses import dataclass
@@ -31,16 +32,20 @@ def worker_bytes(loaded: object) -> int:
     return round(_PROCESS_BYTES + _TASK_BYTES + 2 * sum(it.nbytes for it in arrays.values()))
 
 
-def check_room(folder: Folder, bytes_each: float, images: Sized, remedy: str = "") -> None:
-    """Refuse to store more than a disk has room for. An object store does not say."""
-    size = bytes_each * len(images)
+def free_bytes(folder: Folder) -> float:
+    """Return the room on a folder's disk. An object store does not say."""
     if folder.is_remote:
-        return
+        return math.inf
     nearest = next(filter(Path.exists, (path := Path(folder.address), *path.parents)))
-    if size > (free := shutil.disk_usage(nearest).free):
+    return shutil.disk_usage(nearest).free
+
+
+def check_room(folder: Folder, bytes_each: float, images: Sized) -> None:
+    """Refuse to store more than there is room for."""
+    if (size := bytes_each * len(images)) > (free := free_bytes(folder)):
         raise InputError(
             f"{len(images):,} images need about {size / 1e9:,.1f} GB in {folder.address}, "
-            f"which has {free / 1e9:,.1f} GB free: {remedy}make room, or use another disk"
+            f"which has {free / 1e9:,.1f} GB free: make room, or use another disk"
         )
 
 

@@ -122,8 +122,8 @@ def test_a_thousand_classes_are_refused_with_the_recipe_to_use(run, tmp_path):
     for number in range(2000):
         (tmp_path / f"many/{number // 2}").mkdir(parents=True, exist_ok=True)
         (tmp_path / f"many/{number // 2}/{number}.jpg").touch()
-    with pytest.raises(InputError, match=r"by 1,000 classes .* use --recipe late-fusion"):
-        run(source=str(tmp_path / "many"), words=None, test_share=0)
+    with pytest.raises(InputError, match=r"by 1,000 classes .* use the default recipe"):
+        run("encoding.most_families=none", source=str(tmp_path / "many"), words=None, test_share=0)
     assert not (tmp_path / "run").exists()
 
 
@@ -135,16 +135,22 @@ def test_a_job_too_large_for_the_driver_is_refused_at_the_start(run, tmp_path, m
     assert not (tmp_path / "run").exists()
 
 
-def test_the_disk_is_estimated_before_anything_is_stored(run, tmp_path, monkeypatch):
-    run(out="measured")
+def test_a_small_disk_does_without_descriptors_and_a_tiny_one_is_refused(
+    run, tmp_path, monkeypatch, capsys
+):
+    roomy = run(out="measured")
     needed, usage = size_of(tmp_path / "measured/cache"), shutil.disk_usage(tmp_path)
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=0.9 * needed))
-    with pytest.raises(InputError, match=r"72 images need about .* --no-store-descriptors needs"):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=1000))
+    with pytest.raises(InputError, match="72 images need about"):
         run()
     assert not any(tmp_path.glob("run/cache/*/*/*/record.json"))
-    assert run(out="lean", store_descriptors=False)["accuracy"] > 0.8
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=1.1 * needed))
-    assert run()["accuracy"] > 0.8
+    capsys.readouterr()
+    for name, share in ("run", 0.9), ("enough", 1.5):
+        room = usage._replace(free=share * needed)
+        monkeypatch.setattr(shutil, "disk_usage", lambda _, room=room: room)
+        assert run(out=name)["model"] == roomy["model"]
+        assert ("no further descriptors" in capsys.readouterr().err) == (share < 1)
+        assert any(tmp_path.glob(f"{name}/cache/descriptors/*/*")) == (share > 1)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=1000))
     for change in ("reduction.size=50", "codebooks.feature.words=20"):
         with pytest.raises(InputError, match="72 images need about"):

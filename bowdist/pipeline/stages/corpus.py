@@ -18,7 +18,7 @@ from bowdist.pipeline.resuming import inspector
 from bowdist.pipeline.run import Run
 from bowdist.pipeline.shrinkage import refuse_shrinkage
 from bowdist.pipeline.sizes import Sizes, worker_bytes
-from bowdist.pipeline.stages.descriptors import Cues, choose_keeping, open_descriptors
+from bowdist.pipeline.stages.descriptors import Cues, choose_keeping, fit_to_disk, open_descriptors
 from bowdist.pipeline.stages.levels import with_levels
 from bowdist.recipes.extracting import open_extractor
 from bowdist.recipes.loading import load_recipe
@@ -89,7 +89,7 @@ def plan_run(
     keeps = choose_keeping(job.store_descriptors, extractor, images)
     stored = open_descriptors(cache, extractor, cues or recipe.cues, keeps)
     run = Run(cluster, cache, needs, recipe=recipe, descriptors=stored, seed=job.seed, kept=kept)
-    return run, images
+    return run if is_check else fit_to_disk(run, images), images
 
 
 def list_corpus(job: TrainJob, cluster: Cluster, tell: Callable[[str], None]) -> ImageTable:

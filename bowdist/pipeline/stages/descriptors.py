@@ -33,7 +33,7 @@ from bowdist.pipeline.run import (
     array_name,
 )
 from bowdist.pipeline.samples import CODEBOOK_SAMPLE
-from bowdist.pipeline.sizes import check_room, vector_bytes, word_bytes
+from bowdist.pipeline.sizes import check_room, free_bytes, vector_bytes, word_bytes
 from bowdist.runtime.mapping import map_partitions
 from bowdist.runtime.step import Step
 from bowdist.search import thumbnails
@@ -43,6 +43,7 @@ from bowdist.store.shards import Rows, Store
 _WHOLES = {THUMBNAIL: thumbnails.VERSION, SIGNATURES: thumbnails.VERSION, HEADER: 1}  # by version
 _THUMBNAILS_AT_ONCE = 16
 _IMAGES_MEASURED = 32
+_SETS_OF_RESULTS = 2  # A fold may need vectors of its own.
 _SLOW_FILE = 2**18  # bytes, which take longer to decode than their descriptors do to store
 _MOSTLY_SAMPLE = 2.5 * CODEBOOK_SAMPLE  # images, of which to read the sample again saves nothing
 
@@ -57,6 +58,26 @@ def choose_keeping(wish: bool | None, extractor: Extractor, images: ImageTable) 
         return "all" if wish else "none"
     is_slow = extractor.graphs or any(it.has_frames for it in extractor.sets.values())
     return "all" if is_slow or images.column("size").mean() > _SLOW_FILE else "sample"
+
+
+def fit_to_disk(run: Run, images: ImageTable) -> Run:
+    """Do without storing descriptors where they might take the room that the results need."""
+    own, free = run.descriptors, free_bytes(run.cache.folder)
+    kept = len(images) if own.keeps == "all" else min(len(images), _MOSTLY_SAMPLE)
+
+    def fits(sizes: Sequence[tuple[int, int]]) -> bool:
+        descriptors, results = _stored_bytes(run, own.stored_cues, sizes, len(images.classes))
+        return kept * descriptors + _SETS_OF_RESULTS * len(images) * results <= free
+
+    # The largest possible image settles it for most runs, with no file read.
+    largest = (own.extractor.main.longest_side,) * 2
+    if own.keeps == "none" or fits([largest]) or fits(_sizes_of(run, images.usable)):
+        return run
+    run.cluster.reporter.note(
+        f"with {free / 1e9:,.1f} GB free in {run.cache.folder.address}, no further descriptors "
+        "are stored: they are computed again where needed, and the model is the same"
+    )
+    return replace(run, descriptors=replace(own, keeps="none"))
 
 
 def open_descriptors(cache: Cache, extractor: Extractor, cues: Cues, keeps: Keeping) -> Descriptors:
@@ -141,17 +162,29 @@ def _describe_again(descriptors: Descriptors, images: ImageTable) -> Iterator[di
 
 def _check_disk(run: Run, cues: Cues, new: ImageTable) -> None:
     """Refuse a run whose results for the new images would not fit, before it stores any."""
-    extractor, sizes = run.descriptors.extractor, []
-    for file in new[:: 1 + len(new) // _IMAGES_MEASURED] if not run.cache.folder.is_remote else ():
+    if not run.cache.folder.is_remote:
+        each = _stored_bytes(run, cues, _sizes_of(run, new), len(new.classes))
+        check_room(run.cache.folder, sum(each), new)
+
+
+def _sizes_of(run: Run, images: ImageTable) -> list[tuple[int, int]]:
+    """Return some images' sizes, from headers alone: decoding a bad file could crash the driver."""
+    sizes, longest_side = [], run.descriptors.extractor.main.longest_side
+    for file in images[:: 1 + len(images) // _IMAGES_MEASURED]:
         with suppress(UnreadableImageError, OSError, MemoryError):
-            # From headers alone: decoding a bad file could crash the driver.
-            sizes.append(fitted_size_of(read_file(file), extractor.main.longest_side))
+            sizes.append(fitted_size_of(read_file(file), longest_side))
+    return sizes
+
+
+def _stored_bytes(
+    run: Run, cues: Cues, sizes: Sequence[tuple[int, int]], classes: int
+) -> tuple[float, float]:
+    """Estimate, for an image of such sizes, its descriptors and all its other results."""
     if not sizes:
-        return
-    patches = {k: fmean(extractor.sets[k].count_patches(*it) for it in sizes) for k in cues}
+        return 0, 0
+    sets = run.descriptors.extractor.sets
+    patches = {name: fmean(sets[name].count_patches(*it) for it in sizes) for name in cues}
     descriptors = sum(count * CUES[cue].width for k, count in patches.items() for cue in cues[k])
-    rest = sum(count * (COLUMNS + word_bytes(run.recipe, k)) for k, count in patches.items())
-    rest += vector_bytes(run.recipe.blocks(len(new.classes)), max(patches.values()))
-    rest += thumbnails.SIDE**2
-    remedy = f"--no-store-descriptors needs {len(new) * rest / 1e9:,.1f} GB; or "
-    check_room(run.cache.folder, descriptors + rest, new, remedy if descriptors else "")
+    results = sum(count * (COLUMNS + word_bytes(run.recipe, k)) for k, count in patches.items())
+    results += vector_bytes(run.recipe.blocks(classes), max(patches.values()))
+    return descriptors, results + thumbnails.SIDE**2
