@@ -109,10 +109,14 @@ def map_step(
     if not tasks:
         return
     cluster.reporter.expect(sum(map(len, tasks)), "images")
-    shared, killers = (cluster.share(step), stamps, cluster.share(stored)), []
+    killers = []
+
+    # Dask may blame a death on a shared value too, for good. So each is shared anew after one.
+    def share() -> tuple[object, ...]:
+        return cluster.share(step), stamps, cluster.share(stored)
 
     def rescue(files: ImageTable) -> Outcome:
-        trial, faults = cluster.share(replace(step, stores=())), {}
+        trial, faults = cluster.share(unstored := replace(step, stores=())), {}
         for row, file in enumerate(files):
             try:
                 cluster.gather(cluster.submit(run_step, files[row : row + 1], trial))
@@ -121,12 +125,12 @@ def map_step(
                 if len(killers) > _MOST_KILLERS:
                     raise
                 cluster.reporter.note(f"skipping {file.path!r}: {KILLED}")
-                faults[row] = KILLED
+                faults[row], trial = KILLED, cluster.share(unstored)
         spared = files.with_texts("fault", faults)
-        outcome: Outcome = cluster.gather(cluster.submit(run_step, spared, *shared))
+        outcome: Outcome = cluster.gather(cluster.submit(run_step, spared, *share()))
         return outcome
 
-    partitions = (images[rows] for rows in tasks)
+    partitions, shared = (images[rows] for rows in tasks), share()
     yield from cluster.map(run_step, partitions, *shared, rescue=rescue if step.decoding else None)
 
 
