@@ -60,9 +60,11 @@ def fit_encoders(
             read = [own.codebooks[it] for it in (name, *encoding.context_codebooks)]
             inputs = images_key(images), source, read, settings, recipe.compression
             key = keys[-1][name] = key_of(_VERSION, inputs, weights)
+            if key in fitted or key in futures:  # The final encoder may be a fold's too.
+                continue
             if stored := run.cache.load("encoders", key):
                 fitted[key] = _Fit(*stored)
-            elif key not in futures:
+            else:
                 futures[key] = _start_fit(run, images, own, weights, name)
     run.cluster.reporter.expect(len(futures), "fits")
     for key, future in futures.items():
