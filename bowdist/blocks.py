@@ -3,12 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
 from bowdist.arrays import Array, Floats, Integers
 from bowdist.registry import stored
 from bowdist.simd.jit import kernel
+
+EXACT_COLUMNS = 1024  # whose products of signed bytes float32 adds exactly
 
 _PANEL_COLUMNS = 8192
 _NO_CELL = 2**32 - 1
@@ -86,6 +89,22 @@ def panels(block: Block) -> Iterator[Floats]:
         yield panel.reshape(len(block), -1)
 
 
+def float_panels(rows: Array) -> Iterator[tuple[slice, Floats]]:
+    """Yield a few columns of bytes at a time, as float32. All of them might take gigabytes."""
+    for start in range(0, rows.shape[1], EXACT_COLUMNS):
+        columns = slice(start, start + EXACT_COLUMNS)
+        yield columns, rows[:, columns].astype(np.float32, copy=False)
+
+
+def widened(rows: Array) -> Array:
+    """Turn float16 into float32, in a tenth of NumPy's time. Other types stay as they are."""
+    if rows.dtype != np.float16:
+        return rows
+    wide = np.empty(rows.shape, np.float32)
+    _look_up(_all_halves(), rows.ravel().view(np.uint16), wide.ravel())
+    return wide
+
+
 def stack(blocks: Sequence[Block]) -> Block:
     """Concatenate the rows of blocks of one width."""
     factored = [block for block in blocks if isinstance(block, Factored)]
@@ -109,6 +128,17 @@ def stack_each(vectors: Sequence[Sequence[Block]]) -> list[Block]:
 def side_by_side(blocks: Sequence[Block]) -> Floats:
     """Join the blocks' columns into one dense array."""
     return np.hstack([panel for block in blocks for panel in panels(block)])
+
+
+@cache
+def _all_halves() -> Floats:
+    return np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
+
+
+@kernel
+def _look_up(table: Floats, places: Integers, out: Floats) -> None:
+    for at in range(len(places)):
+        out[at] = table[places[at]]
 
 
 @kernel

@@ -1,7 +1,6 @@
 """Looking into run folders."""
 
 import csv
-import json
 import shutil
 from contextlib import contextmanager
 
@@ -17,6 +16,7 @@ from bowdist.search.queries import answer_queries
 from bowdist.search.searcher import Searcher
 from bowdist.storage.folder import Folder
 from bowdist.store.packing import pack
+from bowdist.store.shard_records import ShardRecord
 from bowdist.store.splits import read_split
 
 
@@ -59,7 +59,11 @@ def scramble(corpus):
 
 def images_written(before, folder):
     new = dict(records(folder).items() - before.items())
-    return sum(len(json.loads(path.read_text())["contents"]) for path in new)
+    return sum(len(contents_in(path)) for path in new)
+
+
+def contents_in(record):
+    return ShardRecord.read(Folder(str(record.parent))).contents.tolist()
 
 
 def redone(before, folder):

@@ -53,13 +53,18 @@ def out_of_fold_probabilities(
     return probabilities, wrong / (right + wrong)
 
 
+def has_enough_groups(labels: Integers, groups: Integers) -> Array:
+    """Whether each class could be judged."""
+    return np.bincount(np.unique(np.c_[labels, groups], axis=0)[:, 0]) > _NEIGHBOURS
+
+
 def is_doubtful(probabilities: Floats, doubts: Floats, labels: Integers, groups: Integers) -> Array:
     """Whether another class is clearly likelier.
 
     A class is not judged if it has few groups, or if most of its images look like another's.
     """
-    agrees, cells = probabilities.argmax(axis=1) == labels, np.unique(np.c_[labels, groups], axis=0)
-    is_judged = (np.bincount(cells[:, 0]) > _NEIGHBOURS) & (np.bincount(labels, agrees - 0.5) > 0)
+    agrees = probabilities.argmax(axis=1) == labels
+    is_judged = has_enough_groups(labels, groups) & (np.bincount(labels, agrees - 0.5) > 0)
     is_contradicted: Array = (doubts > _FIRM) & ~agrees & is_judged[labels]
     return is_contradicted
 

@@ -31,7 +31,7 @@ HeldOut = Iterable[tuple[Array, Blocks]]
 class Classification(Settings):
     """The settings of the classifier. `fusion` says how the blocks' kernels are joined."""
 
-    version: ClassVar[int] = 4
+    version: ClassVar[int] = 5
 
     rule: str = "svm"
     kernel: KernelName = "intersection"

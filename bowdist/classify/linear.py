@@ -8,14 +8,13 @@ from typing import Self
 import numpy as np
 
 from bowdist.arrays import Floats
-from bowdist.blocks import Block, Signed
+from bowdist.blocks import Block, Signed, float_panels
 from bowdist.classify.feature_maps import FeatureMap, Unchanged
 from bowdist.classify.kernels import Standard
 from bowdist.classify.svm import Machines
 from bowdist.registry import stored
 
 _COEFFICIENT_STEPS = 2**20
-_PANEL_COLUMNS = 2048
 
 
 @stored("hyperplanes", "normals feature_map")
@@ -28,11 +27,8 @@ class Hyperplanes:
 
     def __call__(self, queries: Block) -> Floats:
         """This block's share of the (queries, classes) decision values."""
-        rows, expand = self.feature_map.pack(queries), self.feature_map.expand
-        # As floats, a few hundred Fisher vectors would take a gigabyte.
-        step = _PANEL_COLUMNS if rows.dtype == np.int8 else self.normals.shape[1]
-        panels = (np.s_[:, at : at + step] for at in range(0, rows.shape[1], step))
-        decisions: Floats = reduce(iadd, (expand(rows[it]) @ self.normals[it].T for it in panels))
+        panels = float_panels(self.feature_map.expand(self.feature_map.pack(queries)))
+        decisions: Floats = reduce(iadd, (it @ self.normals[:, own].T for own, it in panels))
         return decisions
 
 

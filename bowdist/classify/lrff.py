@@ -67,7 +67,7 @@ class LrffKernel:
     ) -> tuple[Self, Floats]:
         """The kernel that the `fitted` rows give, and its matrix on all rows."""
         rows = np.flatnonzero(fitted)
-        dealt = deal_folds(labels[rows], rows, groups[rows])
+        dealt = list(deal_folds(labels[rows], rows, groups[rows]))
         folds = [np.isin(np.arange(len(labels)), rows[it]) for it in dealt]
         masks = [fitted, *(fitted & ~fold for fold in folds)]
         regressions, *out_of_fold = Regressions.fit_each(vectors, labels, masks)

@@ -1,60 +1,81 @@
-"""One-vs-rest linear SVMs with the squared hinge loss, from sums over parts of the images.
+"""One-vs-rest linear SVMs with the squared hinge loss, from sums over all the images.
 
 Each class minimises |w|^2 / 2 + C sum max(0, 1 - y (w.x + b))^2 by a limited-memory BFGS of its
-own. They step together, so that one pass over the images serves all.
+own. They step together, so that one pass over the images serves all. The features' covariance, as
+a sample shows it, is the first guess at the curvature, and saves most of the passes.
 """
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from functools import partial, reduce
+from operator import iadd
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from bowdist.arrays import Array, Floats, Integers
+from bowdist.arrays import Array, Floats
+from bowdist.blocks import float_panels
+from bowdist.classify.hinge import Planes, Terms
+from bowdist.classify.kernels import invert_spread
 from bowdist.errors import warn_unconverged
 
-MOST_PASSES = 200
-TOLERANCE = 0.2  # of the objective, on a bound of what is left to gain, which is far too high
+MOST_PASSES = 100
+TOLERANCE = 0.002  # of the objective, on what the next step is expected to gain
 
-_REMEMBERED_STEPS = 8
-COPIES = 2 * _REMEMBERED_STEPS + 8  # of the hyperplanes, in memory at once
+_REMEMBERED_STEPS = 6
+COPIES = 2 * _REMEMBERED_STEPS + 12  # of the hyperplanes, in memory at once
+_MOST_AXES, _IMAGES_PER_AXIS = 256, 4
 
 
-@dataclass(frozen=True)
-class Terms:
-    """Some images' loss for each class, and its slopes by the normal and by the intercept."""
+class _State(NamedTuple):
+    """Each class's objective at a point, its slopes, and its curvature for a unit of variance."""
 
-    losses: Floats
-    by_normal: Floats
-    by_intercept: Floats
-
-    @classmethod
-    def of(cls, features: Floats, labels: Integers, normals: Floats, intercepts: Floats) -> Self:
-        signs = np.where(labels[:, None] == np.arange(len(normals)), 1, -1).astype(np.float32)
-        shortfalls = np.maximum(1 - signs * (features @ normals.T + intercepts), 0)
-        slopes = -2 * signs * shortfalls
-        # Most images lie beyond most classes' margins.
-        from scipy import sparse  # Slow to import, and only training needs it.
-
-        is_sparse = np.count_nonzero(slopes) < slopes.size / 8
-        by_normal = (sparse.csr_array(slopes.T) if is_sparse else slopes.T) @ features
-        return cls((shortfalls**2).sum(axis=0, dtype=float), by_normal, slopes.sum(axis=0))
-
-    def __add__(self, other: Terms) -> Terms:
-        return Terms(
-            self.losses + other.losses,
-            self.by_normal + other.by_normal,
-            self.by_intercept + other.by_intercept,
-        )
+    point: Floats
+    values: Floats
+    slopes: Floats
+    strengths: Floats
 
 
 @dataclass(frozen=True)
 class Coordinates:
-    """The solver's view of the features: `(features - means) * scales`, and then a 1."""
+    """The solver's view of the features: `(features - means) * scales`, and then a 1.
+
+    Attributes:
+        axes: The directions in which that varies most.
+        variances: Along each of those, and last the usual one along any other.
+    """
 
     means: Floats
     scales: Floats
+    axes: Floats
+    variances: Floats
+
+    @classmethod
+    def fit(cls, features: Array, scales: Sequence[Floats], weights: Sequence[float]) -> Self:
+        """Scale each block so that its variance is its weight, like the exact solver's kernels."""
+        from scipy.linalg import eigh  # Slow to import, and only training needs it.
+
+        moments = [(it.mean(axis=0), it.var(axis=0)) for _, it in float_panels(features)]
+        means, spreads = map(np.concatenate, zip(*moments, strict=True))
+        stops = np.cumsum(list(map(len, scales)))[:-1]
+        blocks = zip(scales, weights, np.split(spreads, stops), np.split(means, stops), strict=True)
+        factors = np.concatenate(
+            [
+                it * np.sqrt(weight * invert_spread(spread @ it**2, mean**2 @ it**2))
+                for it, weight, spread, mean in blocks
+            ]
+        ).astype(np.float32)
+
+        def seen() -> Iterator[Floats]:
+            return ((it - means[own]) * factors[own] for own, it in float_panels(features))
+
+        (images, width), gram = features.shape, reduce(iadd, (it @ it.T for it in seen()))
+        count = max(1, min(_MOST_AXES, images // _IMAGES_PER_AXIS, width))
+        values, vectors = eigh(gram, subset_by_index=(images - count, images - 1))
+        vectors = vectors * (values > 1e-6 * values[-1]) / np.sqrt(values.clip(1e-20))
+        axes = np.hstack([vectors.T @ it for it in seen()])
+        return cls(means, factors, axes, np.append(values, values[0] * REST).clip(0) / images)
 
     def start(self, classes: int) -> Floats:
         """Return the starting point, which puts every image on the margin of the rest."""
@@ -67,47 +88,60 @@ class Coordinates:
         normals = point[:, :-1] * self.scales
         return normals, point[:, -1] - np.einsum("ij,j->i", normals, self.means)
 
-    def solve(self, total: Callable[[Floats, Floats], Terms], cost: float, point: Floats) -> Floats:
-        """Minimise from `point`. `total` gives all images' terms for some hyperplanes."""
+    def solve(self, total: Callable[[Planes], Floats], cost: float, point: Floats) -> Floats:
+        """Minimise from `point`. `total` gives all the images' sums for some hyperplanes."""
+        evaluate = partial(self._evaluate, total, cost)
+        state, steps = evaluate(point), deque[tuple[Floats, Floats]](maxlen=_REMEMBERED_STEPS)
+        lengths = np.ones((len(point), 1), np.float32)
+        for _ in range(MOST_PASSES):
+            step = _direction(state.slopes, steps, partial(self._divide, state.strengths)) * lengths
+            if steps and -_dots(step, state.slopes).sum() / 2 <= TOLERANCE * state.values.sum():
+                break
+            new = evaluate(state.point + step)
+            steps.append(
+                (step, new.slopes - state.slopes)
+            )  # A step too far shows the curvature too.
+            gains = new.values < state.values
+            state = _State(*(np.where(gains, *it) for it in zip(new, state, strict=True)))
+            lengths = np.where(gains, 1, lengths / 2)
+        else:
+            warn_unconverged("the linear SVM", f"{MOST_PASSES} passes")
+        return state.point
 
-        def objective(at: Floats) -> tuple[Floats, Floats]:
-            terms = total(*self.hyperplanes(at))
-            by_normal = (terms.by_normal - np.outer(terms.by_intercept, self.means)) * self.scales
-            slopes = np.column_stack([by_normal, terms.by_intercept])
-            return _dots(at, at)[:, 0] / 2 + cost * terms.losses, at + cost * slopes
+    def _evaluate(self, total: Callable[[Planes], Floats], cost: float, point: Floats) -> _State:
+        terms = Terms.of_sums(total(Planes.of(*self.hyperplanes(point))))
+        by_normal = (terms.by_normal - np.outer(terms.by_intercept, self.means)) * self.scales
+        slopes = point + cost * np.column_stack([by_normal, terms.by_intercept]).astype(np.float32)
+        values = _dots(point, point) / 2 + cost * terms.losses[:, None]
+        return _State(point, values, slopes, 2 * cost * terms.counts[:, None].astype(np.float32))
 
-        return _descend(objective, point)
-
-
-def _descend(objective: Callable[[Floats], tuple[Floats, Floats]], point: Floats) -> Floats:
-    """Minimise by L-BFGS, with each row as a problem of its own."""
-    values, slopes = objective(point)
-    steps = deque[tuple[Floats, Floats]](maxlen=_REMEMBERED_STEPS)
-    # The first step would reach 0 if the objective were a plane, and later ones are BFGS's own.
-    lengths = (values[:, None] / np.maximum(_dots(slopes, slopes), 1e-20)).clip(max=1).astype("f4")
-    for _ in range(MOST_PASSES):
-        # The curvature is at least 1, which gives the bound.
-        if _dots(slopes, slopes).sum() / 2 <= TOLERANCE * values.sum():
-            break
-        step = _direction(slopes, steps) * lengths
-        new_values, new_slopes = objective(point + step)
-        steps.append((step, new_slopes - slopes))  # Even a step too far shows the curvature.
-        gains = new_values < values
-        point, slopes = _where(gains, point + step, point), _where(gains, new_slopes, slopes)
-        values, lengths = np.minimum(new_values, values), _where(gains, 1, lengths.clip(0.5) / 2)
-    else:
-        warn_unconverged("the linear SVM", f"{MOST_PASSES} passes")
-    return point
+    def _divide(self, strengths: Floats, slopes: Floats) -> Floats:
+        """Divide by the curvature that the covariance suggests."""
+        shares = 1 / (1 + strengths * self.variances.astype(np.float32))
+        along = (slopes[:, :-1] @ self.axes.T) * (shares[:, :-1] - shares[:, -1:])
+        steps = slopes * shares[:, -1:]
+        steps[:, :-1] += along @ self.axes
+        steps[:, -1:] = slopes[:, -1:] / (1 + strengths)
+        return steps
 
 
-def _direction(slopes: Floats, steps: Sequence[tuple[Floats, Floats]]) -> Floats:
+REST = 0.5
+
+
+def _direction(
+    slopes: Floats, steps: Sequence[tuple[Floats, Floats]], divide: Callable[[Floats], Floats]
+) -> Floats:
+    """The two loops of L-BFGS, with each row as a problem of its own."""
     direction, shares = -slopes, []
-    curvatures = [np.maximum(_dots(step, change), 1e-20) for step, change in steps]
+    curvatures = [
+        np.maximum(_dots(step, change), _dots(step, step)).clip(1e-20) for step, change in steps
+    ]
     for (step, change), curvature in zip(reversed(steps), reversed(curvatures), strict=True):
         shares.append(_dots(step, direction) / curvature)
         direction -= shares[-1] * change
+    direction = divide(direction)
     if steps:
-        direction *= curvatures[-1] / np.maximum(_dots(steps[-1][1], steps[-1][1]), 1e-20)
+        direction *= curvatures[-1] / _dots(change := steps[-1][1], divide(change)).clip(1e-20)
     for (step, change), curvature in zip(steps, curvatures, strict=True):
         direction += (shares.pop() - _dots(change, direction) / curvature) * step
     return direction
@@ -116,7 +150,3 @@ def _direction(slopes: Floats, steps: Sequence[tuple[Floats, Floats]]) -> Floats
 def _dots(first: Floats, second: Floats) -> Floats:
     dots: Floats = np.einsum("ij,ij->i", first, second)[:, None]
     return dots
-
-
-def _where(rows: Array, chosen: Floats | int, otherwise: Floats) -> Floats:
-    return np.where(rows[:, None], chosen, otherwise)

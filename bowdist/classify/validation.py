@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from bowdist.classify.rules import RULES, Rule
 from bowdist.registry import stored
 
 FOLDS = 4
+MOST_HELD_OUT = 5000  # images, past which a fold is less than its share
 
 _ENOUGH_HELD_OUT = 500
 _FEW_IMAGES = 4000  # whose kernel matrices fit in memory for every fold
@@ -62,8 +64,8 @@ class Choice:
 
 def deal_folds(
     labels: Integers, random_ranks: Integers, groups: Integers, count: int = FOLDS
-) -> list[Array]:
-    """Return masks of stratified folds of whole groups. None holds all of a class, or is empty.
+) -> Iterator[Array]:
+    """Yield masks of stratified folds of whole groups. None holds all of a class, or is empty.
 
     Each class's groups are dealt from the largest, and otherwise in the order of `random_ranks`.
     A group of several classes is dealt with its rarest.
@@ -74,9 +76,10 @@ def deal_folds(
     dealt[np.lexsort((random_ranks[leaders], -sizes, labels[leaders]))] = np.arange(len(firsts))
     folds = np.empty(len(labels), int)
     folds[order] = dealt[numbers] % count
-    masks = (folds == fold for fold in range(count))
-    masks = (it & ~np.isin(groups, groups[~np.isin(labels, labels[~it])]) for it in masks)
-    return [it for it in masks if it.any()]
+    for mask in (folds == fold for fold in range(count)):
+        is_whole = np.bincount(labels, ~mask) == 0
+        if (mask := mask & ~np.isin(groups, groups[is_whole[labels]])).any():
+            yield mask
 
 
 def evenly_by_class(labels: Integers, random_ranks: Integers, count: int) -> Integers:
@@ -94,10 +97,14 @@ def fold_count(images: int) -> int:
 def hold_out(labels: Integers, random_ranks: Integers, groups: Integers) -> list[Array]:
     """Return masks of as many folds as a choice needs. A group tells little more than one image."""
     alone = np.arange(images := len(labels))
-    # If each class is all copies of one image, the classifier must still be fitted.
-    folds = deal_folds(labels, random_ranks, groups) or deal_folds(labels, random_ranks, alone)
     telling = min(images, len(np.unique(groups)) * 5 // 4) if images <= _FEW_IMAGES else images
-    return folds[: fold_count(telling)]
+    count = max(FOLDS, math.ceil(images / MOST_HELD_OUT))
+
+    def first_folds(groups: Integers) -> list[Array]:
+        return list(islice(deal_folds(labels, random_ranks, groups, count), fold_count(telling)))
+
+    # If each class is all copies of one image, the classifier must still be fitted.
+    return first_folds(groups) or first_folds(alone)
 
 
 @dataclass(frozen=True)
@@ -112,7 +119,7 @@ class Validation:
         """Return the same validation on only these images."""
         square = np.ix_(rows, rows)
         folds = [Fold(it.held_out[rows], [gram[square] for gram in it.grams]) for it in self.folds]
-        return Validation(folds, self.labels[rows], self.rule)
+        return Validation(folds, np.unique_inverse(self.labels[rows]).inverse_indices, self.rule)
 
     def search_weights(self, cost: float) -> Floats:
         """Start from equal weights, and change one block's at a time while that clearly helps."""

@@ -28,17 +28,18 @@ from bowdist.storage.addresses import below, reason_for
 type Mapper = Callable[[Callable[[Any], ImageTable], Iterable[Any]], Iterable[ImageTable]]
 
 _MOST_SAMPLES = 3  # loose pictures, such as a cover, beside archives that are the corpus
-_USUAL_IMAGE_BYTES = 20_000
+_SMALL_IMAGE_BYTES = 4000
 
 
 @dataclass(frozen=True)
-class _Packed:
+class Packed:
     """An archive as a task, whose length is a guess at its number of images."""
 
     file: ImageFile
+    hints: Hints | None
 
     def __len__(self) -> int:
-        return 1 + self.file.size // _USUAL_IMAGE_BYTES
+        return 1 + self.file.size // _SMALL_IMAGE_BYTES
 
 
 def list_files(source: str, mapper: Mapper = map, hints: Hints | None = None) -> Listing:
@@ -98,8 +99,8 @@ def _opening_archives(listing: Listing, mapper: Mapper, hints: Hints | None) -> 
     is_packed, loose = files.has("fault", PACKED), files.usable
     if not is_packed.any() or len(loose) > most or len(loose.counts("folder")) > 1:
         return listing
-    tasks = (_Packed(it._replace(fault="")) for it in files[is_packed].by_key())
-    if not (members := ImageTable.concat(mapper(partial(tabulate_members, hints), tasks))):
+    tasks = [Packed(it._replace(fault=""), hints) for it in files[is_packed].by_key()]
+    if not (members := ImageTable.concat(mapper(tabulate_members, tasks))):
         return listing._replace(images=files[~is_packed])
     notes = listing.without(files.has("fault", ""), "beside the archives").left_out
     unread = files[~is_packed].unusable
@@ -131,8 +132,8 @@ def _members_by_address(archive: ImageFile) -> dict[str, ImageFile]:
     return {it.address: it for it in list_members(archive)}
 
 
-def tabulate_members(hints: Hints | None, archive: _Packed) -> ImageTable:
-    return ImageTable.of(list_members(archive.file, hints))
+def tabulate_members(archive: Packed) -> ImageTable:
+    return ImageTable.of(list_members(archive.file, archive.hints))
 
 
 def _inspect(

@@ -20,6 +20,7 @@ import xxhash
 from bowdist.corpus.images import FOREIGN, ImageFile
 from bowdist.corpus.names import ARCHIVE, FOREIGN_SUFFIXES, IMAGE_SUFFIXES, NOTE_SUFFIXES
 from bowdist.storage.addresses import address_of, below, is_url, is_web, reason_for
+from bowdist.storage.backends import REQUESTS_AT_ONCE
 from bowdist.storage.files import Details, inspect, locate, read_bytes
 from bowdist.storage.walking import PAGE, is_hidden, stat_all, walk, walk_disk
 
@@ -35,7 +36,6 @@ _IMAGE_SIGNATURE = re.compile(
 _NOT_A_FILE = "not a file"
 # The names under which file systems tell a file's version, the most telling first.
 _VERSION_FIELDS = ("ETag", "etag", "mtime", "LastModified", "Last-Modified", "created")
-_REQUESTS_AT_ONCE = 16
 
 
 def is_folder(path: str) -> bool:
@@ -93,7 +93,7 @@ def inspect_named(files: Iterable[ImageFile]) -> list[ImageFile]:
                 inspected[row] = _with_details(inspected[row], found)
             else:
                 alone.append(row)
-    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
         for row, file in zip(
             alone, pool.map(_ask_alone, [inspected[it] for it in alone]), strict=True
         ):

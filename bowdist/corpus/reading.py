@@ -17,13 +17,13 @@ from bowdist.corpus.images import ImageFile, Skipped
 from bowdist.errors import PassingImageError, UnreadableImageError
 from bowdist.features.feature_set import Decoding, Picture
 from bowdist.storage.addresses import reason_for
+from bowdist.storage.backends import REQUESTS_AT_ONCE
 from bowdist.storage.files import read_bytes
 
 NO_MEMORY = "too little memory to read it"
 
 _VERSION = 2  # of decoding: raise it when a file comes to give other pixels, or another fault
 _LARGEST_PREFETCHED = 3 * 2**20
-_FILES_AT_ONCE = 8
 _QUICK_SECONDS, _QUICK_RATE = 5e-4, 1e9  # for each file, and bytes a second
 _MEMBER_BYTES_AT_ONCE = 2**24
 
@@ -90,7 +90,7 @@ def fetching(images: Iterable[ImageFile]) -> Iterator[Fetch]:
 
     Loose files are read in turn until one is slow: a thread costs more than a quick disk does.
     """
-    pool = ThreadPoolExecutor(_FILES_AT_ONCE)
+    pool = ThreadPoolExecutor(REQUESTS_AT_ONCE)
     small = dict.fromkeys(it for it in images if it.size <= _LARGEST_PREFETCHED and not it.fault)
     loose, coming = {it: None for it in small if not it.archive}, dict[ImageFile, Future[bytes]]()
     packed = {

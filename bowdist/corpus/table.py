@@ -164,9 +164,12 @@ class ImageTable:
         """Return the order in which to read the files: each archive's from its start."""
         return np.lexsort((self.column("offset"), self.categories("archive").codes))
 
+    def key_order(self) -> Integers:
+        return to_numpy(pc.sort_indices(whole(self.columns["key"]), memory_pool=_POOL))
+
     def by_key(self) -> ImageTable:
         """Sort the rows by their keys, and take the classes from the usable ones' labels."""
-        table = self[to_numpy(pc.sort_indices(whole(self.columns["key"]), memory_pool=_POOL))]
+        table = self[self.key_order()]
         codes, values = table.categories("label")
         labels = {values[it] for it in np.unique(codes[table.has("fault", "")])} - {""}
         return ImageTable(table.columns, tuple(sorted(labels, key=_natural_order)))

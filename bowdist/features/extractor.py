@@ -52,6 +52,16 @@ class Extractor:
             for own in zip(*by_set, strict=True):
                 yield dict(zip(self.cues, own, strict=True))
 
+    def count(self, picture: Picture) -> dict[str, int]:
+        """Count a picture's patches by feature set. A grid's need not be found for that."""
+        height, width, _ = picture.rgb.shape
+        return {
+            name: own.count_patches(width, height)
+            if isinstance(own := self.sets[name], Features) and not own.has_frames
+            else len(self._describe(name, [picture])[0])
+            for name in self.cues
+        }
+
     def geometry(self, name: str) -> list[object]:
         """Return all that any one cue of a set depends on, besides the image and the cue itself."""
         own = self.sets[name]

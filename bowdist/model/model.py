@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -24,6 +25,8 @@ from bowdist.registry import stored
 
 # What is fitted on the gathered vectors, between the encoder and the classifier.
 type Transform = Projections | Patterns
+
+_VECTORS_AT_ONCE = 512
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Describer:
 @stored(
     "model",
     "extractor codebooks encoder recipe classes transforms classifier vector_length"
-    " training_hashes training_key training_groups familiarity",
+    " training_hashes training_key training_groups familiarity encoder_hashes",
 )
 @dataclass(frozen=True)
 class Model(Describer):
@@ -69,8 +72,9 @@ class Model(Describer):
         training_hashes: A hash of each training file.
         training_key: Names the training images with their labels and the seed.
         training_groups: How many groups they were in.
+        encoder_hashes: For a large corpus, those of the files whose labels the encoder learned.
 
-    Format 1 has neither of the last two, and no `familiarity`.
+    Format 1 has none of the last three, and no `familiarity`.
     """
 
     recipe: Recipe
@@ -82,6 +86,7 @@ class Model(Describer):
     training_key: str | None = None
     training_groups: int | None = None
     familiarity: Familiarity | None = None
+    encoder_hashes: Integers | None = None
 
     def answer(self, pictures: Iterable[Picture]) -> list[Answer]:
         """Answer for pictures together, since each call passes over all the support vectors."""
@@ -91,8 +96,10 @@ class Model(Describer):
             are_blank.append(is_blank(picture.rgb))
             return picture
 
-        blocks = self.encode(map(noting, pictures))
-        return self.answer_vectors(blocks, np.array(are_blank)) if blocks else []
+        noted, answers = map(noting, pictures), list[Answer]()
+        while blocks := self.encode(islice(noted, _VECTORS_AT_ONCE)):
+            answers += self.answer_vectors(blocks, np.array(are_blank[len(answers) :]))
+        return answers
 
     def answer_vectors(self, blocks: Sequence[Block], are_blank: Array) -> list[Answer]:
         """A blank picture is never familiar by its words, which any faint surface has too."""

@@ -10,7 +10,8 @@ from bowdist.corpus.source import read_unlabelled
 from bowdist.corpus.table import ImageTable
 from bowdist.features.feature_set import Decoding
 from bowdist.pipeline.job import ClusterJob
-from bowdist.pipeline.resuming import cluster_for, count_images, inspector, work_in
+from bowdist.pipeline.listing import inspector
+from bowdist.pipeline.resuming import cluster_for, count_images, work_in
 from bowdist.pipeline.shrinkage import refuse_unreadable
 from bowdist.pipeline.sizes import worker_bytes
 from bowdist.pipeline.stages.copies import group_copies, learn_fingerprinter, take_fingerprints
@@ -35,7 +36,7 @@ def find_duplicates(job: ClusterJob, reporter: Reporter | None = None) -> dict[s
 
     def plan() -> ImageTable:
         out.check_usable()
-        return read_unlabelled(job.source, inspector(cluster, job.source), job.hints)
+        return read_unlabelled(job.source, inspector(cluster, job.source, cache), job.hints)
 
     def compute(space: Workspace) -> dict[str, int]:
         stage = cluster.reporter.run
@@ -50,10 +51,9 @@ def find_duplicates(job: ClusterJob, reporter: Reporter | None = None) -> dict[s
         return count_images(found) | counts
 
     with cluster_for(job, reporter) as cluster:
+        cache = Cache(out.cache_folder())
         images = cluster.reporter.run("corpus", plan)
-        space = Workspace(
-            cluster, Cache(out.cache_folder()), Needs(folders_of(images), worker_bytes(None))
-        )
+        space = Workspace(cluster, cache, Needs(folders_of(images), worker_bytes(None)))
         return work_in(out, space, compute, prunes=True)
 
 

@@ -14,11 +14,11 @@ from bowdist.errors import InputError, warn
 from bowdist.features.feature_set import Picture
 from bowdist.model.files import read_version
 from bowdist.model.model import Model
+from bowdist.pipeline.disk import check_room
 from bowdist.pipeline.job import LabelJob
 from bowdist.pipeline.label import Saved, apply_model
 from bowdist.pipeline.resuming import count_images
 from bowdist.pipeline.shrinkage import count_by_folder, refuse_shrinkage, refuse_unreadable
-from bowdist.pipeline.sizes import check_room
 from bowdist.runtime.mapping import Workspace, map_partitions
 from bowdist.runtime.progress import Reporter
 from bowdist.runtime.step import Step

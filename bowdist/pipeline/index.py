@@ -13,10 +13,12 @@ from bowdist.corpus.source import read_unlabelled
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
 from bowdist.features.feature_set import Picture
+from bowdist.pipeline.disk import check_room
 from bowdist.pipeline.job import IndexJob
-from bowdist.pipeline.resuming import cluster_for, count_images, inspector, work_in
+from bowdist.pipeline.listing import inspector
+from bowdist.pipeline.resuming import cluster_for, count_images, work_in
 from bowdist.pipeline.shrinkage import count_by_folder, refuse_shrinkage, refuse_unreadable
-from bowdist.pipeline.sizes import check_room, worker_bytes
+from bowdist.pipeline.sizes import worker_bytes
 from bowdist.pipeline.stages.catalogue import update_catalogue
 from bowdist.pipeline.stages.embedder import Method, choose_embedders, given_embedder
 from bowdist.runtime.mapping import Workspace, map_partitions
@@ -42,7 +44,7 @@ def update_index(job: IndexJob, reporter: Reporter | None = None) -> dict[str, i
     def plan() -> tuple[ImageTable, Embedder | Method | None]:
         out.check_usable()
         given = given_embedder(job)
-        images = read_unlabelled(job.source, inspector(cluster, job.source), job.hints)
+        images = read_unlabelled(job.source, inspector(cluster, job.source, stored), job.hints)
         refuse_shrinkage(images, before())
         return images, given
 
@@ -77,9 +79,10 @@ def update_index(job: IndexJob, reporter: Reporter | None = None) -> dict[str, i
         return Counter()
 
     with cluster_for(job, reporter) as cluster:
+        stored = Cache(out.cache_folder())
         images, given = cluster.reporter.run("corpus", plan)
         needs = Needs(folders_of(images), worker_bytes(given))
-        return work_in(out, Workspace(cluster, Cache(out.cache_folder()), needs), compute)
+        return work_in(out, Workspace(cluster, stored, needs), compute)
 
 
 def _embed(

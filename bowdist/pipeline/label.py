@@ -23,7 +23,8 @@ from bowdist.model.prediction_table import labelled_paths, table_bytes
 from bowdist.model.predictions import Answer, Prediction, has_drifted
 from bowdist.model.upkeep import using
 from bowdist.pipeline.job import LabelJob
-from bowdist.pipeline.resuming import MOST_FILES_HERE, cluster_for, count_images, inspector, work_in
+from bowdist.pipeline.listing import MOST_FILES_HERE, inspector
+from bowdist.pipeline.resuming import cluster_for, count_images, work_in
 from bowdist.pipeline.shrinkage import count_by_folder, refuse_shrinkage
 from bowdist.pipeline.sizes import worker_bytes
 from bowdist.pipeline.stages.scores import score_images, stored_answers
@@ -136,13 +137,14 @@ def apply_model[Result](
 
     def plan() -> tuple[Saved, ImageTable]:
         out.check_usable()
-        saved, images = open_model(job), list_images(inspector(cluster, job.source))
+        saved, images = open_model(job), list_images(inspector(cluster, job.source, stored))
         refuse_shrinkage(images, before())
         return saved, attach_masks(images, job.masks)
 
     with cluster_for(job, reporter) as cluster:
+        stored = Cache(out.cache_folder())
         saved, images = cluster.reporter.run("corpus", plan)
-        space = Workspace(cluster, Cache(out.cache_folder()), _needs(saved, images))
+        space = Workspace(cluster, stored, _needs(saved, images))
         with using(saved[0]):
             return work_in(out, space, lambda it: compute(it, saved, images), prunes=job.prune)
 

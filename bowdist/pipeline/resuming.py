@@ -3,9 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 
-from bowdist.corpus.inspection import Mapper
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import BowdistError, DamagedDataError, warn
 from bowdist.pipeline.job import ClusterJob
@@ -13,23 +11,13 @@ from bowdist.pipeline.pruning import prune_own_cache
 from bowdist.runtime.cluster import Cluster
 from bowdist.runtime.dask_cluster import DaskCluster
 from bowdist.runtime.mapping import Workspace
-from bowdist.runtime.needs import Needs
 from bowdist.runtime.progress import Reporter
-from bowdist.storage.addresses import address_of, is_web
 from bowdist.storage.files import exists
 from bowdist.store.work_folder import WorkFolder
-
-MOST_FILES_HERE = 50_000  # that the driver handles itself, where only their names are needed
 
 
 def cluster_for(job: ClusterJob, reporter: Reporter | None) -> Cluster:
     return DaskCluster(job.workers, job.scheduler, reporter or Reporter())
-
-
-def inspector(cluster: Cluster, source: str) -> Mapper:
-    """Return the map by which a source's files are inspected: on the workers, if they are many."""
-    cluster.require(Needs(() if is_web(source) else (address_of(source),)))
-    return partial(cluster.map_light, most=MOST_FILES_HERE)
 
 
 def count_images(images: ImageTable) -> dict[str, int]:
@@ -56,6 +44,7 @@ def work_in[Space: Workspace, Result](
             # Only a worker that shares the store can see a file that has just been written.
             places = lease, out.folder.address, *space.needs.places
             space.cluster.require(replace(space.needs, places=places))
+            space.cache.save_waiting()
             try:
                 result = compute(space)
             except DamagedDataError as error:

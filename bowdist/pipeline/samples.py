@@ -7,13 +7,15 @@ a corpus's history has cut it into shards.
 import numpy as np
 
 from bowdist.arrays import Array, Integers, places_among_equals
-from bowdist.classify.validation import FOLDS, evenly_by_class, hold_out
+from bowdist.classify.validation import FOLDS, MOST_HELD_OUT, evenly_by_class, hold_out
 from bowdist.corpus.columns import find
 from bowdist.corpus.table import ImageTable
 from bowdist.store.keys import key_of
 
 CODEBOOK_SAMPLE = 5000  # images, from which codebooks and encoders are learned
+MOSTLY_SAMPLE = 2.5 * CODEBOOK_SAMPLE  # images, of which to read the sample again saves nothing
 VALIDATION_SAMPLE = 2500  # images, on which the choices are made that take many fits
+VALIDATION_CLASSES = 250  # from which those are drawn, so that each has several
 
 
 def with_ranks(images: ImageTable, seed: int) -> ImageTable:
@@ -53,13 +55,35 @@ def sample_rows(images: ImageTable, count: int) -> Integers:
     return evenly_by_class(images.labels, images.column("rank"), count)
 
 
-def validation_size(classes: int) -> int:
-    return max(VALIDATION_SAMPLE, FOLDS * classes)
+def rows_with_fold(training: ImageTable, count: int) -> Integers:
+    """As `sample_rows`, but a fold that is a small part of a large corpus gets its usual share."""
+    return _draw_with_fold(training, np.ones(len(training), bool), count)
 
 
-def validation_rows(training: ImageTable) -> Integers:
-    """Choose few enough images for a kernel matrix."""
-    return sample_rows(training, validation_size(len(training.classes)))
+def validation_rows(training: ImageTable, count: int | None = None) -> Integers:
+    """Choose few enough images for a kernel matrix. Of many classes, those of only some."""
+    labels, least = training.labels, np.full(len(training.classes), np.iinfo(np.uint64).max)
+    np.minimum.at(least, labels, training.column("rank"))
+    is_untested = np.bincount(labels, training.column("fold") == 0) == 0
+    chosen = np.lexsort((least, is_untested))[:VALIDATION_CLASSES]
+    return _draw_with_fold(training, np.isin(labels, chosen), count or VALIDATION_SAMPLE)
+
+
+def validation_sample(training: ImageTable, count: int | None = None) -> ImageTable:
+    """Return the images of `validation_rows`, as a corpus of only their classes."""
+    sample = training[validation_rows(training, count)]
+    return ImageTable(sample.columns, tuple(sample.classes[it] for it in np.unique(sample.labels)))
+
+
+def _draw_with_fold(training: ImageTable, among: Array, count: int) -> Integers:
+    labels, ranks, is_out = training.labels, training.column("rank"), training.column("fold") == 0
+    parts = [(among, count)]
+    if len(training) > FOLDS * MOST_HELD_OUT:
+        parts = [(among & is_out, count // FOLDS), (among & ~is_out, count - count // FOLDS)]
+    rows = ((np.flatnonzero(mask), most) for mask, most in parts)
+    return np.sort(
+        np.concatenate([it[evenly_by_class(labels[it], ranks[it], most)] for it, most in rows])
+    )
 
 
 def codebook_samples(training: ImageTable, uses_labels: bool) -> list[ImageTable]:
@@ -70,8 +94,9 @@ def codebook_samples(training: ImageTable, uses_labels: bool) -> list[ImageTable
     has enough images without its one fold, and then one encoder is both.
     """
     count = max(CODEBOOK_SAMPLE, FOLDS * len(training.classes))
-    others = [training[~mask] for mask in fold_masks(training)] if uses_labels else []
-    samples = [it[sample_rows(it, count)] for it in others]
+    labels, ranks = training.labels, training.column("rank")
+    others = [np.flatnonzero(~mask) for mask in fold_masks(training)] if uses_labels else []
+    samples = [training[it[evenly_by_class(labels[it], ranks[it], count)]] for it in others]
     has_enough = samples and len(samples[0]) == count
     return [samples[0] if has_enough else training[sample_rows(training, count)], *samples]
 

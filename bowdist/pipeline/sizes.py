@@ -1,21 +1,15 @@
-"""How large a run's matrices and files will be, and so how its classifier is fitted."""
+"""How large a run's matrices will be, and so how its classifier is fitted."""
 
-import math
-import shutil
-from collections.abc import Iterable, Sized
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 from bowdist.classify.feature_maps import LEVELS
 from bowdist.classify.primal import COPIES
 from bowdist.classify.validation import fold_count
 from bowdist.encoding.base import BlockShape
-from bowdist.encoding.pooling import WIDEST_BUILT
-from bowdist.errors import InputError
-from bowdist.pipeline.samples import VALIDATION_SAMPLE, validation_size
+from bowdist.pipeline.samples import VALIDATION_SAMPLE
 from bowdist.recipes.recipe import Recipe
 from bowdist.reduction.pca import Pca
-from bowdist.storage.folder import Folder
 from bowdist.store.packing import pack
 
 _MOST_KERNEL_BYTES = 2.5e9
@@ -23,6 +17,8 @@ _PROCESS_BYTES = 4e8  # of Python with its libraries
 _TASK_BYTES = 3e8  # A shard is held twice while it is written.
 _TABLE_BYTES = 600  # of an image's row, in all the copies of the table that training makes
 _USUAL_PATCHES = 5000
+_SIGNATURE_BYTES = 600  # of an image, in the regions where near copies are sought
+_NORMAL_VALUES, _FEWEST_CLASSES = 2**22, 32  # that the linear solver takes at once
 
 
 def worker_bytes(loaded: object) -> int:
@@ -32,33 +28,16 @@ def worker_bytes(loaded: object) -> int:
     return round(_PROCESS_BYTES + _TASK_BYTES + 2 * sum(it.nbytes for it in arrays.values()))
 
 
-def free_bytes(folder: Folder) -> float:
-    """Return the room on a folder's disk. An object store does not say."""
-    if folder.is_remote:
-        return math.inf
-    nearest = next(filter(Path.exists, (path := Path(folder.address), *path.parents)))
-    return shutil.disk_usage(nearest).free
+def classes_at_once(features: int) -> int:
+    """The linear solver's classes are problems of their own, and many would not fit in memory."""
+    return max(_FEWEST_CLASSES, _NORMAL_VALUES // features)
 
 
-def check_room(folder: Folder, bytes_each: float, images: Sized) -> None:
-    """Refuse to store more than there is room for."""
-    if (size := bytes_each * len(images)) > (free := free_bytes(folder)):
-        raise InputError(
-            f"{len(images):,} images need about {size / 1e9:,.1f} GB in {folder.address}, "
-            f"which has {free / 1e9:,.1f} GB free: make room, or use another disk"
-        )
-
-
-def word_bytes(recipe: Recipe, features: str) -> int:
-    """Count the bytes of the words of one patch of a feature set."""
-    specs = (recipe.codebooks[name] for name in recipe.counted_codebooks)
-    return 2 * sum(it.trees or 1 for it in specs if it.features == features)
-
-
-def vector_bytes(blocks: Iterable[BlockShape], patches: float) -> float:
+def vector_bytes(blocks: Iterable[BlockShape], patches: float, each_float: int = 4) -> float:
     """Count the bytes of a stored vector. A factored block has a cell for each patch at most."""
     return sum(
-        8 * patches if it.is_factored else it.width * (1 if it.is_signed else 4) for it in blocks
+        8 * patches if it.is_factored else it.width * (1 if it.is_signed else each_float)
+        for it in blocks
     )
 
 
@@ -80,9 +59,7 @@ class Sizes:
     @property
     def driver(self) -> int:
         recipe = self.recipe
-        gathered = (
-            min(self.images, validation_size(self.classes)) if self.is_linear else self.images
-        )
+        gathered = min(self.images, VALIDATION_SAMPLE) if self.is_linear else self.images
         vector = self._histogram_row
         if recipe.mining or recipe.classifier.fusion == "lrff":
             vector = 4 * sum(it.width for it in self._floats)
@@ -90,7 +67,9 @@ class Sizes:
         matrices = self._kernel_bytes(gathered) + 3 * gathered * vector
         if isinstance(recipe.reduction, Pca):
             matrices += 32 * gathered**2
-        solving = self._normals * (COPIES if self.is_linear else 3)
+        if recipe.classifier.rule == "least-squares" and not self.is_linear:
+            matrices += 8 * gathered**2
+        solving = 3 * self._normals + COPIES * self._solved_normals * self.is_linear
         return round(_PROCESS_BYTES + _TABLE_BYTES * self.images + max(matrices, solving))
 
     @property
@@ -100,27 +79,27 @@ class Sizes:
 
     @property
     def workers_together(self) -> int:
-        """The codebooks' samples, or the packed vectors of a linear fit."""
+        """The codebooks' samples, the signatures, or a linear fit's features of landmarks."""
         samples = sum(
             it.sample_size * (it.width + 16) for it in self.recipe.used_codebooks.values()
         )
-        return max(samples, self.images * self._packed_row) if self.is_linear else samples
-
-    @property
-    def _packed_row(self) -> int:
-        kernel = self.recipe.classifier.kernel
-        sizes = {"intersection": 1, "linear": 4}  # of a value; other kernels go through landmarks
-        return self._signed_width + sum(
-            sizes[kernel] * it.width
-            if kernel in sizes and not it.is_factored
-            else 4 * VALIDATION_SAMPLE
-            for it in self._floats
-        )
+        is_slow = self.recipe.classifier.kernel not in ("intersection", "linear")
+        is_held = self.is_linear and any(is_slow or it.is_factored for it in self._floats)
+        return max(samples, self.images * max(_SIGNATURE_BYTES, self._features * is_held))
 
     @property
     def packing_row(self) -> int:
-        """What a row takes while it is being packed: a few copies of its floats."""
-        return self._packed_row + round(3.5 * self._histogram_row)
+        """What a row takes while it becomes the linear solver's features: a few copies of each."""
+        return round(3 * self._features + 2 * self._histogram_row)
+
+    @property
+    def _features(self) -> int:
+        """The bytes that the linear solver makes of an image."""
+        each = {"intersection": LEVELS, "linear": 1}.get(self.recipe.classifier.kernel)
+        return self._signed_width + sum(
+            each * it.width if each and not it.is_factored else VALIDATION_SAMPLE
+            for it in self._floats
+        )
 
     @property
     def _histogram_row(self) -> float:
@@ -145,8 +124,11 @@ class Sizes:
 
     @property
     def _normals(self) -> int:
-        mapped = LEVELS * sum(min(it.width, WIDEST_BUILT) for it in self._floats)
-        return 4 * self.classes * (self._signed_width + (mapped if self.is_linear else 0))
+        return 4 * self.classes * (self._features if self.is_linear else self._signed_width)
+
+    @property
+    def _solved_normals(self) -> int:
+        return 4 * self._features * min(self.classes, classes_at_once(self._features))
 
     def _kernel_bytes(self, images: int) -> int:
         """Each block's matrix, again for each fold with parts of its own, and three to work in."""

@@ -4,7 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from bowdist.corpus.table import ImageTable
+from bowdist.pipeline.disk import Cues
+from bowdist.pipeline.growth import kept_encoder
 from bowdist.pipeline.job import TrainJob
 from bowdist.pipeline.resuming import cluster_for, work_in
 from bowdist.pipeline.run import Run
@@ -14,7 +18,7 @@ from bowdist.pipeline.stages.classifier import Encoders, fit_model
 from bowdist.pipeline.stages.codebooks import learn_codebooks
 from bowdist.pipeline.stages.corpus import plan_run
 from bowdist.pipeline.stages.cross_validation import cross_validate
-from bowdist.pipeline.stages.descriptors import Cues, describe
+from bowdist.pipeline.stages.descriptors import describe
 from bowdist.pipeline.stages.encoders import fit_encoders
 from bowdist.pipeline.stages.evaluation import predict_test
 from bowdist.pipeline.stages.histograms import encode_files, store_vectors
@@ -83,9 +87,16 @@ def learn_encoders(
     run: Run, images: ImageTable, stage: Callable[..., Any] = _within_stage
 ) -> tuple[ImageTable, Encoders, Convergence]:
     """Return the table with the images' words, and the final encoder, then any for each fold."""
+    images, kept = kept_encoder(run, images) or (images, None)
     images, codebooks, distortions = stage("codebooks", learn_codebooks, run, images)
-    images, words = stage("words", assign_words, run, images, codebooks)
+    where, uses_labels = None, run.recipe.encoder_uses_labels
+    if run.is_large:  # Other images' words would be read only once.
+        sample = codebook_samples(images.training, uses_labels)[0].column("content")
+        where = np.isin(images.column("content"), sample) & uses_labels & (kept is None)
+    images, words = stage("words", assign_words, run, images, codebooks, where)
+    if kept:
+        return images, [(it, kept) for it in words], Convergence({}, {})
     weights = stage("weighting", choose_weights, run, images.training, words)
-    samples = codebook_samples(images.training, run.recipe.encoder_uses_labels)
+    samples = codebook_samples(images.training, uses_labels)
     encoders, losses = stage("encoders", fit_encoders, run, samples, words, weights)
     return images, list(zip(words, encoders, strict=True)), Convergence(distortions, losses)

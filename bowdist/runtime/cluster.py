@@ -105,8 +105,13 @@ class Cluster(ABC):
     def map_light[Partition: Sized, Result](
         self, function: Callable[[Partition], Result], partitions: Iterable[Partition], most: int
     ) -> Iterator[Result]:
-        """As `map`, but do the first `most` items here, sooner than workers could be reached."""
+        """As `map`, but do the first `most` items here, sooner than workers could be reached.
+
+        Of a list that has more, none is done here.
+        """
         waiting, most = iter(partitions), most * self._distance
+        if isinstance(partitions, list) and sum(map(len, partitions)) > most:
+            most = 0
         for partition in waiting:
             if (most := most - len(partition)) < 0:
                 self.reporter.expect(0, "files")

@@ -23,9 +23,11 @@ from bowdist.store.stamps import FACTS, read_stamps
 
 KILLED = "the workers died while they read it"
 
-# Of a task that reads files. It has more than the fewest bytes if every slot still gets many tasks.
-_FEWEST_FILES, _MOST_FILES, _FEWEST_BYTES, _MOST_BYTES = 8, 512, 3 * 2**20, 12 * 2**20
+# Of a task that reads files. It has more than is usual if every slot still gets many tasks.
+_FEWEST_FILES, _USUAL_FILES, _MOST_FILES = 8, 512, 2048
+_USUAL_BYTES, _MOST_BYTES = 3 * 2**20, 48 * 2**20
 _FEWEST_TASKS, _TASKS_PER_SLOT = 8, 16
+_REMOTE_TASKS_PER_SLOT = 4  # Each file of a shard is a request, when written and whenever read.
 _MOST_KILLERS = 20  # With more, the workers are at fault.
 _RECORDS_PER_TASK, _MOST_RECORDS_HERE = 128, 1024
 
@@ -60,7 +62,7 @@ def map_partitions(
         size: The fewest images that are worth such a task.
         check: May refuse the images that are about to be computed.
     """
-    shards = {store: _look_up(space, store) for store in (*step.stores, *step.extras)}
+    shards = _look_up(space, list(dict.fromkeys([*step.stores, *step.extras])))
     stamps = None
     if step.decoding:
         stamps = space.cache.store("files", [decoder_key(), step.decoding], {}).folder
@@ -76,7 +78,8 @@ def map_partitions(
             check(images[is_new])
         stored = np.sort(reduce(np.intersect1d, (contents_of(shards[it]) for it in step.stores)))
         order = images.reading_order()
-        tasks = cut_by_bytes(space.cluster, images, order[is_missing[order]])
+        per_slot = _REMOTE_TASKS_PER_SLOT if space.cache.folder.is_remote else _TASKS_PER_SLOT
+        tasks = cut_by_bytes(space.cluster, images, order[is_missing[order]], per_slot)
         del order
         outcomes = map_step(space.cluster, step, images, tasks, stamps, stored)
         images = _absorb(images, tasks, outcomes, shards)
@@ -134,12 +137,16 @@ def map_step(
     yield from cluster.map(run_step, partitions, *shared, rescue=rescue if step.decoding else None)
 
 
-def cut_by_bytes(cluster: Cluster, images: ImageTable, rows: Integers) -> list[Integers]:
+def cut_by_bytes(
+    cluster: Cluster, images: ImageTable, rows: Integers, per_slot: int = _TASKS_PER_SLOT
+) -> list[Integers]:
     """Cut files into tasks: enough work to dwarf a task's overhead, and enough tasks to share."""
-    most = max(_FEWEST_FILES, min(_MOST_FILES, -(-len(rows) // _FEWEST_TASKS)))
+    if not len(rows):
+        return []
+    count, usual = per_slot * cluster.slots(), min(_USUAL_FILES, -(-len(rows) // _FEWEST_TASKS))
+    most = min(max(-(-len(rows) // count), usual, _FEWEST_FILES), _MOST_FILES)
     totals, tasks, start = np.cumsum(np.append(0, images.column("size")[rows])), [], 0
-    share = totals[-1] // (_TASKS_PER_SLOT * cluster.slots()) if len(rows) else 0
-    size = min(max(share, _FEWEST_BYTES), _MOST_BYTES)
+    size = min(max(totals[-1] // count, _USUAL_BYTES), _MOST_BYTES)
     while start < len(rows):
         filling = int(np.searchsorted(totals, totals[start] + size)) - start
         tasks.append(rows[start : (start := start + min(most, max(_FEWEST_FILES, filling)))])
@@ -157,16 +164,19 @@ def cut_by_shard(store: Store, images: ImageTable, rows: Integers, size: int) ->
     return np.split(rows, cuts[1:])[::-1]
 
 
-def _look_up(space: Workspace, store: Store) -> list[Shard]:
-    names = batched(store.folder.names(), 1 if space.verifies else _RECORDS_PER_TASK, strict=False)
-    survey = partial(Store.survey, store, verifies=space.verifies)
-    most_here = 0 if space.verifies else _MOST_RECORDS_HERE
-    return list(chain(*space.cluster.map_light(survey, names, most_here)))
+def _look_up(space: Workspace, stores: Sequence[Store]) -> dict[Store, list[Shard]]:
+    size, most_here = (1, 0) if space.verifies else (_RECORDS_PER_TASK, _MOST_RECORDS_HERE)
+    listed, found = space.cache.folder.ask_each(lambda it: it.folder.names(), stores), {}
+    for store, names in zip(stores, listed, strict=True):
+        survey = partial(Store.survey, store, verifies=space.verifies)
+        batches = list(batched(names, size, strict=False))
+        found[store] = list(chain(*space.cluster.map_light(survey, batches, most_here)))
+    return found
 
 
 def _identify(cluster: Cluster, stamps: Folder, images: ImageTable) -> tuple[ImageTable, Integers]:
     """Add what each file's stamp tells. Also returns the sizes of the files that are gone."""
-    names = batched(stamps.names(), _RECORDS_PER_TASK, strict=False)
+    names = list(batched(stamps.names(), _RECORDS_PER_TASK, strict=False))
     found = cluster.map_light(partial(read_stamps, stamps), names, _MOST_RECORDS_HERE)
     kinds = {**FACTS, "is_new": np.uint8}
     images = images.with_columns({name: np.zeros(len(images), it) for name, it in kinds.items()})

@@ -1,6 +1,7 @@
 """A step, which computes something for each image, and the task that runs it on a partition."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,12 +16,12 @@ from bowdist.corpus.table import ImageTable
 from bowdist.errors import PassingImageError, UnreadableImageError
 from bowdist.features.feature_set import Decoding, Picture
 from bowdist.storage.folder import Folder
-from bowdist.store.shards import Rows, Store
+from bowdist.store.shards import Rows, Shard, Store
 from bowdist.store.stamps import FACTS, write_stamps
 
 REMOVED = "removed during the run"
 
-_SHARD_BYTES = 128 * 2**20
+_SHARD_BYTES, _SHARD_SECONDS = 128 * 2**20, 30  # the most that waits to be written
 
 # The partition with what was learned of its files; and each store and shard that was written, or
 # for a step without stores the results.
@@ -76,15 +77,19 @@ def _keep(step: Step, results: Iterable[Any], contents: Sequence[int]) -> list[A
     """Write results to their stores. `contents` may grow while they are computed."""
     if not step.stores:
         return list(results)
-    waiting, size, shards = dict[Store, dict[int, Rows]](), 0, []
+    waiting, size, since, shards = dict[Store, dict[int, Rows]](), 0, time.monotonic(), []
     for number, result in enumerate(results):
         for store, rows in result.items():
             waiting.setdefault(store, {})[contents[number]] = rows
             size += sum(it.nbytes for it in rows.values())
-        if size >= _SHARD_BYTES:
-            shards += [(store, store.write(it)) for store, it in waiting.items()]
-            waiting, size = {}, 0
-    return shards + [(store, store.write(it)) for store, it in waiting.items()]
+        if size >= _SHARD_BYTES or time.monotonic() - since > _SHARD_SECONDS:
+            shards += _write(step.stores[0].folder, waiting)
+            waiting, size, since = {}, 0, time.monotonic()
+    return shards + _write(step.stores[0].folder, waiting)
+
+
+def _write(cache: Folder, results: Mapping[Store, dict[int, Rows]]) -> list[tuple[Store, Shard]]:
+    return cache.ask_each(lambda store: (store, store.write(results[store])), results)
 
 
 class _Reader:

@@ -17,7 +17,7 @@ from bowdist.storage.folder import Folder
 from bowdist.store.keys import checksum
 from bowdist.store.packing import MAP, TAG
 from bowdist.store.records import read_record
-from bowdist.store.shards import RECORD, row_checksum
+from bowdist.store.shard_records import RECORD, row_checksum
 from bowdist.store.zarr_groups import chunk_of
 
 

@@ -12,10 +12,12 @@ from bowdist.arrays import Array, Integers
 from bowdist.corpus.table import ImageTable
 from bowdist.registry import stored
 from bowdist.storage.folder import Folder
-from bowdist.store.shards import Shard, Store, find_in, row_checksum, withdraw
+from bowdist.store.shard_records import recall, row_checksum, withdraw
+from bowdist.store.shards import Shard, Store, find_in
 from bowdist.store.zarr_groups import chunk_of
 
-_GAP = 2**15  # bytes between two images that cost less to read than a second read does
+# The bytes between two images that cost less to read than a second read does.
+_GAP_ON_DISK, _GAP_IN_STORE = 2**15, 2**19
 
 
 @stored("places", "array row_bytes shards shard_numbers starts lengths checksums")
@@ -49,12 +51,10 @@ class Places:
         members = _by_shard(numbers, len(used))
 
         def look_up(number: int) -> int:
-            record, own = store.record(used[number]), members[number]
-            layout = record["arrays"][array]
-            checksums[own] = np.array(layout["checksums"], np.uint64)[rows[own]]
-            if dimension:
-                starts[own] = np.array(record["stops"][dimension])[rows[own]]
-            return int(layout["width"] * np.dtype(layout["dtype"]).itemsize)
+            record, own = recall(store.folder / used[number]), members[number]
+            checksums[own] = record.arrays[array].checksums[rows[own]]
+            starts[own] = record.spans(array, rows[own])[0]
+            return record.arrays[array].row_bytes
 
         row_bytes = store.folder.ask_each(look_up, range(len(used)))[0]
         lengths = store.lengths(images, dimension) if dimension else None
@@ -93,7 +93,8 @@ class Places:
         stops = starts + self.row_bytes * (
             1 if self.lengths is None else self.lengths[ranked].astype(int)
         )
-        is_apart = (shards[1:] != shards[:-1]) | (starts[1:] > stops[:-1] + _GAP)
+        gap = _GAP_IN_STORE if index.is_remote else _GAP_ON_DISK
+        is_apart = (shards[1:] != shards[:-1]) | (starts[1:] > stops[:-1] + gap)
         cuts = [0, *(np.flatnonzero(is_apart) + 1).tolist(), len(images)]
         rows = list(
             zip(

@@ -29,6 +29,8 @@ from bowdist.storage.addresses import is_url, is_web, protocol_of
 
 type Backend = fsspec.AbstractFileSystem
 
+REQUESTS_AT_ONCE = 32  # of one job, such as reading a task's files
+
 _DISK = fsspec.filesystem("file")
 _SILENT_SECONDS = 15
 _RETRYING = Retrying(
@@ -129,7 +131,8 @@ def _open(address: str, **options: Any) -> Backend:
 def _open_s3(address: str, **options: Any) -> Backend:
     # The retries of s3fs and of botocore would multiply ours, and an outage would take minutes.
     config = fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
-    config = {"retries": {"total_max_attempts": 1}, **config}
+    connections = 2 * REQUESTS_AT_ONCE
+    config = {"retries": {"total_max_attempts": 1}, "max_pool_connections": connections, **config}
     # With more concurrency, s3fs asks for the size of every object before it reads it.
     backend = _open(address, max_concurrency=1, config_kwargs=config, **options)
     backend.retries = 1

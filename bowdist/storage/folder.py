@@ -14,9 +14,8 @@ from typing import Any, BinaryIO, Self
 from bowdist.errors import DiskFullError, InputError
 from bowdist.storage import files
 from bowdist.storage.addresses import address_of, is_url, is_web
+from bowdist.storage.backends import REQUESTS_AT_ONCE
 from bowdist.storage.walking import walk
-
-_REQUESTS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -46,11 +45,25 @@ class Folder:
         return is_url(self.address)
 
     def ask_each[Key, Found](self, ask: Callable[[Key], Found], keys: Iterable[Key]) -> list[Found]:
-        """Threads hide the latency of an object store, and would only slow a disk's answers."""
+        return list(self.ask_ahead(ask, keys))
+
+    def ask_ahead[Key, Found](
+        self, ask: Callable[[Key], Found], keys: Iterable[Key], ahead: int = REQUESTS_AT_ONCE
+    ) -> Iterator[Found]:
+        """Give the answers in order. An object store is asked at once for so many of them.
+
+        Threads hide its latency, and would only slow a disk's answers.
+        """
         if not self.is_remote:
-            return list(map(ask, keys))
-        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-            return list(pool.map(ask, keys))
+            return map(ask, keys)
+        pool = ThreadPoolExecutor(ahead)
+        answers = pool.map(ask, keys, buffersize=ahead)
+
+        def closing() -> Iterator[Found]:
+            with pool:
+                yield from answers
+
+        return closing()
 
     def listing(self) -> list[files.Details]:
         """What the folder holds, which is nothing if it does not exist."""

@@ -19,7 +19,9 @@ from bowdist.store.shards import Store
 from bowdist.store.work_folder import CACHE
 
 type Kind = Literal[
+    "listings",
     "files",
+    "thumbnails",
     "patches",
     "descriptors",
     "copies",
@@ -35,7 +37,10 @@ type Kind = Literal[
     "vectors",
     "keypoints",
     "codes",
+    "checkpoints",
 ]
+
+_PRIVATE = "thumbnails", "words", "scores"  # stores that no other tool is meant to read
 
 ARRAYS = "arrays"  # the folder of images that a program held in memory
 
@@ -51,12 +56,13 @@ class Cache:
     _stores: dict[str, Mapping[str, int]] = field(default_factory=dict, compare=False)
     _values: set[str] = field(default_factory=set, compare=False)
     _images: list[tuple[Integers, Integers]] = field(default_factory=list, compare=False)
+    _waiting: list[tuple[Kind, str, Any]] = field(default_factory=list, compare=False)
 
     def store(
         self, kind: Kind, inputs: Any, arrays: Mapping[str, int], dimensions: Mapping[str, str] = {}
     ) -> Store:
         """Return the store of what `inputs` give. They must be all that it depends on."""
-        store = Store(self.folder / kind / key_of(inputs), arrays, dimensions)
+        store = Store(self.folder / kind / key_of(inputs), arrays, dimensions, kind not in _PRIVATE)
         self._stores[store.name] = arrays
         return store
 
@@ -67,6 +73,14 @@ class Cache:
 
     def save(self, kind: Kind, key: str, value: Any) -> None:
         write_value(self.folder, f"{kind}/{key}.npz", value)
+
+    def save_later(self, kind: Kind, key: str, value: Any) -> None:
+        """Hold a value back, since a job that is refused must have written nothing."""
+        self._waiting.append((kind, key, value))
+
+    def save_waiting(self) -> None:
+        self.folder.ask_each(lambda it: self.save(*it), self._waiting)
+        self._waiting.clear()
 
     def note_images(self, stamps: Integers, contents: Integers) -> None:
         self._images.append((stamps, contents))

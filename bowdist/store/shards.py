@@ -1,15 +1,14 @@
 """One kind of result for many images, stored in shards and found by the images' content.
 
-A shard is a Zarr group that never changes, and a completion record that is written last. Each of
-its arrays has the rows of its images in turn. The record lists those images' content hashes, and a
+A shard is a folder of arrays that never changes, and a completion record that is written last. Each
+array has the rows of its images in turn. The record lists those images' content hashes, and a
 checksum of each one's rows, so that any few images can be read on their own.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import groupby
-from typing import NamedTuple
+from itertools import chain, pairwise
+from typing import NamedTuple, Self
 
 import numpy as np
 import xxhash
@@ -18,13 +17,11 @@ from bowdist.arrays import Array, Integers
 from bowdist.corpus.columns import Categories, find
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import DamagedDataError
+from bowdist.storage.backends import REQUESTS_AT_ONCE
 from bowdist.storage.folder import Folder
 from bowdist.store.keys import digest
-from bowdist.store.records import Record, read_record, write_record
-from bowdist.store.zarr_groups import chunk_of, write_group
-
-FORMAT = 2
-RECORD = "record.json"
+from bowdist.store.shard_records import Layout, ShardRecord, recall, row_checksum, withdraw
+from bowdist.store.zarr_groups import chunk_of, metadata_files
 
 _IMAGE = "image"
 # The most bytes in one read, and the most that it may skip. A disk's reads fit the CPU's cache.
@@ -40,6 +37,11 @@ class Shard(NamedTuple):
     contents: Integers
     lengths: Mapping[str, Integers]
 
+    @classmethod
+    def of(cls, name: str, record: ShardRecord) -> Self:
+        lengths = {k: np.diff(it).astype(np.int32) for k, it in record.stops.items()}
+        return cls(name, record.contents, lengths)
+
 
 @dataclass(frozen=True)
 class Store:
@@ -50,11 +52,13 @@ class Store:
     Attributes:
         arrays: The arrays that a shard must have to be of use, each with its version.
         dimensions: For arrays that have any number of rows for an image, what a row is.
+        is_zarr: Whether its shards are Zarr groups, for other tools. That doubles their files.
     """
 
     folder: Folder
     arrays: Mapping[str, int] = field(compare=False)
     dimensions: Mapping[str, str] = field(default_factory=dict, compare=False)
+    is_zarr: bool = field(default=True, compare=False)
 
     @property
     def name(self) -> str:
@@ -74,39 +78,44 @@ class Store:
             for name, dimension in self.dimensions.items()
         }
         arrays = {name: (self.dimensions.get(name, _IMAGE), it) for name, it in pieces.items()}
-        spans = {f"{k}_span": (_IMAGE, [np.c_[it[:-1], it[1:]]]) for k, it in stops.items()}
         layouts = {
-            name: {
-                "version": self.arrays[name],
-                "dimension": dimension,
-                "dtype": own[0].dtype.str,
-                "width": own[0].shape[1],
-                "checksums": [row_checksum(it) for it in own],
-            }
+            name: Layout(
+                self.arrays[name],
+                dimension,
+                own[0].dtype.str,
+                own[0].shape[1],
+                np.fromiter(map(row_checksum, own), np.uint64),
+            )
             for name, (dimension, own) in arrays.items()
         }
-        name = digest([self.arrays, contents])
-        record = {"format": FORMAT, "name": name, "contents": contents, "arrays": layouts}
-        record["stops"] = {dimension: it.tolist() for dimension, it in stops.items()}
-        write_group(self.folder / name, arrays | spans)
-        write_record(self.folder / name, RECORD, record)
-        return _shard_of(record)
+        files: dict[str, list[bytes | memoryview]] = {}
+        if self.is_zarr:
+            arrays |= {f"{k}_span": (_IMAGE, [np.c_[it[:-1], it[1:]]]) for k, it in stops.items()}
+            files = {name: [it] for name, it in metadata_files(arrays).items()}
+        for name, (_, own) in arrays.items():
+            if any(it.size for it in own):
+                files[chunk_of(name)] = [it.ravel().view(np.uint8).data for it in own]
+        folder = self.folder / digest([self.arrays, contents])
+        folder.ask_each(lambda name: folder.write(name, *files[name]), files)
+        record = ShardRecord(np.array(contents, np.uint64), stops, layouts, self.is_zarr)
+        record.write(folder)
+        return Shard.of(folder.name, record)
 
     def survey(self, names: Sequence[str], verifies: bool = False) -> list[Shard]:
         """Return those of the named shards that are complete and of use; if asked, read through."""
 
         def examine(name: str) -> Shard | None:
             try:
-                record = self.record(name)
-                versions = {k: it["version"] for k, it in record["arrays"].items()}
-                if self.arrays.items() - versions.items():
+                record = ShardRecord.read(self.folder / name)
+                if self.arrays.items() - {(k, it.version) for k, it in record.arrays.items()}:
                     return None
+                rows = np.arange(len(record.contents))
                 for array in self.arrays if verifies else ():
-                    for _ in self._read_array(record, array, range(len(record["contents"]))):
-                        pass
+                    for read in _Read.plan(self.folder / name, record, array, rows):
+                        read.fetch()
             except DamagedDataError:
                 return None
-            return _shard_of(record)
+            return Shard.of(name, record)
 
         return list(filter(None, self.folder.ask_each(examine, names)))
 
@@ -139,71 +148,110 @@ class Store:
 
     def read(self, images: ImageTable, names: Collection[str]) -> Iterator[Rows]:
         """Yield some arrays of each image. Damage withdraws the shard, to be computed again."""
-        (codes, shards), rows = self.places(images)
-        for code, run in groupby(range(len(rows)), codes.__getitem__):
-            yield from self.read_shard(shards[code], rows[list(run)].tolist(), names)
+        return self._read(self._visits(images), names)
 
     def scan(self, images: ImageTable, names: Collection[str]) -> Iterator[tuple[int, Rows]]:
         """As `read`, but in the quickest order, and so with each image's row in the table."""
         order = self.order(images)
         return zip(order, self.read(images.select(*self.columns)[order], names), strict=True)
 
+    def gather(self, images: ImageTable, name: str) -> Array:
+        """Return an array that has one row for each image, in the order of the table."""
+        order, matrix, done = self.order(images), np.empty((0, 0)), 0
+        (blocks,) = self._fetch(self._visits(images.select(*self.columns)[order]), [name])
+        for block, starts, _ in blocks:
+            if not done:
+                matrix = np.empty((len(images), block.shape[1]), block.dtype)
+            matrix[order[done : (done := done + len(starts))]] = block[starts]
+        return matrix
+
     def rewrite(self, shard: str, rows: Sequence[int]) -> None:
         """Write some of a shard's images as a new one, with all the arrays that they have."""
-        record = self.record(shard)
-        layouts = record["arrays"].items()
-        ragged = {k: it["dimension"] for k, it in layouts if it["dimension"] in record["stops"]}
-        whole = Store(self.folder, {k: it["version"] for k, it in layouts}, ragged)
-        contents = (record["contents"][it] for it in rows)
+        record = ShardRecord.read(self.folder / shard)
+        layouts = record.arrays.items()
+        ragged = {k: it.dimension for k, it in layouts if it.dimension in record.stops}
+        whole = Store(self.folder, {k: it.version for k, it in layouts}, ragged, record.is_zarr)
+        contents = record.contents[list(rows)].tolist()
         whole.write(dict(zip(contents, self.read_shard(shard, rows, whole.arrays), strict=True)))
 
     def read_shard(self, shard: str, rows: Sequence[int], names: Collection[str]) -> Iterator[Rows]:
-        record = self.record(shard)
-        for arrays in zip(*(self._read_array(record, it, rows) for it in names), strict=True):
-            yield dict(zip(names, arrays, strict=True))
+        return self._read([(shard, np.array(rows, int))], names)
 
-    def gather(self, images: ImageTable, name: str) -> Array:
-        """Return an array that has one row for each image, in the order of the table."""
-        matrix = np.empty((0, 0))
-        for place, rows in self.scan(images, [name]):
-            if not len(matrix):
-                matrix = np.empty((len(images), rows[name].shape[1]), rows[name].dtype)
-            matrix[place] = rows[name][0]
-        return matrix
+    def _visits(self, images: ImageTable) -> list[_Visit]:
+        (codes, shards), rows = self.places(images)
+        cuts = np.flatnonzero(np.diff(codes, prepend=-1, append=-1))
+        return [(shards[codes[start]], rows[start:stop]) for start, stop in pairwise(cuts)]
 
-    def record(self, shard: str) -> Record:
-        record = read_record(self.folder / shard, RECORD)
-        if record is None or (record["format"], record.get("name")) != (FORMAT, shard):
-            raise DamagedDataError(f"{(self.folder / shard).address} has no completion record")
-        return record
+    def _read(self, visits: Sequence[_Visit], names: Collection[str]) -> Iterator[Rows]:
+        arrays = [chain.from_iterable(map(_by_image, it)) for it in self._fetch(visits, names)]
+        return (dict(zip(names, it, strict=True)) for it in zip(*arrays, strict=True))
 
-    def _read_array(self, record: Record, name: str, rows: Iterable[int]) -> Iterator[Array]:
-        folder, layout = self.folder / record["name"], record["arrays"][name]
-        stops = record["stops"].get(layout["dimension"]) or range(len(record["contents"]) + 1)
-        size = layout["width"] * np.dtype(layout["dtype"]).itemsize
-        most, gap = (it // max(1, size) for it in (_IN_STORE if folder.is_remote else _ON_DISK))
-        for run in _neighbours(rows, stops, most, gap):
-            first = stops[run[0]]
-            block = np.empty((stops[run[-1] + 1] - first, layout["width"]), layout["dtype"])
-            chunk, start = chunk_of(name), first * size
-            is_whole = not block.size or folder.fill(chunk, block.data.cast("B"), start)
-            for row in run:
-                own = block[stops[row] - first : stops[row + 1] - first]
-                if not is_whole or row_checksum(own) != layout["checksums"][row]:
-                    raise withdraw(folder, f"the array {name}")
-                yield own
+    def _fetch(self, visits: Sequence[_Visit], names: Collection[str]) -> list[Iterator[_Block]]:
+        """Start to read all the arrays, so that an object store's delays overlap."""
+
+        def plan(visit: _Visit) -> dict[str, list[_Read]]:
+            record = recall(shard := self.folder / visit[0])
+            return {name: _Read.plan(shard, record, name, visit[1]) for name in names}
+
+        plans, streams = self.folder.ask_each(plan, visits), []
+        for name in names:
+            reads = [it for own in plans for it in own[name]]
+            largest = max((it.size for it in reads), default=0)
+            ahead = min(max(1, _IN_STORE[0] // max(1, largest)), REQUESTS_AT_ONCE)
+            streams.append(self.folder.ask_ahead(_Read.fetch, reads, ahead))
+        return streams
 
 
-def row_checksum(rows: Array) -> int:
-    return xxhash.xxh3_64_intdigest(rows.ravel().view(np.uint8).data)
+type _Visit = tuple[str, Integers]  # a shard, and some images' places in it
+type _Block = tuple[Array, list[int], list[int]]  # rows, and where each image's start and stop
 
 
-def withdraw(shard: Folder, subject: str) -> DamagedDataError:
-    """Remove a damaged shard's record, so that it is computed again, and return the error."""
-    with suppress(OSError):  # A reader may have no right to.
-        shard.remove(RECORD)
-    fault = "is missing, or does not match its checksum"
-    return DamagedDataError(f"{shard.address} is damaged: {subject} {fault}")
+class _Read(NamedTuple):
+    """Images whose rows of one array lie so close together that one request fetches them."""
+
+    shard: Folder
+    array: str
+    layout: Layout
+    starts: list[int]
+    stops: list[int]
+
+    @classmethod
+    def plan(cls, shard: Folder, record: ShardRecord, array: str, images: Integers) -> list[Self]:
+        layout, limits = record.arrays[array], _IN_STORE if shard.is_remote else _ON_DISK
+        most, gap = (it // max(1, layout.row_bytes) for it in limits)
+        starts, stops = record.spans(array, images)
+        is_apart = (images[1:] < images[:-1]) | (starts[1:] - stops[:-1] > gap)
+        cuts = np.flatnonzero(np.r_[True, is_apart | (np.diff(starts // max(1, most)) > 0), True])
+        return [
+            cls(
+                shard,
+                array,
+                layout._replace(checksums=layout.checksums[images[first:last]]),
+                starts[first:last].tolist(),
+                stops[first:last].tolist(),
+            )
+            for first, last in pairwise(cuts.tolist())
+        ]
+
+    @property
+    def size(self) -> int:
+        return (self.stops[-1] - self.starts[0]) * self.layout.row_bytes
+
+    def fetch(self) -> _Block:
+        first, layout, size = self.starts[0], self.layout, self.layout.row_bytes
+        starts, stops = ([it - first for it in own] for own in (self.starts, self.stops))
+        block = np.empty((stops[-1], layout.width), layout.dtype)
+        data = block.ravel().view(np.uint8).data
+        is_whole = not block.size or self.shard.fill(chunk_of(self.array), data, first * size)
+        pieces = (data[a * size : b * size] for a, b in zip(starts, stops, strict=True))
+        if not is_whole or list(map(xxhash.xxh3_64_intdigest, pieces)) != layout.checksums.tolist():
+            raise withdraw(self.shard, f"the array {self.array}")
+        return block, starts, stops
+
+
+def _by_image(block: _Block) -> Iterator[Array]:
+    rows, starts, stops = block
+    return (rows[start:stop] for start, stop in zip(starts, stops, strict=True))
 
 
 def contents_of(shards: Iterable[Shard]) -> Integers:
@@ -216,23 +264,3 @@ def find_in(shards: Sequence[Shard], contents: Integers) -> tuple[Integers, Inte
     starts = np.cumsum([0, *(len(it.contents) for it in shards)])
     numbers = np.searchsorted(starts, places, side="right") - 1
     return numbers, np.where(places < 0, -1, places - starts[numbers]), places
-
-
-def _shard_of(record: Record) -> Shard:
-    lengths = {name: np.diff(it).astype(np.int32) for name, it in record["stops"].items()}
-    return Shard(record["name"], np.array(record["contents"], np.uint64), lengths)
-
-
-def _neighbours(
-    rows: Iterable[int], stops: Sequence[int], most: int, gap: int
-) -> Iterator[list[int]]:
-    """Group images whose rows lie so close together that one read should fetch them."""
-    run: list[int] = []
-    for row in rows:
-        is_near = run and run[-1] <= row and stops[row] - stops[run[-1] + 1] <= gap
-        if run and not (is_near and stops[row + 1] - stops[run[0]] <= most):
-            yield run
-            run = []
-        run.append(row)
-    if run:
-        yield run

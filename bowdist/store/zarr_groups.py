@@ -10,10 +10,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
-import numpy as np
-
 from bowdist.arrays import Array
-from bowdist.storage.folder import Folder
 
 
 def chunk_of(name: str) -> str:
@@ -21,20 +18,19 @@ def chunk_of(name: str) -> str:
     return f"{name}/c/0/0"
 
 
-def write_group(folder: Folder, arrays: Mapping[str, tuple[str, Sequence[Array]]]) -> None:
-    """Write matrices, each given as the name of its first dimension and its rows in pieces."""
+def metadata_files(arrays: Mapping[str, tuple[str, Sequence[Array]]]) -> dict[str, bytes]:
+    """Describe matrices, each given as the name of its first dimension and its rows in pieces."""
     documents = {}
     for name, (dimension, pieces) in arrays.items():
         shape = [sum(map(len, pieces)), pieces[0].shape[1]]
         grid = {"name": "regular", "configuration": {"chunk_shape": [max(1, it) for it in shape]}}
         documents[name] = _metadata(name, dimension, pieces[0].dtype.str)
         documents[name] = documents[name] | {"shape": shape, "chunk_grid": grid}
-        folder.write(chunk_of(name), *(it.ravel().view(np.uint8).data for it in pieces))
-        folder.write(f"{name}/zarr.json", json.dumps(documents[name]).encode())
     # With all the metadata in one file, readers do not stumble on the completion record.
     consolidated = {"kind": "inline", "must_understand": False, "metadata": documents}
     group = {"zarr_format": 3, "node_type": "group", "consolidated_metadata": consolidated}
-    folder.write("zarr.json", json.dumps(group).encode())
+    files = {f"{name}/zarr.json": it for name, it in documents.items()} | {"zarr.json": group}
+    return {name: json.dumps(it).encode() for name, it in files.items()}
 
 
 @cache

@@ -1,4 +1,3 @@
-import json
 import pickle
 
 import numpy as np
@@ -15,6 +14,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from bowdist import BagOfWordsClassifier, BagOfWordsTransformer, DitcTransformer, InputError
 from bowdist.features.feature_set import MAIN
 from bowdist.pipeline.pruning import prune_folder
+from tests.runs import contents_in
 
 SMALL = {"words": 32, "settings": {"codebooks.color.words": 16}}
 
@@ -43,7 +43,7 @@ def test_a_grid_search_describes_each_image_once(data, tmp_path):
     search = GridSearchCV(classifier, {"words": np.array([16, 32])}, cv=2, error_score="raise")
     assert search.fit(*data).best_score_ > 0.6
     records = tmp_path.glob("descriptors/*/*/record.json")
-    assert sum(len(json.loads(it.read_text())["contents"]) for it in records) == 72
+    assert sum(len(contents_in(it)) for it in records) == 72
 
 
 def test_the_transformers_feed_any_classifier(data):

@@ -8,6 +8,7 @@ from PIL import Image
 from bowdist.compare.trials import Sweep
 from bowdist.errors import InputError
 from bowdist.recipes.loading import built_in_recipes, load_recipe
+from tests.runs import contents_in
 
 
 @pytest.mark.slow
@@ -32,7 +33,7 @@ def test_recipes_share_their_work_and_are_tabled_and_plotted(bowdist, synthetic,
     assert Image.open(tmp_path / "out/comparison.png").width > 500
 
     shards = tmp_path.glob("out/cache/descriptors/*/*/record.json")
-    assert sum(len(json.loads(it.read_text())["contents"]) for it in shards) == 72
+    assert sum(len(contents_in(it)) for it in shards) == 72
     assert len(list(tmp_path.glob("out/cache/codebooks/*"))) == 2 * 2, "two cues by two seeds"
 
     again = bowdist(*arguments, "--sweep", "classifier.kernel=rbf,intersection")

@@ -105,7 +105,7 @@ def test_no_split_or_fold_cuts_a_group_or_takes_a_whole_class(rows, seed):
     images = table_of(*zip(*rows, strict=True))
     labels, groups = images.labels, images.column("group")
     split = assign_splits(images, np.zeros(len(rows), int), test_share=0.25, seed=seed)
-    folds = deal_folds(labels, np.random.default_rng(seed).permutation(len(rows)), groups)
+    folds = list(deal_folds(labels, np.random.default_rng(seed).permutation(len(rows)), groups))
     assert np.sum(folds, axis=0).max() <= 1
     for mask in split.has("split", "test"), *folds:
         assert not set(groups[mask]) & set(groups[~mask])

@@ -18,7 +18,7 @@ from bowdist.classify.classifier import Classification
 from bowdist.classify.familiarity import Familiarity, sketch
 from bowdist.classify.feature_maps import fit_map
 from bowdist.classify.kernels import KernelName
-from bowdist.classify.primal import Coordinates, Terms
+from bowdist.classify.primal import Coordinates
 from bowdist.classify.rules import RULES
 from bowdist.classify.validation import hold_out
 from bowdist.codebook.basis import Basis, scatter
@@ -197,9 +197,11 @@ def familiarity():
 
 def primal(kernel):
     feature_map = fit_map(kernel, rows := histograms()[0])
-    features = feature_map.expand(feature_map.pack(rows)).astype("f4")
-    coordinates = Coordinates(features.mean(axis=0), (feature_map.scales / 4).astype("f4"))
-    point = coordinates.solve(partial(Terms.of, features, LABELS), 1, coordinates.start(3))
+    features = feature_map.expand(feature_map.pack(rows))
+    coordinates = Coordinates.fit(features, [feature_map.scales], [1])
+    point = coordinates.solve(
+        lambda planes: planes.add_up([(features, LABELS)]), 1, coordinates.start(3)
+    )
     normals, intercepts = coordinates.hyperplanes(point)
     return [Classification.version], [features @ normals.T + intercepts]
 

@@ -1,6 +1,5 @@
 """Results follow the content of files, and what parts compute: not names, times or source text."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -21,7 +20,7 @@ from bowdist.pipeline.job import IndexJob, LabelJob
 from bowdist.pipeline.label import label_corpus
 from bowdist.pipeline.pruning import prune_folder
 from bowdist.recipes.loading import load_recipe
-from tests.runs import learned, matches_of, read_rows, records, redone
+from tests.runs import contents_in, learned, matches_of, read_rows, records, redone
 
 pytestmark = pytest.mark.slow
 
@@ -45,11 +44,7 @@ def move(corpus):
 
 
 def stored_contents(folder):
-    return {
-        it
-        for path in folder.rglob("record.json")
-        for it in json.loads(path.read_text())["contents"]
-    }
+    return {it for path in folder.rglob("record.json") for it in contents_in(path)}
 
 
 @pytest.mark.parametrize("change", [touch, rename, move])

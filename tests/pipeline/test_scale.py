@@ -3,11 +3,9 @@ import subprocess
 import sys
 
 import distributed.system
-import numpy as np
 import pandas as pd
 import pytest
 
-from bowdist.classify.feature_maps import fit_map
 from bowdist.corpus.synthetic import draw_corpus
 from bowdist.errors import InputError
 from bowdist.pipeline import samples, sizes
@@ -45,7 +43,7 @@ def test_of_a_large_corpus_only_the_samples_descriptors_are_stored(
     run, tmp_path, monkeypatch, wish, stored
 ):
     monkeypatch.setattr(samples, "CODEBOOK_SAMPLE", 36)
-    monkeypatch.setattr(descriptors, "_MOSTLY_SAMPLE", 60)
+    monkeypatch.setattr(descriptors, "MOSTLY_SAMPLE", 60)
     run(recipe="late-fusion", store_descriptors=wish)
     run(recipe="late-fusion", out="lean", store_descriptors=False)
     assert learned(tmp_path / "run") == learned(tmp_path / "lean")
@@ -73,25 +71,17 @@ def test_a_large_corpus_is_sampled_and_fitted_in_parts_whatever_its_shards(
     monkeypatch.setattr(samples, "VALIDATION_SAMPLE", 48)
     monkeypatch.setattr(sizes, "_MOST_KERNEL_BYTES", 1e4)
     monkeypatch.setattr("bowdist.classify.validation._ENOUGH_HELD_OUT", 10)
-    monkeypatch.setattr(linear, "_PART_IMAGES", 11)
+    monkeypatch.setattr(linear, "_TILE_IMAGES", 11)
+    monkeypatch.setattr(linear, "_FEWEST_IMAGES", 8)
+    monkeypatch.setattr(linear, "_FEWEST_PER_CLASS", 1)
     metrics = run()
     assert (metrics["chosen"]["solver"], metrics["accuracy"] > 0.8) == ("linear", True)
     assert len(list(tmp_path.glob("run/cache/encoders/*"))) == 1, "which is blind to the fold"
 
+    monkeypatch.setattr(linear, "_SHARE_IMAGES", 7)
     run(out="other", seed=1, cache=str(tmp_path / "other shards"))
     run(out="again", cache=str(tmp_path / "other shards"))
     assert learned(tmp_path / "run") == learned(tmp_path / "again")
-
-
-def test_decisions_do_not_depend_on_where_the_hyperplanes_lie_in_memory(random):
-    normals, found = random.random((6, 1027), "f4"), set()
-    part = linear._Part([random.random((1, 1027), "f4")], np.zeros(1, int))
-    maps = [fit_map("linear", part.packed[0])]
-    for offset in (0, 1, 2, 4, 8, 16, 32):
-        moved = np.frombuffer(bytes(offset) + normals.tobytes(), "f4", offset=offset)
-        planes = moved.reshape(normals.shape), np.zeros(6, "f4")
-        found.add(linear.decide_part(part, maps, np.ones(1, bool), planes).tobytes())
-    assert len(found) == 1
 
 
 @pytest.mark.parametrize(("recipe", "classes"), [("cl-ditc", 102), ("late-fusion", 1000)])

@@ -12,7 +12,7 @@ from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
 from bowdist.pipeline.job import LabelJob
 from bowdist.pipeline.label import evaluate, open_model
-from tests.runs import answers_of, learned, read_rows, records, redone, splits
+from tests.runs import answers_of, contents_in, learned, read_rows, records, redone, splits
 
 
 def test_shape_and_color_together_tell_classes_that_shape_alone_cannot(run):
@@ -101,7 +101,7 @@ def test_a_corpus_that_changes_gives_the_model_of_a_fresh_run(run, corpus, tmp_p
     Image.open(copied).rotate(180).save(copied.with_name("added.jpg"))
     run(test_share=0)
     new = records(tmp_path / "run/cache/descriptors").keys() - before.keys()
-    assert [len(json.loads(path.read_text())["contents"]) for path in new] == [2]
+    assert [len(contents_in(path)) for path in new] == [2]
     assert run(out="fresh", test_share=0)["accuracy"] is None
     assert learned(tmp_path / "run") == learned(tmp_path / "fresh")
 

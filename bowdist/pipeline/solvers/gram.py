@@ -6,13 +6,12 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from bowdist.arrays import Floats, Integers
-from bowdist.blocks import Block, Signed
+from bowdist.blocks import Block, Signed, float_panels
 from bowdist.corpus.table import ImageTable
 from bowdist.pipeline.run import Run, Vectors, deal
 from bowdist.runtime.cluster import Cluster
 
 _IMAGES_PER_GROUP = 600
-_EXACT_COLUMNS = 1024  # whose products of signed bytes float32 adds exactly
 
 
 def classifier_blocks(run: Run, images: ImageTable, vectors: Vectors) -> list[Block | Signed]:
@@ -69,9 +68,8 @@ def _multiply(pair: tuple[ImageTable, ImageTable | None], vectors: Vectors, inde
     left = np.asarray(vectors.block(first, index))
     right = left if second is None else np.asarray(vectors.block(second, index))
     total = np.zeros((len(left), len(right)))
-    for start in range(0, left.shape[1], _EXACT_COLUMNS):
-        x = left[:, (panel := slice(start, start + _EXACT_COLUMNS))].astype(np.float32)
-        total += x @ (x if right is left else right[:, panel].astype(np.float32)).T
+    for columns, panel in float_panels(left):
+        total += panel @ (panel if right is left else right[:, columns].astype(np.float32)).T
     return total.astype(np.float32)
 
 
@@ -80,8 +78,6 @@ def _combine(part: tuple[ImageTable, Floats], vectors: Vectors, index: int, widt
     total = np.zeros((len(coefficients), width))
     for start in range(0, len(images), _IMAGES_PER_GROUP):
         some = slice(start, start + _IMAGES_PER_GROUP)
-        rows = np.asarray(vectors.block(images[some], index))
-        for first in range(0, width, _EXACT_COLUMNS):
-            panel = np.s_[:, first : first + _EXACT_COLUMNS]
-            total[panel] += coefficients[:, some] @ rows[panel].astype(np.float64)
+        for columns, panel in float_panels(np.asarray(vectors.block(images[some], index))):
+            total[:, columns] += coefficients[:, some] @ panel.astype(np.float64)
     return total

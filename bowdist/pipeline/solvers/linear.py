@@ -1,34 +1,39 @@
 """The classifier for more images than a kernel matrix allows: a linear SVM across the workers.
 
-The mapped vectors stay on the workers, in parts that depend only on the images' content. Each pass
-sends the hyperplanes out and adds the parts' slopes in a fixed tree.
+In a pass, each worker adds up its share of the images, and so sends one sum. The solution for a
+quarter of the images is the start for all of them, so few passes are over all.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache, partial, reduce
-from operator import add
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from bowdist.arrays import Array, Floats, Integers
 from bowdist.classify.classifier import Classifier
-from bowdist.classify.feature_maps import FeatureMap, fit_map, weighted_scales
-from bowdist.classify.kernels import invert_spread
+from bowdist.classify.feature_maps import FeatureMap, fit_map, has_landmarks, weighted_scales
+from bowdist.classify.hinge import Planes
 from bowdist.classify.linear import Hyperplanes
-from bowdist.classify.primal import MOST_PASSES, Coordinates, Terms
+from bowdist.classify.primal import Coordinates
 from bowdist.classify.relevance import relevance_of
 from bowdist.classify.svm import Machines
 from bowdist.classify.validation import Choice
 from bowdist.corpus.table import ImageTable
-from bowdist.pipeline.run import Run, Vectors
-from bowdist.pipeline.samples import fold_masks, groups_of, validation_rows
-from bowdist.pipeline.sizes import Sizes
+from bowdist.pipeline.run import Run, Vectors, deal
+from bowdist.pipeline.samples import fold_masks, groups_of, images_key, validation_sample
+from bowdist.pipeline.sizes import Sizes, classes_at_once
 from bowdist.pipeline.solvers.gram import classifier_blocks
+from bowdist.store.checkpoints import Checkpoints, checkpoints_of
+from bowdist.store.keys import key_of
 
-_PART_IMAGES, _PART_BYTES = 4096, 2**28
-_TILE_VALUES, _FEWEST_TILE_ROWS = 2**22, 64
+_TILE_IMAGES, _TILE_BYTES = 1024, 2**27
+_SHARE_IMAGES = 2**17  # the most in one task
+_HELD_BYTES = 2**27  # of a share's packed rows; a larger one is read again in each pass
+_GROWTH, _FEWEST_IMAGES, _FEWEST_PER_CLASS = 4, 2000, 10  # of the subsets that are solved first
+_COVARIANCE_IMAGES, _COVARIANCE_BYTES = 2000, 2**27
+_SLOW_PASS = 50_000  # images, whose sums are worth a checkpoint
 
 
 def fit_linear(
@@ -37,37 +42,47 @@ def fit_linear(
     """Return the classifier and the length of a vector. `by_fold` has each fold's vectors."""
     # The cost is for a hinge loss, whichever SVM the recipe names.
     settings, masks = run.recipe.classifier.model_copy(update={"rule": "svm"}), fold_masks(training)
-    sample = training[validation_rows(training)]
+    sample = validation_sample(training)
     blocks_in = cache(partial(classifier_blocks, run, sample))
     held_out = zip(fold_masks(sample), map(blocks_in, by_fold), strict=False)
     choice = settings.cross_validate(blocks_in(final), sample.labels, groups_of(sample), held_out)
+    row_bytes = Sizes(run.recipe, len(training.classes), len(training)).packing_row
+    names = [it.store.name for it in (final, *by_fold)]
+    key = key_of(images_key(training), training.column("fold"), names, settings)
+    needed = {it for own in (final, *by_fold) for it in own.store.columns}
+    training = training.select("label", "rank", *sorted(needed))
 
-    @cache
-    def problem_in(vectors: Vectors) -> _Problem:
-        pairs = enumerate(zip(blocks_in(vectors), choice.weights, strict=True))
-        maps = {
-            index: fit_map(settings.kernel, block) for index, (block, weight) in pairs if weight
-        }
-        return _Problem(run, training, vectors, maps, choice)
-
-    def solve(vectors: Vectors, fold: int) -> tuple[Floats, Floats]:
-        """Fit without a fold, which need not be one that exists."""
-        fitted = sample.column("fold") != fold
-        relevance = [
-            relevance_of(it, sample.labels, fitted, settings.relevance) for it in blocks_in(vectors)
+    def pose(vectors: Vectors, fold: int) -> _Problem:
+        """Leave out a fold, which need not be one that exists."""
+        blocks, fitted = blocks_in(vectors), sample.column("fold") != fold
+        weights = {index: it for index, it in enumerate(choice.weights) if it}
+        maps = {index: fit_map(settings.kernel, blocks[index]) for index in weights}
+        scales = [
+            weighted_scales(it, relevance_of(blocks[at], sample.labels, fitted, settings.relevance))
+            for at, it in maps.items()
         ]
-        return problem_in(vectors).solve(training.column("fold") != fold, relevance)
+        source = _Source(vectors, maps, min(_TILE_IMAGES, max(1, _TILE_BYTES // row_bytes)))
+        some = _lowest_ranks(training, min(_COVARIANCE_IMAGES, _COVARIANCE_BYTES // source.width))
+        future = run.cluster.submit(_fit_coordinates, some, source, scales, list(weights.values()))
+        # At half the cost, the squared loss is as steep as the hinge on the hyperplane itself.
+        return _Problem(run, source, run.cluster.gather(future), choice.cost / 2, checkpoints)
 
-    decisions = [
-        problem_in(it).decide(masks[fold], solve(it, fold)) for fold, it in enumerate(by_fold)
-    ]
+    with checkpoints_of(run.cache, key, is_long=run.is_large) as checkpoints:
+        decisions = []
+        for fold, (vectors, mask) in enumerate(zip(by_fold, masks, strict=True)):
+            point = (problem := pose(vectors, fold)).solve(training[~mask])
+            decisions.append(problem.decide(training[mask], point))
+        if list(by_fold) == [final]:
+            point = problem.solve(training, point)
+        else:
+            point = (problem := pose(final, len(masks))).solve(training)
+
     truth = np.concatenate([training.labels[mask] for mask in masks])
     sizes = np.bincount(training.labels)
     choice = Choice.judged(choice.weights, choice.cost, np.concatenate(decisions), truth, sizes)
-
-    whole = problem_in(final)
-    normals, intercepts = solve(final, len(masks))
-    pieces = zip(whole.maps.items(), np.split(normals, whole.stops[:-1], axis=1), strict=True)
+    (normals, intercepts), maps = problem.coordinates.hyperplanes(point), problem.source.maps
+    stops = np.cumsum([len(it.scales) for it in maps.values()])
+    pieces = zip(maps.items(), np.split(normals, stops[:-1], axis=1), strict=True)
     planes = {index: Hyperplanes(own, feature_map) for (index, feature_map), own in pieces}
     kernels = tuple(map(planes.get, range(len(choice.weights))))
     rule = Machines(np.zeros((len(intercepts), 0), np.float32), intercepts)
@@ -76,117 +91,122 @@ def fit_linear(
 
 
 @dataclass(frozen=True)
-class _Part:
-    packed: list[Array]
-    labels: Integers
+class _Source:
+    """Stored vectors, the maps of those blocks that count, and how many images to map at once."""
 
-    def tiles(self, maps: Sequence[FeatureMap], mask: Array) -> Iterator[tuple[Floats, Integers]]:
-        """Yield the features and labels of the chosen images, a few at a time."""
-        rows, width = np.flatnonzero(mask), sum(len(it.scales) for it in maps)
-        step = max(_FEWEST_TILE_ROWS, _TILE_VALUES // width)
-        for some in (rows[at : at + step] for at in range(0, len(rows), step)):
-            features = [it.expand(own[some]) for it, own in zip(maps, self.packed, strict=True)]
-            yield np.hstack(features), self.labels[some]
+    vectors: Vectors
+    maps: Mapping[int, FeatureMap]
+    tile: int
+
+    @property
+    def width(self) -> int:
+        return sum(len(it.scales) for it in self.maps.values())
+
+    def pack(self, images: ImageTable) -> Iterator[list[Array]]:
+        for some in images.partitions(self.tile):
+            yield [it.pack(self.vectors.block(some, index)) for index, it in self.maps.items()]
+
+    def expand(self, packed: Sequence[Array]) -> Array:
+        return np.hstack(
+            [it.expand(own) for it, own in zip(self.maps.values(), packed, strict=True)]
+        )
 
 
+@dataclass(frozen=True)
+class _Share:
+    """The images that one task adds up, and their packed rows if those stay in memory."""
+
+    images: ImageTable
+    source: _Source
+    held: Sequence[list[Array]] | None = None
+
+    def tiles(self) -> Iterator[tuple[Array, Integers]]:
+        """Yield the features and the labels of a few images at a time."""
+        labels, done = self.images.labels, 0
+        for features in map(self.source.expand, self.held or self.source.pack(self.images)):
+            yield features, labels[done : (done := done + len(features))]
+
+
+@dataclass(frozen=True)
 class _Problem:
-    """The SVM of one encoder's vectors. Each solution is the start of the next."""
+    """The SVM of one encoder's vectors."""
 
-    def __init__(
-        self,
-        run: Run,
-        training: ImageTable,
-        vectors: Vectors,
-        maps: dict[int, FeatureMap],
-        choice: Choice,
-    ) -> None:
-        self._cluster, self._cost, self.maps = run.cluster, choice.cost, maps
-        self.stops = np.cumsum([len(it.scales) for it in maps.values()])
-        count, classes = len(training), len(training.classes)
-        most = min(_PART_IMAGES, _PART_BYTES // Sizes(run.recipe, classes, count).packing_row)
-        self._rows = np.array_split(np.arange(count), max(2, -(-count // most)))
-        self._maps = self._cluster.share(list(maps.values()))
-        self._parts = [
-            self._cluster.submit(load_part, training[rows], vectors, list(maps), self._maps)
-            for rows in self._rows
-        ]
-        self._weights = [choice.weights[index] for index in maps]
-        self._powers = self._total(sum_powers, np.ones(count, bool)) / count
-        self._point = self._standardise(dict.fromkeys(maps)).start(classes)
+    run: Run
+    source: _Source
+    coordinates: Coordinates
+    cost: float
+    checkpoints: Checkpoints
 
-    def solve(self, fitted: Array, relevance: Sequence[Floats | None]) -> tuple[Floats, Floats]:
-        """`relevance` has any weights of each block's columns."""
+    def solve(self, images: ImageTable, start: Floats | None = None) -> Floats:
+        """Return the point that is best for these images."""
+        classes, fewer = len(images.classes), len(images) // _GROWTH
+        if start is None and fewer >= max(_FEWEST_IMAGES, _FEWEST_PER_CLASS * classes):
+            start = self.solve(_lowest_ranks(images, fewer))
+        point = self.coordinates.start(classes) if start is None else start
+        shares, step = self._share_out(images)[1], classes_at_once(self.source.width)
+        for first in range(0, classes, step):
+            total, own = (
+                partial(self._total, shares, len(images), first),
+                slice(first, first + step),
+            )
+            point[own] = self.coordinates.solve(total, self.cost, point[own])
+        return point
 
-        def total(normals: Floats, intercepts: Floats) -> Terms:
-            terms: Terms = self._total(sum_terms, fitted, normals, intercepts)
-            self._cluster.reporter.advance(1)
-            return terms
+    def decide(self, images: ImageTable, point: Floats) -> Floats:
+        cluster, (hands, shares) = self.run.cluster, self._share_out(images)
+        planes = cluster.share(Planes.of(*self.coordinates.hyperplanes(point)))
+        decisions = np.concatenate(cluster.gather(cluster.submit_each(_decide, shares, planes)))
+        return decisions[np.argsort(np.concatenate(hands))]
 
-        self._cluster.reporter.expect(MOST_PASSES // 4, "passes")
-        # At half the cost, the squared loss is as steep as the hinge on the hyperplane itself.
-        coordinates = self._standardise(dict(enumerate(relevance)))
-        self._point = coordinates.solve(total, self._cost / 2, self._point)
-        return coordinates.hyperplanes(self._point)
+    def _share_out(self, images: ImageTable) -> tuple[list[Integers], list[Any]]:
+        cluster, source = self.run.cluster, self.source
+        slots = min(cluster.slots(), 1 + len(images) // source.tile)
+        hands = deal(
+            images, source.vectors.store, slots * -(-len(images) // (slots * _SHARE_IMAGES))
+        )
+        tables = [images.select("label", *source.vectors.store.columns)[it] for it in hands]
+        return hands, cluster.submit_each(_load, tables, cluster.share(source))
 
-    def decide(self, rows: Array, planes: tuple[Floats, Floats]) -> Floats:
-        """Return the decision values of the images of a mask."""
-        return np.concatenate(self._cluster.gather(self._for_each_part(decide_part, rows, *planes)))
+    def _total(self, shares: list[Any], images: int, first: int, planes: Planes) -> Floats:
+        cluster = self.run.cluster
 
-    def _standardise(self, relevance: Mapping[int, Floats | None]) -> Coordinates:
-        """Scale each block so that its variance is its weight, like the exact solver's kernels."""
-        means, squares = self._powers
-        own = [weighted_scales(it, relevance[index]) for index, it in self.maps.items()]
-        by_block = (np.split(it, self.stops[:-1]) for it in (squares - means**2, means**2))
-        scales = [
-            it * np.sqrt(weight * invert_spread(spread @ it**2, size @ it**2))
-            for it, weight, spread, size in zip(own, self._weights, *by_block, strict=True)
-        ]
-        return Coordinates(means.astype(np.float32), np.concatenate(scales).astype(np.float32))
+        def add_up() -> Floats:
+            sums = cluster.submit_each(_add_up, shares, cluster.share(planes), first)
+            total: Floats = cluster.gather(cluster.reduce(sum, sums))
+            return total
 
-    def _total(self, function: Any, mask: Array, *shared: Floats) -> Any:
-        cluster = self._cluster
-        return cluster.gather(cluster.reduce(add_up, self._for_each_part(function, mask, *shared)))
-
-    def _for_each_part(self, function: Any, mask: Array, *shared: Floats) -> list[Any]:
-        sent = self._cluster.share(shared)
-        return [
-            self._cluster.submit(function, part, self._maps, mask[rows], sent)
-            for part, rows in zip(self._parts, self._rows, strict=True)
-        ]
+        cluster.reporter.expect(images, "vectors")
+        inputs = images, first, planes.wholes, planes.steps, planes.intercepts
+        total = self.checkpoints.keep(inputs, add_up) if images > _SLOW_PASS else add_up()
+        cluster.reporter.advance(images)
+        return total
 
 
-def load_part(
-    images: ImageTable, vectors: Vectors, indices: Sequence[int], maps: Sequence[FeatureMap]
-) -> _Part:
-    blocks = (vectors.block(images, index) for index in indices)
-    return _Part([it.pack(block) for it, block in zip(maps, blocks, strict=True)], images.labels)
+def _lowest_ranks(images: ImageTable, count: int) -> ImageTable:
+    ranks, last = images.column("rank"), min(count, len(images)) - 1
+    return images[ranks <= np.partition(ranks, last)[last]]
 
 
-def sum_powers(part: _Part, maps: Sequence[FeatureMap], mask: Array, _: object) -> Floats:
-    tiles = (features.astype(np.float64) for features, _ in part.tiles(maps, mask))
-    return reduce(add, (np.array([it.sum(axis=0), np.einsum("ij,ij->j", it, it)]) for it in tiles))
+def _fit_coordinates(
+    images: ImageTable, source: _Source, scales: Sequence[Floats], weights: Sequence[float]
+) -> Coordinates:
+    order = source.vectors.store.order(images)
+    features = np.concatenate(list(map(source.expand, source.pack(images[order]))))
+    return Coordinates.fit(features[np.argsort(order)], scales, weights)
 
 
-def sum_terms(
-    part: _Part, maps: Sequence[FeatureMap], mask: Array, planes: tuple[Floats, Floats]
-) -> Terms:
-    normals, intercepts = _aligned(planes)
-    nothing = Terms(np.zeros(len(normals)), np.zeros_like(normals), np.zeros_like(intercepts))
-    return sum((Terms.of(*tile, *planes) for tile in part.tiles(maps, mask)), nothing)
+def _load(images: ImageTable, source: _Source) -> _Share:
+    share, is_slow = _Share(images, source), any(map(has_landmarks, source.maps.values()))
+    row_bytes = sum(it.nbytes for it in next(source.pack(images[:1])))
+    if is_slow or len(images) * row_bytes <= _HELD_BYTES:
+        return replace(share, held=list(source.pack(images)))
+    return share
 
 
-def decide_part(
-    part: _Part, maps: Sequence[FeatureMap], mask: Array, planes: tuple[Floats, Floats]
-) -> Floats:
-    normals, intercepts = _aligned(planes)
-    decisions = [features @ normals.T + intercepts for features, _ in part.tiles(maps, mask)]
-    return np.concatenate([np.empty((0, len(normals))), *decisions])
+def _add_up(share: _Share, planes: Planes, first: int) -> Floats:
+    """The hyperplanes are those of the classes from the `first` on."""
+    return planes.add_up((features, labels - first) for features, labels in share.tiles())
 
 
-def _aligned(arrays: Sequence[Floats]) -> list[Floats]:
-    """An array from another worker may lie at any address, and NumPy then rounds differently."""
-    return [np.require(it, requirements="A") for it in arrays]
-
-
-def add_up(parts: Sequence[Any]) -> Any:
-    return reduce(add, parts)
+def _decide(share: _Share, planes: Planes) -> Floats:
+    return np.concatenate([planes.decide(features) for features, _ in share.tiles()])

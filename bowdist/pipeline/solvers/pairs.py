@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from bowdist.arrays import Floats, Integers
 from bowdist.runtime.mapping import Workspace
 from bowdist.search.places import Places
 from bowdist.storage.folder import Folder
+from bowdist.store.checkpoints import NO_CHECKPOINTS, Checkpoints
 
 _FEWEST_PAIRS, _MOST_PAIRS, _FEWEST_TASKS = 128, 2048, 8
 
@@ -17,13 +19,24 @@ type Comparison = Callable[..., Sequence[float]]
 
 
 def compare_pairs(
-    space: Workspace, pairs: Integers, places: Sequence[Places], compare: Comparison
+    space: Workspace,
+    pairs: Integers,
+    places: Sequence[Places],
+    compare: Comparison,
+    checkpoints: Checkpoints = NO_CHECKPOINTS,
 ) -> Floats:
     """Score each row of `pairs`, whose first two columns are images' numbers in `places`."""
+    if not len(pairs):
+        return np.empty(0)
+    # A task then finds at least one image of each pair in the same few shards.
+    shards = np.sort(places[0].shard_numbers[pairs[:, :2]])
+    order = np.lexsort(shards.T[::-1])
     size = min(max(-(-len(pairs) // _FEWEST_TASKS), _FEWEST_PAIRS), _MOST_PAIRS)
-    tasks = (_Task.of(pairs[at : at + size], places) for at in range(0, len(pairs), size))
+    tasks = (_Task.of(pairs[order[at : at + size]], places) for at in range(0, len(pairs), size))
     space.cluster.reporter.expect(len(pairs), "pairs")
-    return np.concatenate([[], *space.cluster.map(_Task.run, tasks, space.cache.folder, compare)])
+    scores, shared = np.empty(len(pairs)), (space.cache.folder, compare, checkpoints)
+    scores[order] = np.concatenate(list(space.cluster.map(_Task.run, tasks, *shared)))
+    return scores
 
 
 @dataclass(frozen=True)
@@ -39,6 +52,11 @@ class _Task:
     def __len__(self) -> int:
         return len(self.pairs)
 
-    def run(self, cache: Folder, compare: Comparison) -> Sequence[float]:
+    def run(self, cache: Folder, compare: Comparison, checkpoints: Checkpoints) -> Floats:
+        inputs = self.pairs, [it.checksums for it in self.places]
+        return checkpoints.keep(inputs, partial(self._compare, cache, compare))
+
+    def _compare(self, cache: Folder, compare: Comparison) -> Floats:
         images = np.arange(len(self.places[0].starts))
-        return compare(self.pairs, *(it.read(cache, images, np.uint8) for it in self.places))
+        read = (it.read(cache, images, np.uint8) for it in self.places)
+        return np.array(compare(self.pairs, *read), float)

@@ -15,7 +15,13 @@ from bowdist.errors import InputError
 from bowdist.model.files import read_version, write_version
 from bowdist.model.model import Model, Transform
 from bowdist.pipeline.run import Run, Vectors, Words
-from bowdist.pipeline.samples import fold_masks, groups_of, images_key, validation_rows
+from bowdist.pipeline.samples import (
+    codebook_samples,
+    fold_masks,
+    groups_of,
+    images_key,
+    validation_rows,
+)
 from bowdist.pipeline.sizes import Sizes
 from bowdist.pipeline.solvers.gram import classifier_blocks
 from bowdist.pipeline.solvers.linear import fit_linear
@@ -37,16 +43,27 @@ def fit_model(
     """
     key = key_of(images_key(training), training.column("fold"), groups_of(training), run.seed)
     learned = [key_of(own.codebooks, it) for own, it in encoders]
-    version = models / key_of(key, run.recipe, run.descriptors.patches.name, learned)
+    version = models / key_of(key, run.recipe, run.descriptors.name, learned, vectors.halved)
     with suppress(InputError):  # A version that is unfinished or damaged is written again.
         return version, read_version(version)
+    seen = None
     if learned[1:] == learned[:1]:  # One encoder may be both.
-        encoders = encoders[:1]
+        encoders, seen = encoders[:1], _seen_by(run, training, encoders[0][1])
     familiarity = start_familiarity(run, training, vectors, *encoders[:2][-1])
     model = fit_classifier(run, training, encoders, vectors)
-    model = replace(model, training_key=key, familiarity=run.cluster.gather(familiarity))
+    familiarity = run.cluster.gather(familiarity)
+    model = replace(model, training_key=key, familiarity=familiarity, encoder_hashes=seen)
     write_version(models, version.name, model)
     return version, model
+
+
+def _seen_by(run: Run, training: ImageTable, encoder: Encoder) -> Integers | None:
+    """Return the hashes that a later run must hold no fold of, if it may keep this encoder."""
+    if not run.is_large or any(it.uses_labels for it in run.recipe.used_codebooks.values()):
+        return None
+    if run.kept and encoder is run.kept.encoder:
+        return run.kept.encoder_hashes
+    return codebook_samples(training, uses_labels=True)[0].column("hash")
 
 
 def fit_classifier(run: Run, training: ImageTable, encoders: Encoders, vectors: Vectors) -> Model:

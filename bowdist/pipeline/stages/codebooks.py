@@ -53,7 +53,7 @@ def learn_codebooks(
 def _learn(
     run: Run, images: ImageTable, specs: Mapping[str, CodebookSpec]
 ) -> tuple[Codebooks, Distortions]:
-    cluster, weights, source = run.cluster, run.recipe.patch_weights, run.descriptors.patches.name
+    cluster, weights, source = run.cluster, run.recipe.patch_weights, run.descriptors.name
     keys = {}
     for name, it in specs.items():
         drawn_from = images_key(images, labelled=it.uses_labels)
@@ -61,7 +61,7 @@ def _learn(
     learned = {name: run.cache.load("codebooks", key) for name, key in keys.items()}
     if wanted := {name: specs[name] for name, it in learned.items() if it is None}:
         counts = {name: run.descriptors.count(images, it.features) for name, it in wanted.items()}
-        hands = deal(images, run.descriptors.patches, min(cluster.slots(), _MOST_PARTS))
+        hands = deal(images, run.descriptors.thumbnails, min(cluster.slots(), _MOST_PARTS))
         tables = [images[it] for it in hands]
         parts = cluster.submit_each(
             draw_samples, tables, cluster.share(run.descriptors), wanted, weights, counts

@@ -10,7 +10,7 @@ from bowdist.corpus.groups import components
 from bowdist.corpus.reading import decoder_key
 from bowdist.corpus.table import ImageTable
 from bowdist.features.feature_set import Picture
-from bowdist.pipeline.sizes import check_room
+from bowdist.pipeline.disk import check_room
 from bowdist.pipeline.solvers.pairs import compare_pairs
 from bowdist.pipeline.stages.embedder import is_outgrown, learn_hamming
 from bowdist.pipeline.stages.segments import update_segments

@@ -13,12 +13,13 @@ from bowdist.features.extractor import Extractor
 from bowdist.model.files import read_version
 from bowdist.model.history import History
 from bowdist.model.model import Model
+from bowdist.pipeline.disk import Cues, fit_to_disk
 from bowdist.pipeline.job import TrainJob
-from bowdist.pipeline.resuming import inspector
+from bowdist.pipeline.listing import inspector
 from bowdist.pipeline.run import Run
 from bowdist.pipeline.shrinkage import refuse_shrinkage
 from bowdist.pipeline.sizes import Sizes, worker_bytes
-from bowdist.pipeline.stages.descriptors import Cues, choose_keeping, fit_to_disk, open_descriptors
+from bowdist.pipeline.stages.descriptors import choose_keeping, open_descriptors
 from bowdist.pipeline.stages.levels import with_levels
 from bowdist.recipes.extracting import open_extractor
 from bowdist.recipes.loading import load_recipe
@@ -32,6 +33,7 @@ from bowdist.store.cache import Cache
 from bowdist.store.keys import key_of
 from bowdist.store.work_folder import METRICS, WorkFolder
 
+LARGE = 50_000  # files
 MOST_DITC_VALUES = 2**29  # in one float32 table: 2 GB
 SURELY_FITS = 2**30  # bytes
 
@@ -72,7 +74,8 @@ def plan_run(
             "than this recipe; train once without it"
         )
 
-    images = given or list_corpus(job, cluster, cluster.reporter.note)
+    cache = Cache(out.cache_folder(job.cache))
+    images = given or list_corpus(job, cluster, cluster.reporter.note, cache)
     images = attach_masks(images, recipe.features.masks)
     compare_with_last_run(job, images)
     if images.classes or recipe.encoder_uses_labels:
@@ -85,18 +88,20 @@ def plan_run(
     if not kept and not is_check:
         recipe = with_levels(cluster, recipe, images)
         extractor = replace(extractor, sets=recipe.sets)
-    cache = Cache(out.cache_folder(job.cache))
-    keeps = choose_keeping(job.store_descriptors, extractor, images)
-    stored = open_descriptors(cache, extractor, cues or recipe.cues, keeps)
-    run = Run(cluster, cache, needs, recipe=recipe, descriptors=stored, seed=job.seed, kept=kept)
+    keeps, is_large = choose_keeping(job.store_descriptors, extractor, images), len(images) > LARGE
+    stored = open_descriptors(cache, extractor, cues or recipe.cues, keeps, is_large=is_large)
+    run = Run(cluster, cache, needs, recipe=recipe, descriptors=stored, seed=job.seed)
+    run = replace(run, kept=kept, is_large=is_large)
     return run if is_check else fit_to_disk(run, images), images
 
 
-def list_corpus(job: TrainJob, cluster: Cluster, tell: Callable[[str], None]) -> ImageTable:
+def list_corpus(
+    job: TrainJob, cluster: Cluster, tell: Callable[[str], None], cache: Cache | None = None
+) -> ImageTable:
     reason = "" if job.test_share else "as --test-share is 0"
     if job.out and always_trains_on_val(Folder.at(job.out)):
         reason = "as it always was in this run folder; a new folder would test on it"
-    mapper = inspector(cluster, job.source)
+    mapper = inspector(cluster, job.source, cache)
     images = read_corpus(job.source, mapper, job.hints, trains_on_val=reason, tell=tell)
     check_groups(images, job.test_share, "--ignore-groups splits without them")
     return images

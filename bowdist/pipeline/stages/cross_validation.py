@@ -31,14 +31,12 @@ def cross_validate(run: Run, images: ImageTable, count: int, learn: Learner) -> 
     All that is learned, from the codebooks on, is learned again for each fold.
     """
     labels, groups = images.labels, groups_of(images)
-    if len(masks := deal_folds(labels, images.column("rank"), groups, count)) < 2:
+    if len(masks := list(deal_folds(labels, images.column("rank"), groups, count))) < 2:
         found = count_of(len(np.unique(groups)), "group")
         raise InputError(f"--folds needs several groups in a class, and there are {found} in all")
     predicted, folds = np.full(len(images), -1), np.full(len(images), -1)
     for fold, mask in enumerate(masks):
-        key = key_of(
-            images_key(images), groups, mask, run.recipe, run.descriptors.patches.name, run.seed
-        )
+        key = key_of(images_key(images), groups, mask, run.recipe, run.descriptors.name, run.seed)
         if (own := run.cache.load("folds", key)) is None:
             run.cache.save("folds", key, own := _predict(run, images, mask, learn))
         predicted[mask], folds[mask] = own, fold

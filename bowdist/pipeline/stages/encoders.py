@@ -49,7 +49,7 @@ def fit_encoders(
     weights: Mapping[str, PatchWeights],
 ) -> tuple[list[Encoder], dict[str, Sequence[float]]]:
     """Return an encoder for each sample, and the first one's DITC losses by codebook and step."""
-    recipe, encoding, source = run.recipe, run.recipe.encoding, run.descriptors.patches.name
+    recipe, encoding, source = run.recipe, run.recipe.encoding, run.descriptors.name
     learned = encoding.codebooks if encoding.uses_labels or recipe.compression else ()
     settings = encoding.model_copy(update={"codebooks": (), "plain": (), "vectors": (), "power": 1})
     keys: list[dict[str, str]] = []
@@ -96,7 +96,7 @@ def _start_fit(
     run: Run, images: ImageTable, words: Words, weights: Mapping[str, PatchWeights], name: str
 ) -> Any:
     cluster, hands = run.cluster, max(run.cluster.slots(), len(images) // _IMAGES_PER_TASK)
-    tables = [images[it] for it in deal(images, run.descriptors.patches, hands)]
+    tables = [images[it] for it in deal(images, run.descriptors.thumbnails, hands)]
     parts = cluster.submit_each(_add_up, tables, cluster.share(words), run.recipe, weights, name)
     sums = cluster.reduce(_merge, parts)
     return cluster.submit(_fit_pooling, sums, run.recipe, words.codebooks[name])

@@ -11,7 +11,7 @@ from bowdist.classify.familiarity import SAMPLE, Familiarity, sketch
 from bowdist.corpus.table import ImageTable
 from bowdist.encoding.encoder import Encoder
 from bowdist.pipeline.run import Descriptors, Run, Vectors, Words, sketches_of
-from bowdist.pipeline.samples import groups_of, sample_rows
+from bowdist.pipeline.samples import groups_of, rows_with_fold
 from bowdist.pipeline.stages.histograms import gather_vectors
 
 
@@ -23,7 +23,7 @@ def start_familiarity(
     Blocks that were learned from labels draw the training images closer together than new ones. If
     there are no others, the distances to expect are those of that fold, by its own encoder.
     """
-    sample, blocks = training[sample_rows(training, SAMPLE)], run.recipe.sketched_blocks
+    sample, blocks = training[rows_with_fold(training, SAMPLE)], run.recipe.sketched_blocks
     by_fold = None
     if run.recipe.blocks(classes=2)[blocks[0]].uses_labels:
         by_fold = sketch(gather_vectors(run, sample, words, encoder))

@@ -5,6 +5,7 @@ from itertools import chain
 
 import numpy as np
 
+from bowdist.classify.validation import evenly_by_class
 from bowdist.corpus.images import Skipped
 from bowdist.corpus.reading import read_or_skip
 from bowdist.corpus.table import ImageTable
@@ -13,7 +14,6 @@ from bowdist.features.feature_set import Decoding
 from bowdist.model.files import read_version
 from bowdist.model.model import Model
 from bowdist.pipeline.run import Run
-from bowdist.pipeline.samples import sample_rows
 from bowdist.report.findings import Audit
 from bowdist.report.gallery import THUMBNAIL_SIDE, Gallery, Specimen, thumbnail
 from bowdist.report.page import worst_mistakes
@@ -21,7 +21,7 @@ from bowdist.runtime.mapping import cut_by_bytes
 from bowdist.storage.folder import Folder
 from bowdist.store.keys import key_of
 
-_VERSION = 1  # of how the pictures are drawn
+_VERSION = 2  # of how the pictures are drawn
 _SPECIMENS = 24  # or for Color Level as many as it has classes or families, if that is more
 
 
@@ -32,9 +32,7 @@ def illustrate(
     key = key_of(_VERSION, version.name, [np.sort(it.column("content")) for it in shown])
     gallery: Gallery | None = run.cache.load("illustrations", key)
     if gallery is None:
-        encoding = model.encoder.encoding
-        classes = encoding.families(len(model.classes)) if isinstance(encoding, ColorLevel) else 0
-        sample = training[sample_rows(training, max(_SPECIMENS, classes))]
+        sample = _specimens(training, model)
         thumbnails = cluster.submit_each(_draw_thumbnails, shown, model.decoding)
         cluster.reporter.expect(len(sample), "images")
         tasks = (sample[rows] for rows in cut_by_bytes(cluster, sample, np.arange(len(sample))))
@@ -42,6 +40,15 @@ def illustrate(
         gallery = Gallery.of(model, list(specimens), ChainMap(*cluster.gather(thumbnails)))
         run.cache.save("illustrations", key, gallery)
     return gallery
+
+
+def _specimens(training: ImageTable, model: Model) -> ImageTable:
+    """Draw evenly from the classes, or from their families if they were joined."""
+    labels = training.labels
+    if families := model.encoder.families:
+        labels = np.array(families)[labels]
+    classes = labels.max() + 1 if isinstance(model.encoder.encoding, ColorLevel) else 0
+    return training[evenly_by_class(labels, training.column("rank"), max(_SPECIMENS, classes))]
 
 
 def _examine(images: ImageTable, model: Model) -> list[Specimen]:

@@ -21,6 +21,7 @@ from bowdist.store.shards import Rows, Store
 
 _SCORES = "scores"  # of each class, and in the last column the familiarity
 
+_SCORES_AT_ONCE = 8192
 _VECTORS_PER_TASK = 800  # Each task passes over all the support vectors.
 
 
@@ -51,9 +52,11 @@ def score_images(
 
 def likeliest(images: ImageTable, store: Store) -> Likeliest:
     classes, (scores, familiarity) = np.zeros(len(images), int), np.zeros((2, len(images)))
-    for row, own in store.scan(images, [_SCORES]):
-        of_classes, familiarity[row] = _as_answer(own[_SCORES][0])
-        classes[row], scores[row] = of_classes.argmax(), of_classes.max()
+    order, places = store.order(images), images.select(*store.columns)
+    for rows in (order[at : at + _SCORES_AT_ONCE] for at in range(0, len(order), _SCORES_AT_ONCE)):
+        own = store.gather(places[rows], _SCORES)
+        classes[rows], scores[rows] = own[:, :-1].argmax(axis=1), own[:, :-1].max(axis=1)
+        familiarity[rows] = own[:, -1]
     return Likeliest(classes, scores.round(SCORE_DIGITS), familiarity.round(SCORE_DIGITS))
 
 

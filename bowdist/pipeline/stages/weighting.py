@@ -11,13 +11,19 @@ from bowdist.corpus.table import ImageTable
 from bowdist.encoding.encoder import Encoder
 from bowdist.encoding.weighting import PatchWeights
 from bowdist.pipeline.run import Run, Words
-from bowdist.pipeline.samples import fold_masks, groups_of, images_key, sample_rows, validation_size
+from bowdist.pipeline.samples import (
+    VALIDATION_SAMPLE,
+    fold_masks,
+    groups_of,
+    images_key,
+    validation_sample,
+)
 from bowdist.pipeline.solvers.gram import classifier_blocks
 from bowdist.pipeline.stages.encoders import fit_encoders
 from bowdist.pipeline.stages.histograms import gather_vectors, store_vectors
 from bowdist.store.keys import key_of
 
-_VERSION = 2  # of how the losses are found
+_VERSION = 3  # of how the losses are found
 _SAMPLE, _PER_CLASS = 1200, 10  # images
 _LEAST_GAIN = 0.03  # of the loss, over the most even weights; other folds move it as much
 
@@ -36,13 +42,11 @@ def choose_weights(
     words = words if trial.recipe.encoder_uses_labels else words[:1]
     read = [[it.codebooks[name] for name in trial.recipe.used_codebooks] for it in words]
     settings = trial.recipe.encoding, trial.recipe.classifier, candidates
-    inputs = images_key(training), training.column("fold"), run.descriptors.patches.name
+    inputs = images_key(training), training.column("fold"), run.descriptors.name
     key = key_of(_VERSION, *inputs, read, settings)
     if (losses := run.cache.load("weights", key)) is None:
-        count = min(
-            validation_size(classes := len(training.classes)), max(_SAMPLE, _PER_CLASS * classes)
-        )
-        sample = training[sample_rows(training, count)]
+        count = min(VALIDATION_SAMPLE, max(_SAMPLE, _PER_CLASS * len(training.classes)))
+        sample = validation_sample(training, count)
         losses = [_loss(trial, sample, words, it) for it in candidates]
         run.cache.save("weights", key, losses)
     is_clear = min(losses) < (1 - _LEAST_GAIN) * losses[candidates.index(even)]

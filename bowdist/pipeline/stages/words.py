@@ -1,22 +1,29 @@
-"""Stage: the words of every patch of the corpus, in each codebook that is counted."""
+"""Stage: the words of the corpus's patches, in each codebook that is counted."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
+from bowdist.arrays import Array
 from bowdist.codebook.learned import Codebook, with_words
 from bowdist.corpus.table import ImageTable
+from bowdist.pipeline.disk import check_room, word_bytes
 from bowdist.pipeline.run import WORDS, Run, Words, cues_of
-from bowdist.pipeline.sizes import check_room, word_bytes
 from bowdist.runtime.mapping import map_partitions
 from bowdist.runtime.step import Step
 from bowdist.store.shards import Rows, Store
 
 
 def assign_words(
-    run: Run, images: ImageTable, codebooks: Sequence[Mapping[str, Codebook]]
+    run: Run,
+    images: ImageTable,
+    codebooks: Sequence[Mapping[str, Codebook]],
+    where: Array | None = None,
 ) -> tuple[ImageTable, list[Words]]:
-    """Quantise with the final codebooks, and the training images also with each fold's."""
-    source, found, done = run.descriptors.patches, [], set[Store]()
+    """Quantise with the final codebooks, and the training images also with each fold's.
+
+    `where` is a mask of the only images whose words are to be stored.
+    """
+    source, found, done = run.descriptors.thumbnails, [], set[Store]()
 
     def check(new: ImageTable) -> None:
         count, recipe = partial(run.descriptors.count, new), run.recipe
@@ -32,8 +39,8 @@ def assign_words(
         found.append(Words(run.descriptors, own, stores))
         if new := {name: it for name, it in stores.items() if it not in done}:
             step = Step(partial(_quantise, Words(run.descriptors, own, new)), list(new.values()))
-            where = images.has("split", "train") if number else None
-            images = map_partitions(run, step, images, where=where, following=source, check=check)
+            rows = images.has("split", "train") if number and where is None else where
+            images = map_partitions(run, step, images, where=rows, following=source, check=check)
             done.update(new.values())
     return images, found
 
