@@ -98,7 +98,7 @@ def time_starts(source: Path, out: Path) -> Figures:
     def fresh(*options: str, **environment: str) -> float:
         shutil.rmtree(out / "run", ignore_errors=True)
         return run_module(
-            "bowdist", "train", source, "--out", out / "run", *options, **environment
+            "bowdist", "train", source, "--out", out / "run", *options, environment=environment
         ).seconds
 
     warm = min(fresh("--no-prefect") for _ in range(_ROUNDS))

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -45,12 +45,18 @@ class Process(NamedTuple):
     child_peak_bytes: int
 
 
-def run_module(*arguments: object, python: str = sys.executable, **environment: str) -> Process:
+def run_module(
+    *arguments: object,
+    python: str = sys.executable,
+    until: Callable[[], bool] = lambda: False,
+    environment: Mapping[str, str] = {},
+) -> Process:
+    """The process is killed once `until` holds, which is asked twice a second."""
     command = [python, "-m", *map(str, arguments)]
     with TemporaryFile("w+") as output, TemporaryFile("w+") as errors:
-        start, peaks = time.perf_counter(), [0, 0, 0]
+        start, peaks, is_killed = time.perf_counter(), [0, 0, 0], False
         process = subprocess.Popen(
-            command, stdout=output, stderr=errors, env=os.environ | environment
+            command, stdout=output, stderr=errors, env={**os.environ, **environment}
         )
         parent, ending = psutil.Process(process.pid), threading.Thread(target=process.wait)
         ending.start()  # A wait with a timeout would look for the end only every 50 ms.
@@ -59,11 +65,13 @@ def run_module(*arguments: object, python: str = sys.executable, **environment: 
                 own, *others = (it.memory_info().rss for it in [parent, *parent.children(True)])
                 now = own + sum(others), own, max(others, default=0)
                 peaks = list(map(max, peaks, now, strict=True))
-            ending.join(_SECONDS_BETWEEN_LOOKS)
+            if is_killed := until():
+                process.kill()
+            ending.join(None if is_killed else _SECONDS_BETWEEN_LOOKS)
         seconds = time.perf_counter() - start
         output.seek(0)
         errors.seek(0)
-        if process.returncode:
+        if process.returncode and not is_killed:
             raise SystemExit(errors.read())
         return Process(seconds, output.read(), *peaks)
 

@@ -1,9 +1,10 @@
-"""A proxy on loopback that counts the requests to an S3 server without TLS."""
+"""A proxy on loopback that counts the requests to an S3 server without TLS, and may delay each."""
 
 import re
 import socket
 import socketserver
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
@@ -12,7 +13,7 @@ _REQUEST = re.compile(rb"(GET|HEAD|PUT|POST|DELETE) \S+ HTTP/1\.1\r\n")
 
 
 @contextmanager
-def counting(endpoint: str) -> Iterator[tuple[str, list[bytes]]]:
+def counting(endpoint: str, delay: float = 0) -> Iterator[tuple[str, list[bytes]]]:
     """Give the proxy's URL, and a list that gains the first line of each request."""
     server, requests = urlsplit(endpoint), list[bytes]()
 
@@ -21,6 +22,7 @@ def counting(endpoint: str) -> Iterator[tuple[str, list[bytes]]]:
             while data := source.recv(2**20):
                 if found := _REQUEST.match(data):
                     requests.append(found[0])
+                    time.sleep(delay)
                 sink.sendall(data)
             sink.shutdown(socket.SHUT_WR)
 

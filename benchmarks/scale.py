@@ -1,99 +1,83 @@
-"""Time and memory as the corpus grows tenfold, and as a second worker joins.
-
-The corpora are crops and flips of a real one's images, so their accuracy means nothing.
-"""
+"""Time, memory and storage as a corpus grows tenfold; then a kill, a quiet night and a busy one."""
 
 import argparse
+import json
 import shutil
-from collections.abc import Sequence
-from functools import partial
+import time
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from benchmarks.measuring import Process, describe_machine, print_table, train
-from benchmarks.shapes import Shape
-from bowdist.corpus.images import ImageFile
-from bowdist.corpus.source import read_corpus
+from benchmarks.measuring import (
+    Process,
+    compile_kernels,
+    describe_machine,
+    longest_stages,
+    print_table,
+    run_module,
+)
+from benchmarks.mosaics import IMAGES_PER_SHARD, draw_mosaics
 
-SMALL, LARGE = 8_200, 82_000
-PARALLEL_STAGES = "descriptors", "words", "histograms"
-
-_OPTIONS = "--no-store-descriptors", "--test-share", 0.1
-
-
-def run(source: Path, out: Path, *options: object) -> tuple[Process, dict[str, Any], int]:
-    """Also gives the bytes stored."""
-    shutil.rmtree(out / "run", ignore_errors=True)
-    process, metrics = train(source, out / "run", *options)
-    return (
-        process,
-        metrics,
-        sum(it.stat().st_size for it in (out / "run").rglob("*") if it.is_file()),
-    )
+SIZES = 100_000, 1_000_000
 
 
-def compare_sizes(originals: Sequence[ImageFile], out: Path, sizes: Sequence[int]) -> None:
-    columns = []
-    for count in sizes:
-        process, metrics, stored = run(
-            Shape(str(count), count).derive(originals, out), out, *_OPTIONS
-        )
-        columns.append(
-            {
-                "classifier": metrics["chosen"]["solver"],
-                "ms an image": f"{1000 * process.seconds / count:.1f}",
-                **{f"{name}, s": f"{it:.0f}" for name, it in metrics["seconds"].items()},
-                "driver, GB": f"{process.own_peak_bytes / 1e9:.2f}",
-                "largest worker, GB": f"{process.child_peak_bytes / 1e9:.2f}",
-                "stored, kB an image": f"{stored / count / 1e3:.0f}",
-                "shards": f"{len(list(out.glob('run/cache/descriptors/*/*'))):,}",
-            }
-        )
-    rows = ([name, *(it[name] for it in columns)] for name in columns[0])
-    print_table(["images", *(f"{it:,}" for it in sizes)], rows)
+def measure(source: Path, out: Path, count: int) -> Iterator[tuple[str, str]]:
+    """Training is killed when half of its vectors are stored, and its time includes the loss."""
+    corpus, run, labels = draw_mosaics(source, out, count), out / "run", out / "labels"
+    training = "bowdist", "train", corpus, "--out", run, "--no-prefect"
+    for folder in run, labels:
+        shutil.rmtree(folder, ignore_errors=True)
+
+    def shards(kind: str) -> int:
+        return len(list(run.glob(f"cache/{kind}/*/*/record.json")))
+
+    def note_progress() -> bool:
+        if not regained and shards("histograms") > at_kill:
+            regained.append(time.perf_counter() - start)
+        return False
+
+    killed = run_module(*training, until=lambda: 2 * shards("histograms") > shards("thumbnails"))
+    time.sleep(5)  # Its workers end by themselves.
+    start, at_kill, regained = time.perf_counter(), shards("histograms"), list[float]()
+    resumed = run_module(*training, until=note_progress)
+    first = killed.seconds + resumed.seconds
+    yield "`train`, ms an image", f"{1000 * first / count:.2f}"
+    yield "its driver; its largest worker, GB", _peaks(killed, resumed)
+    yield "from the kill to the next shard, s", f"{regained[0]:.0f}"
+    metrics = json.loads((run / "metrics.json").read_text())
+    yield "longest stages after that, s", longest_stages(metrics, 5)
+    sizes = [it.stat().st_size for it in run.rglob("*") if it.is_file()]
+    yield "stored, kB an image; files", f"{sum(sizes) / count / 1e3:.1f}; {len(sizes):,}"
+    yield "again, nothing changed, s", f"{run_module(*training).seconds:.1f}"
+
+    labelling = run_module("bowdist", "label", run, corpus, "--out", labels, "--no-prefect")
+    yield "`label`, ms an image", f"{1000 * labelling.seconds / count:.2f}"
+    yield "its driver; its largest worker, in GB", _peaks(labelling)
+
+    for shard in draw_mosaics(source, out, count + max(IMAGES_PER_SHARD, count // 100)).iterdir():
+        if not (corpus / shard.name).exists():
+            (corpus / shard.name).hardlink_to(shard)
+    grown = run_module(*training, "--keep-codebook")
+    yield "1% more with `--keep-codebook`, of the first", f"{grown.seconds / first:.0%}"
 
 
-def compare_workers(originals: Sequence[ImageFile], out: Path) -> None:
-    source = Shape(str(SMALL // 2), SMALL // 2).derive(originals, out)
-    options = "--set", "weighting.background=0.05", "--recipe", "late-fusion", "--test-share", 0.8
-    rows = []
-    for storing in ("--store-descriptors", "--no-store-descriptors"):
-        runs = (run(source, out, *options, storing, "--workers", it) for it in (1, 2))
-        one, two = (metrics["seconds"] for _, metrics, _ in runs)
-        rows += [
-            [f"`{storing}`", it, f"{one[it]:.1f}", f"{two[it]:.1f}", f"{one[it] / two[it]:.2f}"]
-            for it in PARALLEL_STAGES
-        ]
-    print_table(["with", "stage", "one worker, s", "two, s", "times as fast"], rows)
-
-
-def compare_solvers(source: Path, out: Path) -> None:
-    rows = []
-    for solver in ("exact", "linear"):
-        options = "--set", f"classifier.solver={solver}", "--cache", out / "cache"
-        _, metrics, _ = run(source, out, *options, "--no-store-descriptors")
-        accuracy, seconds = metrics["mean_class_accuracy"], metrics["seconds"]["classifier"]
-        rows.append([solver, f"{100 * accuracy:.1f}", f"{seconds:.0f}"])
-    print_table(["solver", "mean class accuracy, %", "seconds"], rows)
+def _peaks(*processes: Process) -> str:
+    driver = max(it.own_peak_bytes for it in processes)
+    return f"{driver / 1e9:.2f}; {max(it.child_peak_bytes for it in processes) / 1e9:.2f}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("source", type=Path, help="Flowers 102")
+    parser.add_argument("source", type=Path, help="Tiny ImageNet")
     parser.add_argument("--out", type=Path, default=Path("runs/scale"))
-    parser.add_argument("--only", action="append", choices=("solvers", "workers", "sizes"))
-    parser.add_argument("--sizes", type=int, nargs="+", default=(SMALL, LARGE))
+    parser.add_argument("--sizes", type=int, nargs="+", default=SIZES)
     arguments = parser.parse_args()
-    originals, out = list(read_corpus(str(arguments.source)).usable), arguments.out
-    tables = {
-        "solvers": partial(compare_solvers, arguments.source, out),
-        "workers": partial(compare_workers, originals, out),
-        "sizes": partial(compare_sizes, originals, out, arguments.sizes),
-    }
+    for count in arguments.sizes:  # A new link would change the stamps of shards that are in use.
+        draw_mosaics(arguments.source, arguments.out, count + max(IMAGES_PER_SHARD, count // 100))
+    compile_kernels(["cl-ditc"])
     print(describe_machine())
-    for name in arguments.only or tables:
+    for count in arguments.sizes:
         print()
-        tables[name]()
+        print_table(["images", f"{count:,}"], measure(arguments.source, arguments.out, count))
 
 
 if __name__ == "__main__":

@@ -80,14 +80,14 @@ def splits(run_folder):
     return dict(zip(recorded.texts("key"), recorded.texts("split"), strict=True))
 
 
-def assert_model_repeats_run(folder, **options):
+def assert_model_repeats_run(folder, near=1e-3, **options):
     rows = read_rows(folder / "predictions.csv")
     kept = shutil.move(folder / "model", folder.with_name("kept"))
     shutil.rmtree(folder)
     images = ImageTable.of(find_images([row["path"] for row in rows]))
     answers = answers_of(kept, images, **options)
     assert [answer.top[0] for answer in answers] == [
-        (row["predicted"], pytest.approx(float(row["score"]), abs=1e-3)) for row in rows
+        (row["predicted"], pytest.approx(float(row["score"]), abs=near)) for row in rows
     ]
 
 

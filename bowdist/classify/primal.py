@@ -21,8 +21,10 @@ from bowdist.classify.kernels import invert_spread
 from bowdist.errors import warn_unconverged
 
 MOST_PASSES = 100
-TOLERANCE = 0.002  # of the objective, on what the next step is expected to gain
+TOLERANCE = 0.01  # of a class's objective, on what its next step is expected to gain
 
+_LAST_GAIN = 4  # times as much, which the last step may have gained: the expectation can be low
+_SHORTEST_STEP = 2**-8  # If none longer gains, what is left is lost in rounding.
 _REMEMBERED_STEPS = 6
 COPIES = 2 * _REMEMBERED_STEPS + 12  # of the hyperplanes, in memory at once
 _MOST_AXES, _IMAGES_PER_AXIS = 256, 4
@@ -43,7 +45,7 @@ class Coordinates:
 
     Attributes:
         axes: The directions in which that varies most.
-        variances: Along each of those, and last the usual one along any other.
+        variances: Along each of those, rising. The least stands for all other directions.
     """
 
     means: Floats
@@ -75,7 +77,7 @@ class Coordinates:
         values, vectors = eigh(gram, subset_by_index=(images - count, images - 1))
         vectors = vectors * (values > 1e-6 * values[-1]) / np.sqrt(values.clip(1e-20))
         axes = np.hstack([vectors.T @ it for it in seen()])
-        return cls(means, factors, axes, np.append(values, values[0] * REST).clip(0) / images)
+        return cls(means, factors, axes, values.clip(0) / images)
 
     def start(self, classes: int) -> Floats:
         """Return the starting point, which puts every image on the margin of the rest."""
@@ -92,15 +94,17 @@ class Coordinates:
         """Minimise from `point`. `total` gives all the images' sums for some hyperplanes."""
         evaluate = partial(self._evaluate, total, cost)
         state, steps = evaluate(point), deque[tuple[Floats, Floats]](maxlen=_REMEMBERED_STEPS)
-        lengths = np.ones((len(point), 1), np.float32)
+        lengths, gained = np.ones((len(point), 1), np.float32), np.inf
         for _ in range(MOST_PASSES):
-            step = _direction(state.slopes, steps, partial(self._divide, state.strengths)) * lengths
-            if steps and -_dots(step, state.slopes).sum() / 2 <= TOLERANCE * state.values.sum():
+            step = _direction(state.slopes, steps, partial(self._divide, state.strengths))
+            hopes = -_dots(step, state.slopes) / 2 * (lengths > _SHORTEST_STEP)
+            expected = np.mean(hopes / state.values)
+            if max(expected, gained / _LAST_GAIN) <= TOLERANCE:
                 break
-            new = evaluate(state.point + step)
-            steps.append(
-                (step, new.slopes - state.slopes)
-            )  # A step too far shows the curvature too.
+            new = evaluate(state.point + (step := step * lengths))
+            gained = np.mean((1 - new.values / state.values).clip(0))
+            # Even a step too far shows the curvature.
+            steps.append((step, new.slopes - state.slopes))
             gains = new.values < state.values
             state = _State(*(np.where(gains, *it) for it in zip(new, state, strict=True)))
             lengths = np.where(gains, 1, lengths / 2)
@@ -118,14 +122,11 @@ class Coordinates:
     def _divide(self, strengths: Floats, slopes: Floats) -> Floats:
         """Divide by the curvature that the covariance suggests."""
         shares = 1 / (1 + strengths * self.variances.astype(np.float32))
-        along = (slopes[:, :-1] @ self.axes.T) * (shares[:, :-1] - shares[:, -1:])
-        steps = slopes * shares[:, -1:]
+        along = (slopes[:, :-1] @ self.axes.T) * (shares - shares[:, :1])
+        steps = slopes * shares[:, :1]
         steps[:, :-1] += along @ self.axes
         steps[:, -1:] = slopes[:, -1:] / (1 + strengths)
         return steps
-
-
-REST = 0.5
 
 
 def _direction(

@@ -5,13 +5,19 @@ would add a quarter of a second to every command.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
+import xxhash
 
 from bowdist.arrays import Array, Integers
+
+# Arrow's own allocator would keep what it frees, where NumPy could not use it.
+POOL = pa.system_memory_pool()
 
 _ROWS_AT_ONCE = 4096
 
@@ -44,20 +50,35 @@ def to_categories(column: pa.ChunkedArray) -> Categories:
     return Categories(to_numpy(array.indices), list(texts_of(array.dictionary)))
 
 
-def text_column(texts: Iterable[str], *, for_users: bool = False) -> pa.Array:
-    """Make a column of bytes, since a file's name need not be UTF-8, or `for_users` of strings."""
+def text_column(texts: Iterable[str]) -> pa.Array:
+    """Make a column of bytes, since a file's name need not be UTF-8."""
     encoded = [it.encode(errors="surrogateescape") for it in texts]
-    if for_users:
-        encoded = [it.decode(errors="backslashreplace").encode() for it in encoded]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
-    return pa.Array.from_buffers(pa.string() if for_users else pa.binary(), len(encoded), buffers)
+    return pa.Array.from_buffers(pa.binary(), len(encoded), buffers)
+
+
+def for_users(column: pa.ChunkedArray | pa.Array) -> pa.Array:
+    """Turn a column of bytes into strings. A byte that is not UTF-8 is spelt out."""
+    try:
+        return whole(column).cast(pa.binary()).cast(pa.string())
+    except pa.ArrowInvalid:
+        return for_users(
+            text_column(it.decode(errors="backslashreplace") for it in bytes_of(column))
+        )
+
+
+def bytes_of(column: pa.ChunkedArray | pa.Array) -> Iterator[bytes]:
+    parts = (column.slice(start, _ROWS_AT_ONCE) for start in range(0, len(column), _ROWS_AT_ONCE))
+    return chain.from_iterable(it.cast(pa.binary()).to_pylist() for it in parts)
 
 
 def texts_of(column: pa.ChunkedArray | pa.Array) -> Iterator[str]:
-    for start in range(0, len(column), _ROWS_AT_ONCE):
-        some = column.slice(start, _ROWS_AT_ONCE).cast(pa.binary()).to_pylist()
-        yield from (it.decode(errors="surrogateescape") for it in some)
+    return (it.decode(errors="surrogateescape") for it in bytes_of(column))
+
+
+def hashes_of(column: pa.ChunkedArray | pa.Array) -> Integers:
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, bytes_of(column)), np.uint64, len(column))
 
 
 def whole(column: pa.ChunkedArray | pa.Array) -> pa.Array:
@@ -68,11 +89,10 @@ def whole(column: pa.ChunkedArray | pa.Array) -> pa.Array:
 
 def find(wanted: Integers, among: Integers) -> Integers:
     """Return the first place of each wanted number among others, or -1."""
-    if not len(among):
+    if not len(among) or not len(wanted):
         return np.full(len(wanted), -1)
-    order = np.argsort(among, kind="stable")
-    places = order[np.searchsorted(among, wanted, sorter=order).clip(max=len(among) - 1)]
-    return np.where(among[places] == wanted, places, -1)
+    found = pc.index_in(to_arrow(wanted), to_arrow(among), memory_pool=POOL)
+    return to_numpy(pc.coalesce(found, to_arrow(np.full(len(wanted), -1)), memory_pool=POOL)).copy()
 
 
 def is_among(values: Array, ranked: Array) -> Array:

@@ -5,13 +5,14 @@ import posixpath
 from functools import cache
 
 import numpy as np
+import pyarrow.compute as pc
 
 from bowdist.arrays import Array, Bytes, Integers
 from bowdist.corpus.account import Listing
 from bowdist.corpus.columns import Categories, find
 from bowdist.corpus.images import FOREIGN, ImageFile, Skipped
 from bowdist.corpus.listing import hash_text
-from bowdist.corpus.names import CONTAINER, MASK_ENDING, MASK_FOLDER
+from bowdist.corpus.names import CONTAINER, MASK_ENDING, MASK_FOLDER, MASK_WORD
 from bowdist.corpus.reading import read_or_skip
 from bowdist.corpus.table import ImageTable
 from bowdist.features.feature_set import Decoding
@@ -36,7 +37,8 @@ def without_masks(listing: Listing) -> Listing:
 
     A kind is a suffix, and any word for masks in the file's name or in its folders'.
     """
-    files = listing.images
+    if _are_of_one_kind(files := listing.images):
+        return listing
     stems, (codes, kinds) = _stems_and_kinds(files)
     is_usable, is_mask = files.has("fault", ""), np.zeros(len(files), bool)
     commonest = np.argsort(-np.bincount(codes))[:_MOST_KINDS]
@@ -51,6 +53,13 @@ def without_masks(listing: Listing) -> Listing:
             if sum(verdicts) >= _LEAST_AGREEING * len(some):
                 is_mask[rows if is_named else paired] = True
     return listing.without(is_mask, "masks of the images of the same names")
+
+
+def _are_of_one_kind(files: ImageTable) -> bool:
+    """A quick look, which spares most corpora a loop over their paths."""
+    keys, suffix = files.columns["key"], next(files.texts("key")).rpartition(".")[2]
+    has_words = pc.any(pc.match_substring_regex(keys, MASK_WORD, ignore_case=True)).as_py()
+    return not has_words and suffix.isascii() and pc.all(pc.ends_with(keys, f".{suffix}")).as_py()
 
 
 def _stems_and_kinds(files: ImageTable) -> tuple[Integers, Categories]:

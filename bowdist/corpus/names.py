@@ -30,9 +30,9 @@ SHARD = re.compile(
 PART = re.compile(r"(part|fold)[-_ ]?\d+", re.IGNORECASE)
 COPY_ENDING = re.compile(r"([-_ ]+(copy|backup|bak|old)|\s*\(\d+\))+$", re.IGNORECASE)
 
-_MASK = r"masks?|seg|segmentations?|gt|ground[-_ ]?truth|labels?|annotations?"
-MASK_FOLDER = re.compile(_MASK, re.IGNORECASE)
-MASK_ENDING = re.compile(rf"[-_. ]({_MASK})([-_]\d+)?$", re.IGNORECASE)
+MASK_WORD = r"masks?|seg|segmentations?|gt|ground[-_ ]?truth|labels?|annotations?"
+MASK_FOLDER = re.compile(MASK_WORD, re.IGNORECASE)
+MASK_ENDING = re.compile(rf"[-_. ]({MASK_WORD})([-_]\d+)?$", re.IGNORECASE)
 
 # A list's columns, in ranks. The best rank that a list has counts, and must be there only once.
 COLUMNS = {

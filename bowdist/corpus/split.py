@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bowdist.arrays import Array, Integers
-from bowdist.corpus.columns import Categories
+from bowdist.corpus.columns import Categories, bytes_of
 from bowdist.corpus.groups import count_by_class
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
@@ -43,15 +43,19 @@ def assign_splits(
     for split in TEST, TRAIN:
         of_group[groups[splits == split]] = split
     splits = np.where(splits, splits, of_group[groups])
+    if not (waiting := splits == NONE).any():
+        return images.with_columns({"split": Categories(splits, SPLITS)})
 
     quota = _Quota(labels, groups, splits == TEST, test_share)
-    waiting, splits = splits == NONE, np.where(splits, splits, TRAIN)
+    splits = np.where(waiting, TRAIN, splits)
     for is_wanted in quota.has_room, quota.lacks_test_images:
         for members in _in_random_order(images, groups, waiting, seed):
             counts = Counter(labels[members].tolist())
             if is_wanted(counts) and quota.can_spare(counts):
                 splits[members], waiting[members] = TEST, False
                 quota.take(counts)
+                if is_wanted == quota.has_room and not quota.open_classes:
+                    break
         waiting &= np.isin(groups, groups[np.array(quota.tested)[labels] == 0])
     return images.with_columns({"split": Categories(splits, SPLITS)})
 
@@ -64,6 +68,7 @@ class _Quota:
         classes = len(self._totals)
         self.tested = np.bincount(labels[is_test], minlength=classes).tolist()
         self._groups_left = count_by_class(labels[~is_test], groups[~is_test], classes)[0].tolist()
+        self.open_classes = set(filter(self._is_open, range(classes)))
 
     def has_room(self, counts: Counter[int]) -> bool:
         """Whether testing on a group leaves its classes together no further from the share."""
@@ -84,6 +89,12 @@ class _Quota:
         for label, count in counts.items():
             self.tested[label] += count
             self._groups_left[label] -= 1
+            if not self._is_open(label):
+                self.open_classes.discard(label)
+
+    def _is_open(self, label: int) -> bool:
+        """Whether a class has room for one more image. If none has, no group has either."""
+        return bool(self._totals[label]) and self.has_room(Counter([label]))
 
 
 def shortfalls(images: ImageTable) -> tuple[Integers, Array]:
@@ -145,9 +156,8 @@ def _in_random_order(
     rows = np.flatnonzero(chosen)
     rows = rows[np.argsort(groups[rows], kind="stable")]
     starts = np.flatnonzero(np.diff(groups[rows], prepend=-1))
-    texts = (
-        f"{seed}:{it}".encode(errors="surrogateescape") for it in images[rows[starts]].texts("key")
-    )
+    start, keys = f"{seed}:".encode(), images.select("key")[rows[starts]].columns["key"]
+    texts = (start + it for it in bytes_of(keys))
     ranks = np.fromiter(
         (int.from_bytes(hashlib.sha256(it).digest()[:8]) for it in texts), np.uint64
     )

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 
 from bowdist.arrays import Array, Integers
 from bowdist.corpus.columns import (
+    POOL,
     Categories,
     text_column,
     texts_of,
@@ -27,9 +28,6 @@ from bowdist.corpus.columns import (
 from bowdist.corpus.images import ImageFile, Skipped
 
 ROWS_AT_ONCE = 2048
-
-# Arrow's own allocator would keep what it frees, where NumPy could not use it.
-_POOL = pa.system_memory_pool()
 
 _CATEGORIES = "label", "split", "fault", "mask", "archive"
 _NUMBERS = {
@@ -60,7 +58,7 @@ class ImageTable:
         columns = pa.concat_tables(parts)
         del parts
         for at, name in enumerate(columns.column_names):  # One at a time, to hold none twice.
-            joined = columns.select([at]).unify_dictionaries(_POOL).combine_chunks(_POOL)
+            joined = columns.select([at]).unify_dictionaries(POOL).combine_chunks(POOL)
             columns = columns.set_column(at, name, joined[0])
         return cls(columns, classes)
 
@@ -82,7 +80,7 @@ class ImageTable:
             if rows.all():
                 return self
             rows = np.flatnonzero(rows)
-        return ImageTable(pc.take(self.columns, to_arrow(rows), memory_pool=_POOL), self.classes)
+        return ImageTable(pc.take(self.columns, to_arrow(rows), memory_pool=POOL), self.classes)
 
     def __iter__(self) -> Iterator[ImageFile]:
         for part in self.partitions():
@@ -120,6 +118,14 @@ class ImageTable:
 
     def texts(self, name: str) -> Iterator[str]:
         return texts_of(self.columns[name])
+
+    def paths(self) -> pa.Array:
+        """Return a column of the paths that users know the files by."""
+        names = pc.replace_substring_regex(whole(self.columns["key"]), "(?s)^.*/", "")
+        folders = whole(self.columns["folder"]).cast(pa.binary())
+        nothing = pc.binary_slice(names, 0, 0)
+        is_named = to_arrow(self.column("ending")).cast(pa.bool_())
+        return pc.binary_join_element_wise(folders, pc.if_else(is_named, names, nothing), nothing)
 
     def has(self, name: str, value: str) -> Array:
         """Return a mask of the rows whose category is this value."""
@@ -165,13 +171,16 @@ class ImageTable:
         return np.lexsort((self.column("offset"), self.categories("archive").codes))
 
     def key_order(self) -> Integers:
-        return to_numpy(pc.sort_indices(whole(self.columns["key"]), memory_pool=_POOL))
+        return to_numpy(pc.sort_indices(whole(self.columns["key"]), memory_pool=POOL))
 
     def by_key(self) -> ImageTable:
         """Sort the rows by their keys, and take the classes from the usable ones' labels."""
-        table = self[self.key_order()]
+        order = self.key_order()
+        table = self if (order[:-1] < order[1:]).all() else self[order]
         codes, values = table.categories("label")
-        labels = {values[it] for it in np.unique(codes[table.has("fault", "")])} - {""}
+        labels = {
+            values[it] for it in np.flatnonzero(np.bincount(codes, table.has("fault", ""))).tolist()
+        } - {""}
         return ImageTable(table.columns, tuple(sorted(labels, key=_natural_order)))
 
     @property

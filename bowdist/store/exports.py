@@ -7,11 +7,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from bowdist.corpus.columns import read_parquet, text_column, texts_of, to_arrow, to_numpy
+from bowdist.corpus.columns import (
+    for_users,
+    read_parquet,
+    text_column,
+    texts_of,
+    to_arrow,
+    to_numpy,
+)
 from bowdist.corpus.table import ImageTable
 from bowdist.storage.files import open_file
 from bowdist.storage.folder import Folder
 from bowdist.store.shards import Shard, Store, find_in
+
+_ROWS_AT_ONCE = 2**16
 
 
 def write_parquet(folder: Folder, name: str, partitions: Iterable[Mapping[str, pa.Array]]) -> None:
@@ -26,22 +35,19 @@ def write_parquet(folder: Folder, name: str, partitions: Iterable[Mapping[str, p
 
 def named_columns(images: ImageTable) -> dict[str, pa.Array]:
     """Return the path, the label and the split of each image."""
-    texts = {
-        "path": (it.path for it in images),
-        **{it: images.texts(it) for it in ("label", "split")},
-    }
-    return {name: text_column(it, for_users=True) for name, it in texts.items()}
+    texts = {"path": images.paths(), **{it: images.columns[it] for it in ("label", "split")}}
+    return {name: for_users(it) for name, it in texts.items()}
 
 
 def image_columns(images: ImageTable, stores: Mapping[str, Store]) -> Iterator[dict[str, pa.Array]]:
     """Yield the partitions of a run's image table, with each image's place in the named stores."""
-    for part in images.partitions():
+    for part in images.partitions(_ROWS_AT_ONCE):
         columns = named_columns(part)
         columns |= {it: to_arrow(part.column(it)) for it in ("fold", "group", "hash", "content")}
         for name, store in stores.items():
-            paths = (it and f"{store.name}/{it}" for it in part.texts(store.name))
-            columns[name] = text_column(paths, for_users=True)
-            columns[f"{name}_row"] = to_arrow(store.places(part)[1])
+            (codes, shards), rows = store.places(part)
+            paths = for_users(text_column(it and f"{store.name}/{it}" for it in shards))
+            columns[name], columns[f"{name}_row"] = paths.take(to_arrow(codes)), to_arrow(rows)
         yield columns
 
 
@@ -62,7 +68,7 @@ def relocate(folder: Folder, name: str, shards: Mapping[str, Sequence[Shard]]) -
         store = next(filter(None, texts_of(table[column])), "").rpartition("/")[0]
         own = shards.get(store, ())
         numbers, rows, _ = find_in(own, to_numpy(table["content"]))
-        paths = text_column(["", *(f"{store}/{it.name}" for it in own)], for_users=True)
+        paths = for_users(text_column(["", *(f"{store}/{it.name}" for it in own)]))
         columns[column] = paths.take(to_arrow(numbers + 1))
         columns[f"{column}_row"] = to_arrow(rows.astype(np.int32))
     write_parquet(folder, name, [columns])

@@ -7,12 +7,12 @@ from bowdist.arrays import Integers
 from bowdist.corpus.columns import (
     Categories,
     find,
+    hashes_of,
     parquet_bytes,
     read_parquet,
     text_column,
     to_arrow,
 )
-from bowdist.corpus.listing import hash_text
 from bowdist.corpus.split import NONE, SPLITS, TEST, TRAIN, split_codes
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
@@ -61,9 +61,9 @@ def record_split(
 ) -> None:
     """Add the images that have just been placed, if any is new."""
     now, before = (_keys(it) ^ it.column("hash") ^ it.column("group") for it in (made, recorded))
-    if not np.isin(now, before).all():
+    if (find(now, before) < 0).any():
         made = made.with_columns({"group": made.column("group").astype(np.uint32)})
-        parts = made.select(*_COLUMNS), recorded[~np.isin(before, now)]
+        parts = made.select(*_COLUMNS), recorded[find(before, now) < 0]
         run.write(
             f"{_name(seed, test_share)}.parquet", parquet_bytes(ImageTable.concat(parts).columns)
         )
@@ -71,7 +71,7 @@ def record_split(
 
 
 def _keys(images: ImageTable) -> Integers:
-    return np.fromiter(map(hash_text, images.texts("key")), np.uint64, len(images))
+    return hashes_of(images.columns["key"])
 
 
 def _name(seed: int, test_share: float) -> str:

@@ -18,7 +18,8 @@ def csv_bytes(columns: Sequence[str], rows: Cells, *, header: bool = True) -> by
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerows([columns] if header else [])
-    writer.writerows([_cell(*pair) for pair in zip(columns, row, strict=True)] for row in rows)
+    by_column = zip(columns, zip(*rows, strict=True), strict=False)
+    writer.writerows(zip(*(_as_text(*it) for it in by_column), strict=True))
     # A file's name may hold bytes that are not UTF-8, for which readers would refuse the table.
     return (
         text.getvalue().encode(errors="surrogateescape").decode(errors="backslashreplace").encode()
@@ -33,7 +34,6 @@ def write_csv(folder: Folder, name: str, columns: Sequence[str], rows: Cells) ->
             file.write(csv_bytes(columns, some, header=False))
 
 
-def _cell(column: str, value: str | float) -> str | float:
-    if isinstance(value, str) and _FORMULA.match(value):
-        return ("./" if column == "path" else "'") + value  # A path must still open its file.
-    return value
+def _as_text(column: str, cells: Sequence[str | float]) -> list[str | float]:
+    mark = "./" if column == "path" else "'"  # A path must still open its file.
+    return [mark + it if isinstance(it, str) and _FORMULA.match(it) else it for it in cells]

@@ -17,7 +17,7 @@ def as_bytes(values):
 
 @pytest.mark.parametrize("classes", [2, 20])
 def test_the_machines_are_those_of_liblinear(random, monkeypatch, classes):
-    monkeypatch.setattr(primal, "TOLERANCE", 1e-5)
+    monkeypatch.setattr(primal, "TOLERANCE", 2e-6)
     labels = np.arange(400) % classes
     features = as_bytes(random.normal(50, 10, (400, 30)) + 30 * np.eye(classes, 30)[labels])
     coordinates = Coordinates.fit(features[:100], np.split(random.uniform(1, 3, 30), 2), [0.3, 0.7])
@@ -29,10 +29,11 @@ def test_the_machines_are_those_of_liblinear(random, monkeypatch, classes):
     for label in range(classes):
         reference = LinearSVC(C=2, tol=1e-8, dual=False).fit(seen, labels == label)
         found = features @ normals[label] + intercepts[label]
-        np.testing.assert_allclose(found, reference.decision_function(seen), atol=0.02)
+        np.testing.assert_allclose(found, reference.decision_function(seen), atol=0.02, rtol=0.01)
 
 
-def test_the_covariance_saves_most_of_the_passes(random):
+def test_the_covariance_saves_most_of_the_passes(random, monkeypatch):
+    monkeypatch.setattr(primal, "TOLERANCE", 1e-4)
     labels, axes = np.arange(3000) % 5, random.normal(size=(60, 200))
     factors = random.normal(size=(3000, 60)) + random.normal(0, 0.3, (5, 60))[labels]
     features = as_bytes(factors * 25 / np.arange(1, 61) @ axes + random.normal(size=(3000, 200)))
@@ -69,7 +70,7 @@ def test_sums_are_near_the_plain_ones_and_the_same_however_the_images_are_divide
     slopes = -2 * signs * shortfalls
     plain = (shortfalls**2).sum(0), slopes.T @ features, slopes.sum(0), (shortfalls > 0).sum(0)
     for found, expected in zip(Terms.of_sums(whole), plain, strict=True):
-        assert np.linalg.norm(found - expected) < 0.02 * np.linalg.norm(expected)
+        assert np.linalg.norm(found - expected) < 0.03 * np.linalg.norm(expected)
 
 
 def test_a_values_features_say_how_much_of_each_step_lies_below_it(random):

@@ -82,6 +82,7 @@ def test_a_changed_test_image_leaves_the_model_alone(run, corpus, tmp_path):
     Image.new("RGB", (40, 40)).save(corpus / key)
     run()
     assert redone(before, tmp_path / "run") == {
+        "thumbnails",
         "patches",
         "descriptors",
         "copies",

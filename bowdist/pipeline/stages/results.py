@@ -9,6 +9,7 @@ from bowdist.classify.confidence import acceptance, calibration
 from bowdist.classify.familiarity import UNKNOWN_SHARE
 from bowdist.classify.metrics import accuracies, measure
 from bowdist.classify.validation import Choice
+from bowdist.corpus.columns import texts_of
 from bowdist.corpus.table import ImageTable
 from bowdist.features.feature_set import MAIN
 from bowdist.model.model import Model
@@ -83,9 +84,13 @@ def write_results(
         metrics = earlier  # What it took to compute says more than what it took to look up.
     numbers = (map(float, test.column(it)) for it in ("score", "familiarity"))
     cells = (
-        (it.path, it.label, said, score, *familiarity_cells(familiarity))
-        for it, said, score, familiarity in zip(
-            test, test.texts("predicted"), *numbers, strict=True
+        (*texts, score, *familiarity_cells(familiarity))
+        for *texts, score, familiarity in zip(
+            texts_of(test.paths()),
+            test.texts("label"),
+            test.texts("predicted"),
+            *numbers,
+            strict=True,
         )
     )
     write_csv(out, PREDICTIONS, ("path", "label", "predicted", "score", *FAMILIARITY), cells)
