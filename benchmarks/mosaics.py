@@ -27,7 +27,7 @@ def draw_mosaics(source: Path, out: Path, count: int) -> Path:
     drawn, folder = out / "drawn", out / str(count)
     if missing := [it for it in names if not (drawn / it).exists()]:
         drawn.mkdir(parents=True, exist_ok=True)
-        corpus = read_corpus(str(source)).usable.training
+        corpus = read_corpus(str(source)).usable
         paths = [
             [it.address for it in corpus[corpus.has("label", label)][:_TILES_PER_CLASS]]
             for label in corpus.classes
