@@ -8,11 +8,14 @@ UV ?= $(or $(shell command -v uv),$(OWN_UV))
 INSTALL := $(UV) pip install --quiet --compile-bytecode --python $(VENV)
 # OpenCV with its BOW classes, apart from the build that bowdist uses.
 CONTRIB := $(VENV)/contrib
+# Packages of which only the files are read: Kubernetes's schemas, and the Dask operator's.
+SCHEMAS := $(VENV)/schemas
+DEPLOYMENTS ?= tests/deployments
 SYNTHETIC := runs/synthetic
 DATA ?= $(SYNTHETIC)
 BENCHMARKS ?= kernels codebook commands corpora recipes shares
 
-.PHONY: demo test test-slow lint bench constraints
+.PHONY: demo test test-slow test-deployments lint bench constraints
 
 demo: $(READY)
 ifeq ($(DATA),$(SYNTHETIC))
@@ -24,10 +27,15 @@ demo: export DATA := $(DATA)
 
 # The processes outnumber the cores, and idle BLAS threads would spin.
 test: $(READY)
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 -m "not slow"
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 -m "not slow and not deployment"
 
 test-slow: $(READY)
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 -m slow
+
+# As root, with the programs that docs/clusters.md names.
+test-deployments: $(READY)
+	$(INSTALL) --no-deps --target $(SCHEMAS) kubernetes-validate==1.37.0 dask-kubernetes==2026.3.0
+	BOWDIST_SCHEMAS=$(SCHEMAS) $(BIN)/pytest -o faulthandler_timeout=3000 $(DEPLOYMENTS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
