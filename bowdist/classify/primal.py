@@ -19,9 +19,10 @@ from bowdist.blocks import float_panels
 from bowdist.classify.hinge import Planes, Terms
 from bowdist.classify.kernels import invert_spread
 from bowdist.errors import warn_unconverged
+from bowdist.registry import stored
 
 MOST_PASSES = 100
-TOLERANCE = 0.01  # of a class's objective, on what its next step is expected to gain
+TOLERANCE = 0.025  # of a class's objective, on what its next step is expected to gain
 
 _LAST_GAIN = 4  # times as much, which the last step may have gained: the expectation can be low
 _SHORTEST_STEP = 2**-8  # If none longer gains, what is left is lost in rounding.
@@ -39,6 +40,7 @@ class _State(NamedTuple):
     strengths: Floats
 
 
+@stored("coordinates", "means scales axes variances")
 @dataclass(frozen=True)
 class Coordinates:
     """The solver's view of the features: `(features - means) * scales`, and then a 1.
@@ -90,7 +92,13 @@ class Coordinates:
         normals = point[:, :-1] * self.scales
         return normals, point[:, -1] - np.einsum("ij,j->i", normals, self.means)
 
-    def solve(self, total: Callable[[Planes], Floats], cost: float, point: Floats) -> Floats:
+    def solve(
+        self,
+        total: Callable[[Planes], Floats],
+        cost: float,
+        point: Floats,
+        tolerance: float = TOLERANCE,
+    ) -> Floats:
         """Minimise from `point`. `total` gives all the images' sums for some hyperplanes."""
         evaluate = partial(self._evaluate, total, cost)
         state, steps = evaluate(point), deque[tuple[Floats, Floats]](maxlen=_REMEMBERED_STEPS)
@@ -99,7 +107,7 @@ class Coordinates:
             step = _direction(state.slopes, steps, partial(self._divide, state.strengths))
             hopes = -_dots(step, state.slopes) / 2 * (lengths > _SHORTEST_STEP)
             expected = np.mean(hopes / state.values)
-            if max(expected, gained / _LAST_GAIN) <= TOLERANCE:
+            if max(expected, gained / _LAST_GAIN) <= tolerance:
                 break
             new = evaluate(state.point + (step := step * lengths))
             gained = np.mean((1 - new.values / state.values).clip(0))

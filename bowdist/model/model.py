@@ -62,7 +62,7 @@ class Describer:
 @stored(
     "model",
     "extractor codebooks encoder recipe classes transforms classifier vector_length"
-    " training_hashes training_key training_groups familiarity encoder_hashes",
+    " training_hashes training_key training_groups familiarity held_out_hashes",
 )
 @dataclass(frozen=True)
 class Model(Describer):
@@ -72,7 +72,7 @@ class Model(Describer):
         training_hashes: A hash of each training file.
         training_key: Names the training images with their labels and the seed.
         training_groups: How many groups they were in.
-        encoder_hashes: For a large corpus, those of the files whose labels the encoder learned.
+        held_out_hashes: For a large corpus, those of a fold that the encoder never saw.
 
     Format 1 has none of the last three, and no `familiarity`.
     """
@@ -86,7 +86,7 @@ class Model(Describer):
     training_key: str | None = None
     training_groups: int | None = None
     familiarity: Familiarity | None = None
-    encoder_hashes: Integers | None = None
+    held_out_hashes: Integers | None = None
 
     def answer(self, pictures: Iterable[Picture]) -> list[Answer]:
         """Answer for pictures together, since each call passes over all the support vectors."""

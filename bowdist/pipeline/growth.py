@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from bowdist.corpus.columns import find
 from bowdist.corpus.table import ImageTable
 from bowdist.encoding.encoder import Encoder
 from bowdist.pipeline.run import Run
@@ -35,15 +36,26 @@ def build_on_last[Value](
 
 
 def kept_encoder(run: Run, images: ImageTable) -> tuple[ImageTable, Encoder] | None:
-    """Return an encoder that learned from labels and still serves, and a fold that it never saw."""
-    kept, recipe = run.kept, run.recipe
-    if not run.is_large or not kept or kept.encoder_hashes is None:
+    """Return the kept model's encoder if it still serves, and a fold that it never saw.
+
+    That is the model's own fold, and the usual share of the groups that are new.
+    """
+    kept, recipe, is_training = run.kept, run.recipe, images.has("split", "train")
+    if not run.is_large or not kept or kept.held_out_hashes is None:
         return None
     settings = [(it.encoding, it.compression) for it in (recipe, kept.recipe)]
     if kept.classes != images.classes or settings[0] != settings[1]:
         return None
-    groups, folds = images.column("group"), images.column("fold")
-    is_seen = np.isin(groups, groups[np.isin(images.column("hash"), kept.encoder_hashes)])
-    if is_seen[folds == 0].mean() > 0.5:
+    groups, hashes = images.column("group"), images.column("hash")
+    was_out, was_in = (
+        find(groups, groups[find(hashes, it) >= 0]) >= 0
+        for it in (kept.held_out_hashes, kept.training_hashes)
+    )
+    is_out = is_training & (was_out | ((images.column("fold") == 0) & ~was_in))
+    dealt, left = (
+        (images.column("fold") == 0).sum(),
+        np.bincount(images.labels, is_training & ~is_out),
+    )
+    if not (dealt / 2 <= is_out.sum() <= 2 * dealt and left.all()):
         return None
-    return images.with_columns({"fold": np.where(is_seen, np.int8(-1), folds)}), kept.encoder
+    return images.with_columns({"fold": is_out.astype(np.int8) - 1}), kept.encoder

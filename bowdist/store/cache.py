@@ -30,6 +30,7 @@ type Kind = Literal[
     "weights",
     "encoders",
     "histograms",
+    "solutions",
     "folds",
     "audits",
     "illustrations",

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from sklearn.svm import LinearSVC
 
-from bowdist.classify import primal
 from bowdist.classify.feature_maps import Steps, fit_map
 from bowdist.classify.hinge import Planes, Terms
 from bowdist.classify.kernels import BlockKernel
@@ -16,13 +15,12 @@ def as_bytes(values):
 
 
 @pytest.mark.parametrize("classes", [2, 20])
-def test_the_machines_are_those_of_liblinear(random, monkeypatch, classes):
-    monkeypatch.setattr(primal, "TOLERANCE", 2e-6)
+def test_the_machines_are_those_of_liblinear(random, classes):
     labels = np.arange(400) % classes
     features = as_bytes(random.normal(50, 10, (400, 30)) + 30 * np.eye(classes, 30)[labels])
     coordinates = Coordinates.fit(features[:100], np.split(random.uniform(1, 3, 30), 2), [0.3, 0.7])
     tiles = [(features[it], labels[it]) for it in np.s_[:99, 99:]]
-    point = coordinates.solve(lambda it: it.add_up(tiles), 2, coordinates.start(classes))
+    point = coordinates.solve(lambda it: it.add_up(tiles), 2, coordinates.start(classes), 2e-6)
     normals, intercepts = coordinates.hyperplanes(point)
     seen = (features - coordinates.means) * coordinates.scales
     assert seen[:100, :15].var(axis=0).sum() == pytest.approx(0.3, 1e-3)
@@ -32,8 +30,8 @@ def test_the_machines_are_those_of_liblinear(random, monkeypatch, classes):
         np.testing.assert_allclose(found, reference.decision_function(seen), atol=0.02, rtol=0.01)
 
 
-def test_the_covariance_saves_most_of_the_passes(random, monkeypatch):
-    monkeypatch.setattr(primal, "TOLERANCE", 1e-4)
+@pytest.mark.filterwarnings("ignore:the linear SVM stopped")
+def test_the_covariance_saves_most_of_the_passes(random):
     labels, axes = np.arange(3000) % 5, random.normal(size=(60, 200))
     factors = random.normal(size=(3000, 60)) + random.normal(0, 0.3, (5, 60))[labels]
     features = as_bytes(factors * 25 / np.arange(1, 61) @ axes + random.normal(size=(3000, 200)))
@@ -46,7 +44,7 @@ def test_the_covariance_saves_most_of_the_passes(random, monkeypatch):
             sums.append(planes.add_up([(features, labels)]))
             return sums[-1]
 
-        coordinates.solve(total, 10, coordinates.start(5))
+        coordinates.solve(total, 10, coordinates.start(5), 1e-4)
         return len(sums)
 
     assert 2 * passes(fitted) < passes(replace(fitted, variances=np.ones_like(fitted.variances)))

@@ -79,7 +79,9 @@ def test_other_recipes_and_a_given_split(run, corpus, tmp_path, recipe):
     assert records(tmp_path / "run") == before
 
 
-def test_with_its_codebook_kept_a_grown_corpus_costs_what_was_added(run, corpus, tmp_path, capsys):
+def test_with_its_codebook_kept_a_grown_corpus_costs_what_was_added(
+    run, corpus, tmp_path, capsys, monkeypatch
+):
     folder, (first, second, *_) = tmp_path / "run", sorted(corpus.iterdir())
     late = [it.rename(tmp_path / it.name) for it in sorted(first.iterdir())[:3]]
     save(first, {"view": scene(1)})
@@ -90,6 +92,8 @@ def test_with_its_codebook_kept_a_grown_corpus_costs_what_was_added(run, corpus,
         it.rename(first / it.name)
     save(second, {"view again": scene(1).crop((3, 3, 300, 220))})
     capsys.readouterr()
+    posed, fit_map = [], linear.fit_map
+    monkeypatch.setattr(linear, "fit_map", lambda *it: posed.append(it) or fit_map(*it))
     metrics = run(keep_codebook=True)
     assert [stored(folder, it, before) for it in ("thumbnails", "histograms", "words")] == [4, 4, 0]
     examined = next(it for it in capsys.readouterr().err.splitlines() if it.startswith("audit"))
@@ -97,8 +101,9 @@ def test_with_its_codebook_kept_a_grown_corpus_costs_what_was_added(run, corpus,
     images = pd.read_parquet(folder / "images.parquet")
     assert images[images.path.str.contains("view")].group.nunique() == 1
     assert metrics["audit"]["two labels"] == 2
-    assert images.fold.eq(0).any()
-    assert not np.isin(images.hash[images.fold == 0], old.encoder_hashes).any()
+    held_out = images.hash[images.fold == 0]
+    assert set(held_out) & set(old.training_hashes) == set(old.held_out_hashes)
+    assert posed == []
 
     before = records(folder)
     assert run(keep_codebook=True) == metrics

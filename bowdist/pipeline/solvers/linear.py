@@ -7,24 +7,27 @@ quarter of the images is the start for all of them, so few passes are over all.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from bowdist.arrays import Array, Floats, Integers
-from bowdist.classify.classifier import Classifier
+from bowdist.classify.classifier import Classification, Classifier
 from bowdist.classify.feature_maps import FeatureMap, fit_map, has_landmarks, weighted_scales
 from bowdist.classify.hinge import Planes
 from bowdist.classify.linear import Hyperplanes
-from bowdist.classify.primal import Coordinates
+from bowdist.classify.primal import TOLERANCE, Coordinates
 from bowdist.classify.relevance import relevance_of
 from bowdist.classify.svm import Machines
 from bowdist.classify.validation import Choice
+from bowdist.corpus.columns import find
 from bowdist.corpus.table import ImageTable
+from bowdist.pipeline.growth import build_on_last
 from bowdist.pipeline.run import Run, Vectors, deal
 from bowdist.pipeline.samples import fold_masks, groups_of, images_key, validation_sample
 from bowdist.pipeline.sizes import Sizes, classes_at_once
 from bowdist.pipeline.solvers.gram import classifier_blocks
+from bowdist.registry import stored
 from bowdist.store.checkpoints import Checkpoints, checkpoints_of
 from bowdist.store.keys import key_of
 
@@ -32,8 +35,39 @@ _TILE_IMAGES, _TILE_BYTES = 1024, 2**27
 _SHARE_IMAGES = 2**17  # the most in one task
 _HELD_BYTES = 2**27  # of a share's packed rows; a larger one is read again in each pass
 _GROWTH, _FEWEST_IMAGES, _FEWEST_PER_CLASS = 4, 2000, 10  # of the subsets that are solved first
+_ROUGHLY = 3 * TOLERANCE  # for those
+_MOST_SEEN = 0.01  # of the held-out images, as when new copies join two groups
 _COVARIANCE_IMAGES, _COVARIANCE_BYTES = 2000, 2**27
 _SLOW_PASS = 50_000  # images, whose sums are worth a checkpoint
+
+
+@stored("linear solution", "weights cost maps coordinates point classes hashes")
+@dataclass(frozen=True)
+class Solution:
+    """The blocks' weights and maps, the cost, and the best point for the images of some hashes."""
+
+    weights: tuple[float, ...]
+    cost: float
+    maps: Mapping[int, FeatureMap]
+    coordinates: Coordinates
+    point: Floats | None = None
+    classes: tuple[str, ...] = ()
+    hashes: Integers | None = None
+
+    def is_start_for(self, held_out: ImageTable) -> bool:
+        """A start that has seen the held-out images would flatter them."""
+        assert self.hashes is not None
+        is_seen = find(held_out.column("hash"), self.hashes) >= 0
+        return self.classes == held_out.classes and bool(is_seen.mean() <= _MOST_SEEN)
+
+    def classifier(self, settings: Classification, choice: Choice) -> Classifier:
+        assert self.point is not None
+        normals, intercepts = self.coordinates.hyperplanes(self.point)
+        stops = np.cumsum([len(it.scales) for it in self.maps.values()])
+        pieces = zip(self.maps.items(), np.split(normals, stops[:-1], axis=1), strict=True)
+        planes = {index: Hyperplanes(own, feature_map) for (index, feature_map), own in pieces}
+        rule = Machines(np.zeros((len(intercepts), 0), np.float32), intercepts)
+        return Classifier(settings, choice, tuple(map(planes.get, range(len(self.weights)))), rule)
 
 
 def fit_linear(
@@ -42,52 +76,50 @@ def fit_linear(
     """Return the classifier and the length of a vector. `by_fold` has each fold's vectors."""
     # The cost is for a hinge loss, whichever SVM the recipe names.
     settings, masks = run.recipe.classifier.model_copy(update={"rule": "svm"}), fold_masks(training)
-    sample = validation_sample(training)
+    sample, series = validation_sample(training), ([it.store.name for it in by_fold], settings)
     blocks_in = cache(partial(classifier_blocks, run, sample))
-    held_out = zip(fold_masks(sample), map(blocks_in, by_fold), strict=False)
-    choice = settings.cross_validate(blocks_in(final), sample.labels, groups_of(sample), held_out)
-    row_bytes = Sizes(run.recipe, len(training.classes), len(training)).packing_row
-    names = [it.store.name for it in (final, *by_fold)]
-    key = key_of(images_key(training), training.column("fold"), names, settings)
+    key = key_of(images_key(training), training.column("fold"), final.store.name, series)
     needed = {it for own in (final, *by_fold) for it in own.store.columns}
-    training = training.select("label", "rank", *sorted(needed))
+    training = training.select("label", "rank", "hash", *sorted(needed))
 
-    def pose(vectors: Vectors, fold: int) -> _Problem:
+    @cache
+    def choose() -> Choice:
+        held_out = zip(fold_masks(sample), map(blocks_in, by_fold), strict=False)
+        return settings.cross_validate(blocks_in(final), sample.labels, groups_of(sample), held_out)
+
+    def pose(vectors: Vectors, fold: int) -> Solution:
         """Leave out a fold, which need not be one that exists."""
-        blocks, fitted = blocks_in(vectors), sample.column("fold") != fold
+        blocks, fitted, choice = blocks_in(vectors), sample.column("fold") != fold, choose()
         weights = {index: it for index, it in enumerate(choice.weights) if it}
         maps = {index: fit_map(settings.kernel, blocks[index]) for index in weights}
         scales = [
             weighted_scales(it, relevance_of(blocks[at], sample.labels, fitted, settings.relevance))
             for at, it in maps.items()
         ]
-        source = _Source(vectors, maps, min(_TILE_IMAGES, max(1, _TILE_BYTES // row_bytes)))
+        source = _Source.of(run, training, vectors, maps)
         some = _lowest_ranks(training, min(_COVARIANCE_IMAGES, _COVARIANCE_BYTES // source.width))
         future = run.cluster.submit(_fit_coordinates, some, source, scales, list(weights.values()))
-        # At half the cost, the squared loss is as steep as the hinge on the hyperplane itself.
-        return _Problem(run, source, run.cluster.gather(future), choice.cost / 2, checkpoints)
+        return Solution(choice.weights, choice.cost, maps, run.cluster.gather(future))
+
+    def solve_without(fold: int, start: Solution | None = None) -> Solution:
+        if start is None or not start.is_start_for(training[masks[fold]]):
+            start = pose(by_fold[fold], fold)
+        return _Problem(run, by_fold[fold], start, checkpoints).solve(training[~masks[fold]])
 
     with checkpoints_of(run.cache, key, is_long=run.is_large) as checkpoints:
         decisions = []
         for fold, (vectors, mask) in enumerate(zip(by_fold, masks, strict=True)):
-            point = (problem := pose(vectors, fold)).solve(training[~mask])
-            decisions.append(problem.decide(training[mask], point))
-        if list(by_fold) == [final]:
-            point = problem.solve(training, point)
-        else:
-            point = (problem := pose(final, len(masks))).solve(training)
+            solve = partial(solve_without, fold)
+            is_kept = run.is_large and not fold
+            found = build_on_last(run, "solutions", series, key, solve) if is_kept else solve()
+            decisions.append(_Problem(run, vectors, found, checkpoints).decide(training[mask]))
+        start = found if list(by_fold) == [final] else pose(final, len(masks))
+        found = _Problem(run, final, start, checkpoints).solve(training)
 
     truth = np.concatenate([training.labels[mask] for mask in masks])
     sizes = np.bincount(training.labels)
-    choice = Choice.judged(choice.weights, choice.cost, np.concatenate(decisions), truth, sizes)
-    (normals, intercepts), maps = problem.coordinates.hyperplanes(point), problem.source.maps
-    stops = np.cumsum([len(it.scales) for it in maps.values()])
-    pieces = zip(maps.items(), np.split(normals, stops[:-1], axis=1), strict=True)
-    planes = {index: Hyperplanes(own, feature_map) for (index, feature_map), own in pieces}
-    kernels = tuple(map(planes.get, range(len(choice.weights))))
-    rule = Machines(np.zeros((len(intercepts), 0), np.float32), intercepts)
-    length = sum(block.shape[1] for block in blocks_in(final))
-    return Classifier(settings, choice, kernels, rule), length
+    choice = Choice.judged(found.weights, found.cost, np.concatenate(decisions), truth, sizes)
+    return found.classifier(settings, choice), sum(it.shape[1] for it in final.blocks(sample[:1]))
 
 
 @dataclass(frozen=True)
@@ -97,6 +129,13 @@ class _Source:
     vectors: Vectors
     maps: Mapping[int, FeatureMap]
     tile: int
+
+    @classmethod
+    def of(
+        cls, run: Run, images: ImageTable, vectors: Vectors, maps: Mapping[int, FeatureMap]
+    ) -> Self:
+        row_bytes = Sizes(run.recipe, len(images.classes), len(images)).packing_row
+        return cls(vectors, maps, min(_TILE_IMAGES, max(1, _TILE_BYTES // row_bytes)))
 
     @property
     def width(self) -> int:
@@ -129,37 +168,40 @@ class _Share:
 
 @dataclass(frozen=True)
 class _Problem:
-    """The SVM of one encoder's vectors."""
+    """The SVM of one encoder's vectors, as far as it has been solved."""
 
     run: Run
-    source: _Source
-    coordinates: Coordinates
-    cost: float
+    vectors: Vectors
+    start: Solution
     checkpoints: Checkpoints
 
-    def solve(self, images: ImageTable, start: Floats | None = None) -> Floats:
-        """Return the point that is best for these images."""
-        classes, fewer = len(images.classes), len(images) // _GROWTH
-        if start is None and fewer >= max(_FEWEST_IMAGES, _FEWEST_PER_CLASS * classes):
-            start = self.solve(_lowest_ranks(images, fewer))
-        point = self.coordinates.start(classes) if start is None else start
-        shares, step = self._share_out(images)[1], classes_at_once(self.source.width)
-        for first in range(0, classes, step):
+    def solve(self, images: ImageTable, tolerance: float = TOLERANCE) -> Solution:
+        start, classes, fewer = self.start, len(images.classes), len(images) // _GROWTH
+        if start.point is None and fewer >= max(_FEWEST_IMAGES, _FEWEST_PER_CLASS * classes):
+            start = self.solve(_lowest_ranks(images, fewer), _ROUGHLY)
+        coordinates, shares = start.coordinates, self._share_out(images)[1]
+        point = coordinates.start(classes) if start.point is None else start.point.copy()
+        for first in range(0, classes, step := classes_at_once(len(coordinates.means))):
             total, own = (
                 partial(self._total, shares, len(images), first),
                 slice(first, first + step),
             )
-            point[own] = self.coordinates.solve(total, self.cost, point[own])
-        return point
+            # At half the cost, the squared loss is as steep as the hinge on the hyperplane itself.
+            point[own] = coordinates.solve(total, start.cost / 2, point[own], tolerance)
+        return replace(start, point=point, classes=images.classes, hashes=images.column("hash"))
 
-    def decide(self, images: ImageTable, point: Floats) -> Floats:
+    def decide(self, images: ImageTable) -> Floats:
+        assert self.start.point is not None
         cluster, (hands, shares) = self.run.cluster, self._share_out(images)
-        planes = cluster.share(Planes.of(*self.coordinates.hyperplanes(point)))
+        planes = cluster.share(Planes.of(*self.start.coordinates.hyperplanes(self.start.point)))
         decisions = np.concatenate(cluster.gather(cluster.submit_each(_decide, shares, planes)))
         return decisions[np.argsort(np.concatenate(hands))]
 
     def _share_out(self, images: ImageTable) -> tuple[list[Integers], list[Any]]:
-        cluster, source = self.run.cluster, self.source
+        cluster, source = (
+            self.run.cluster,
+            _Source.of(self.run, images, self.vectors, self.start.maps),
+        )
         slots = min(cluster.slots(), 1 + len(images) // source.tile)
         hands = deal(
             images, source.vectors.store, slots * -(-len(images) // (slots * _SHARE_IMAGES))

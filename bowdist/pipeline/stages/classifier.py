@@ -16,7 +16,6 @@ from bowdist.model.files import read_version, write_version
 from bowdist.model.model import Model, Transform
 from bowdist.pipeline.run import Run, Vectors, Words
 from bowdist.pipeline.samples import (
-    codebook_samples,
     fold_masks,
     groups_of,
     images_key,
@@ -46,24 +45,16 @@ def fit_model(
     version = models / key_of(key, run.recipe, run.descriptors.name, learned, vectors.halved)
     with suppress(InputError):  # A version that is unfinished or damaged is written again.
         return version, read_version(version)
-    seen = None
     if learned[1:] == learned[:1]:  # One encoder may be both.
-        encoders, seen = encoders[:1], _seen_by(run, training, encoders[0][1])
+        encoders = encoders[:1]
     familiarity = start_familiarity(run, training, vectors, *encoders[:2][-1])
     model = fit_classifier(run, training, encoders, vectors)
-    familiarity = run.cluster.gather(familiarity)
-    model = replace(model, training_key=key, familiarity=familiarity, encoder_hashes=seen)
+    model = replace(model, training_key=key, familiarity=run.cluster.gather(familiarity))
+    has_forest = any(it.uses_labels for it in run.recipe.used_codebooks.values())
+    if run.is_large and len(encoders) == 1 and not has_forest:
+        model = replace(model, held_out_hashes=training.column("hash")[fold_masks(training)[0]])
     write_version(models, version.name, model)
     return version, model
-
-
-def _seen_by(run: Run, training: ImageTable, encoder: Encoder) -> Integers | None:
-    """Return the hashes that a later run must hold no fold of, if it may keep this encoder."""
-    if not run.is_large or any(it.uses_labels for it in run.recipe.used_codebooks.values()):
-        return None
-    if run.kept and encoder is run.kept.encoder:
-        return run.kept.encoder_hashes
-    return codebook_samples(training, uses_labels=True)[0].column("hash")
 
 
 def fit_classifier(run: Run, training: ImageTable, encoders: Encoders, vectors: Vectors) -> Model:
