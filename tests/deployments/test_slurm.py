@@ -42,7 +42,7 @@ head -c 64 /dev/urandom > munge.key; chmod 600 munge.key
 munged -Ff --key-file munge.key --socket /run/munge.socket --pid-file munge.pid --seed-file seed &
 sleep 2; mkdir state spool
 slurmctld -D & slurmd -D &
-until sinfo --noheader | grep -q idle; do sleep 1; done
+timeout 30 sh -c "until sinfo --noheader | grep -q idle; do sleep 1; done"
 "$@"
 """
 
@@ -52,6 +52,7 @@ def test_a_job_that_reaches_its_wall_time_is_replaced(network, synthetic):
     network.add("node")
     folder = network.home / "node"
     (folder / "slurm.conf").write_text(SETTINGS.format(home=network.home))
+    (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")  # so that it looks for none
     synthetic.copy(folder / "photos")
     script = f"{PYTHON} {INFRA}/slurm.py photos run --jobs 1 --cores 2 --minutes 2"
     process = network.start(
@@ -60,7 +61,7 @@ def test_a_job_that_reaches_its_wall_time_is_replaced(network, synthetic):
         SLURM_CONF=str(network.home / "slurm.conf"),
         DASK_DISTRIBUTED__WORKER__PRELOAD=repr([STUCK]),
     )
-    status = process.wait(900)
+    status = process.wait(420)
     logs = [it.read_text() for it in (process.log, *folder.glob("slurm-*.out"))]
     assert status == 0, "\n".join(logs)
     states = dict(re.findall(r"JobId=(\d+) .* JobState=(\w+)", (folder / "jobs").read_text()))
