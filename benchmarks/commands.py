@@ -3,7 +3,6 @@
 import argparse
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import time
@@ -20,6 +19,7 @@ from benchmarks.measuring import (
     best_seconds,
     compile_kernels,
     describe_machine,
+    free_port,
     print_table,
     run_module,
 )
@@ -112,8 +112,7 @@ def time_starts(source: Path, out: Path) -> Figures:
 
 @contextmanager
 def prefect_server(home: Path) -> Iterator[dict[str, str]]:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     environment = {
         "PREFECT_HOME": str(home),
         "PREFECT_API_URL": f"http://127.0.0.1:{port}/api",

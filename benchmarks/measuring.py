@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import re
+import socket
 import subprocess
 import sys
 import threading
@@ -89,6 +90,11 @@ def compile_kernels(recipes: Iterable[str]) -> None:
         draw_corpus(small := Path(folder, "small"), images_per_class=4, side=96)
         named = (it for recipe in recipes for it in ("--recipe", recipe))
         run_module("bowdist", "compare", small, "--out", f"{folder}/runs", "--words", 16, *named)
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return int(free.getsockname()[1])
 
 
 def longest_stages(metrics: dict[str, Any], count: int = 3) -> str:

@@ -17,6 +17,11 @@ BASE = "docker.io/library/python:3.14-slim"
 # What Python itself needs, as in that image.
 LIBRARIES = "ca-certificates,libbz2-1.0,libffi8,liblzma5,libsqlite3-0,libssl3,libzstd1,tzdata"
 CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
+ENVIRONMENT = (
+    "PATH=/usr/local/bin:/usr/sbin:/usr/bin",
+    "PYTHONTZPATH=/usr/share/zoneinfo",  # This Python may have been built to look elsewhere.
+    f"PIP_CERT={CERTIFICATES}",
+)
 
 
 def test_the_image_trains_as_its_own_user(synthetic, tmp_path):
@@ -43,8 +48,8 @@ def test_the_image_trains_as_its_own_user(synthetic, tmp_path):
     shutil.copy(ssl.get_default_verify_paths().cafile, f"{root}{CERTIFICATES}")
     base = buildah("from", "scratch")
     buildah("copy", base, root, "/")
-    path = "PATH=/usr/local/bin:/usr/sbin:/usr/bin"
-    buildah("config", "--env", path, "--env", f"PIP_CERT={CERTIFICATES}", base)
+    for it in ENVIRONMENT:
+        buildah("config", "--env", it, base)
     buildah("commit", "--rm", base, BASE)
 
     options = "--isolation=chroot", "--pull-never", "--file", INFRA / "Dockerfile"
