@@ -1,8 +1,8 @@
 """What the driver and the scheduler would take of a training run on 100 workers.
 
 A real run, whose work is cut as for so many, gives a trace: each task's time and inputs, and the
-driver's own time between its calls. That is played again on a real scheduler with 100 workers, whose
-tasks only sleep. No data moves between them, and the store is as quick as this machine's.
+driver's own time between its calls. That is played again on a real scheduler with 100 workers,
+whose tasks only sleep. No data moves between them, and the store is as quick as this machine's.
 """
 
 import argparse
@@ -32,10 +32,10 @@ SIZES, PROJECTED = (100_000, 1_000_000), (10**7, 10**8)
 
 
 class Call(NamedTuple):
-    """The driver's own seconds before it; the tasks that it starts, with their inputs; or awaits."""
+    """The driver's own time before a call, and the keys of the tasks that it starts or awaits."""
 
     seconds: float
-    started: dict[Any, list[Any]]
+    started: dict[Any, list[Any]]  # with their inputs
     awaited: list[Any]
 
 

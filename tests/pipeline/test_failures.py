@@ -161,7 +161,7 @@ def test_a_full_disk_is_named_and_the_run_resumes(run, tmp_path, in_this_process
 def test_a_file_that_is_away_for_one_run_is_used_by_the_next(run, corpus, tmp_path, monkeypatch):
     path = min(corpus.glob("*/*.jpg"))
     with monkeypatch.context() as patch:
-        patch.setattr(descriptors, "_check_disk", lambda *_: path.rename(tmp_path / "away"))
+        patch.setattr(descriptors, "check_disk", lambda *_: path.rename(tmp_path / "away"))
         run(recipe="bow")
     assert read_rows(tmp_path / "run/skipped.csv") == [
         {"path": str(path), "reason": "removed during the run"}
