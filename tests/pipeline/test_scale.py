@@ -3,9 +3,11 @@ import subprocess
 import sys
 
 import distributed.system
+import numpy as np
 import pandas as pd
 import pytest
 
+from bowdist.classify.validation import Validation
 from bowdist.corpus.synthetic import draw_corpus
 from bowdist.errors import InputError
 from bowdist.pipeline import samples, sizes
@@ -82,6 +84,19 @@ def test_a_large_corpus_is_sampled_and_fitted_in_parts_whatever_its_shards(
     run(out="other", seed=1, cache=str(tmp_path / "other shards"))
     run(out="again", cache=str(tmp_path / "other shards"))
     assert learned(tmp_path / "run") == learned(tmp_path / "again")
+
+
+@pytest.mark.parametrize("solver", ["exact", "linear"])
+def test_of_many_classes_some_make_the_choices_and_all_are_validated(run, monkeypatch, solver):
+    seen, search = [], Validation.search_weights
+    monkeypatch.setattr(samples, "VALIDATION_CLASSES", 3)
+    monkeypatch.setattr(
+        Validation, "search_weights", lambda it, cost: seen.append(it.labels) or search(it, cost)
+    )
+    metrics = run(f"classifier.solver={solver}")
+    assert [np.bincount(it).tolist() for it in seen] == [[9, 9, 9]]
+    assert metrics["validation"]["baselines"]["mean_class_accuracy"] == 1 / 6
+    assert metrics["accuracy"] > 0.8
 
 
 @pytest.mark.parametrize(("recipe", "classes"), [("cl-ditc", 102), ("late-fusion", 1000)])
