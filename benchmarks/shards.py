@@ -36,8 +36,9 @@ def lay_out(source: Path, out: Path) -> None:
                 for image in some:
                     path, folder = Path(image.address), out / "folders" / split / image.label
                     folder.mkdir(parents=True, exist_ok=True)
-                    shard.add(shutil.copy(path, folder), path.name)
-                    label = tarfile.TarInfo(f"{path.stem}.cls")
+                    stem = f"{image.stamp:x}"  # Classes may have files of one name.
+                    shard.add(shutil.copy(path, folder), stem + path.suffix)
+                    label = tarfile.TarInfo(f"{stem}.cls")
                     label.size = len(image.label.encode())
                     shard.addfile(label, io.BytesIO(image.label.encode()))
 
