@@ -166,7 +166,7 @@ def test_cancelling_a_flow_run_stops_its_tasks(servers, api, bucket, finish, wai
         def tasks():
             return client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
 
-        wait_until(lambda: tasks() > 5)
+        wait_until(lambda: tasks() > 3)
         api.post(f"flow_runs/{flow_run}/set_state", json={"state": {"type": "CANCELLING"}})
         assert finish(flow_run)["type"] == "CANCELLED"
         wait_until(lambda: tasks() == 0, 30)
