@@ -37,6 +37,7 @@ if os.environ.get("SLURM_JOB_ID") == "2":
     Worker.close_gracefully = lambda *_, **__: asyncio.sleep(600)
 """
 DAEMONS = """
+trap 'kill $(cat *.pid)' EXIT
 mount -t tmpfs none /run
 head -c 64 /dev/urandom > munge.key; chmod 600 munge.key
 munged -Ff --key-file munge.key --socket /run/munge.socket --pid-file munge.pid --seed-file seed &
