@@ -97,7 +97,7 @@ def float_panels(rows: Array) -> Iterator[tuple[slice, Floats]]:
 
 
 def widened(rows: Array) -> Array:
-    """Turn float16 into float32, in a tenth of NumPy's time. Other types stay as they are."""
+    """Turn float16 into float32, at which NumPy itself is slow. Other types stay as they are."""
     if rows.dtype != np.float16:
         return rows
     wide = np.empty(rows.shape, np.float32)

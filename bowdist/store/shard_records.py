@@ -101,7 +101,7 @@ _remembered = lru_cache(_REMEMBERED)(ShardRecord.read)
 
 
 def _as_hex(numbers: Integers, dtype: str) -> str:
-    """JSON's own lists of numbers take seven times as long to read."""
+    """JSON's own lists of numbers are slow to read."""
     return numbers.astype(dtype).tobytes().hex()
 
 

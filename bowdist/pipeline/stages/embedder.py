@@ -7,8 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from bowdist.codebook.kmeans import Centres
-from bowdist.corpus.columns import Categories
-from bowdist.corpus.listing import hash_text
+from bowdist.corpus.columns import Categories, hashes_of
 from bowdist.corpus.table import ImageTable
 from bowdist.encoding.encoder import Encoder
 from bowdist.errors import InputError
@@ -210,7 +209,7 @@ def _scratch_run(space: Workspace, method: Method, keeps: Keeping) -> Iterator[R
 
 def _draw_sample(run: Run, images: ImageTable, count: int) -> tuple[ImageTable, int]:
     """Describe some images as a training set. Also return how many were tried."""
-    ranks = np.fromiter(map(hash_text, images.texts("key")), np.uint64, len(images))
+    ranks = hashes_of(images.columns["key"])
     drawn = describe(run, images[np.sort(np.argsort(ranks)[:count])])
     if not (sample := drawn.usable):
         raise InputError(f"no image is readable ({next(drawn.skipped()).error()})")
