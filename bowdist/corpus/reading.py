@@ -16,7 +16,7 @@ from bowdist.corpus.decode import decode_image
 from bowdist.corpus.images import ImageFile, Skipped
 from bowdist.errors import PassingImageError, UnreadableImageError
 from bowdist.features.feature_set import Decoding, Picture
-from bowdist.storage.addresses import reason_for
+from bowdist.storage.addresses import is_url, reason_for
 from bowdist.storage.backends import REQUESTS_AT_ONCE
 from bowdist.storage.files import read_bytes
 
@@ -72,12 +72,14 @@ class FileContent(NamedTuple):
             raise UnreadableImageError(f"{subject}{error}") from error
 
 
-def read_or_skip(file: ImageFile, decoding: Decoding) -> Picture | Skipped:
+def read_or_skip(
+    file: ImageFile, decoding: Decoding, fetch: Fetch = read_file
+) -> Picture | Skipped:
     """Read one image for an answer that is not stored, and so may tell of a passing fault."""
     if file.fault:
         return Skipped(file.path, file.fault)
     try:
-        return FileContent.read(file).decode(decoding)
+        return FileContent.read(file, fetch).decode(decoding)
     except UnreadableImageError as error:
         return Skipped(file.path, str(error))
     except OSError as error:
@@ -88,11 +90,12 @@ def read_or_skip(file: ImageFile, decoding: Decoding) -> Picture | Skipped:
 def fetching(images: Iterable[ImageFile]) -> Iterator[Fetch]:
     """Ask ahead for a batch's files, so that the wait for one passes while others are used.
 
-    Loose files are read in turn until one is slow: a thread costs more than a quick disk does.
+    A disk's files are read in turn until one is slow: a thread costs more than a quick disk does.
     """
     pool = ThreadPoolExecutor(REQUESTS_AT_ONCE)
     small = dict.fromkeys(it for it in images if it.size <= _LARGEST_PREFETCHED and not it.fault)
-    loose, coming = {it: None for it in small if not it.archive}, dict[ImageFile, Future[bytes]]()
+    loose = dict.fromkeys(it for it in small if not it.archive)
+    coming = dict[ImageFile, Future[bytes]]()
     packed = {
         file: (future, place)
         for some in _neighbours(it for it in small if it.archive)
@@ -100,17 +103,22 @@ def fetching(images: Iterable[ImageFile]) -> Iterator[Fetch]:
         for place, file in enumerate(some)
     }
 
+    def ask_ahead() -> None:
+        coming.update({it: pool.submit(read_bytes, it.address) for it in loose})
+        loose.clear()
+
     def fetch(file: ImageFile) -> bytes:
         if file in packed:
             future, place = packed.pop(file)
             return unpack(file, future.result()[place])
+        if is_url(file.address):
+            ask_ahead()
         if file in coming:
             return coming.pop(file).result()
         loose.pop(file, None)
         started, data = time.monotonic(), read_file(file)
         if time.monotonic() - started > _QUICK_SECONDS + len(data) / _QUICK_RATE:
-            coming.update({it: pool.submit(read_bytes, it.address) for it in loose})
-            loose.clear()
+            ask_ahead()
         return data
 
     try:

@@ -11,7 +11,7 @@ from bowdist.pipeline.pruning import prune_own_cache
 from bowdist.runtime.cluster import Cluster
 from bowdist.runtime.dask_cluster import DaskCluster
 from bowdist.runtime.mapping import Workspace
-from bowdist.runtime.progress import Reporter
+from bowdist.runtime.progress import Reporter, Stage
 from bowdist.storage.files import exists
 from bowdist.store.work_folder import WorkFolder
 
@@ -65,7 +65,7 @@ def _recording_status(out: WorkFolder, space: Workspace, leases: Sequence[str]) 
     reporter, cache = space.cluster.reporter, space.cache.folder
 
     def record(state: str, **details: str) -> None:
-        if not all(map(exists, leases)):
+        if not all(out.folder.ask_each(exists, leases)):
             raise BowdistError(
                 f"this run stood still until its lock lapsed, and another took over {out.path}"
             )
@@ -76,8 +76,12 @@ def _recording_status(out: WorkFolder, space: Workspace, leases: Sequence[str]) 
         elsewhere = None if cache == out.cache_folder() else cache.address
         out.write_status({"state": state, "stages": stages, "cache": elsewhere, **details})
 
+    def hear(stage: Stage) -> None:
+        if not stage.finished:  # Otherwise the next one is about to start.
+            record("running")
+
     try:
-        with reporter.telling(lambda _: record("running")):
+        with reporter.telling(hear):
             yield
     except Exception as error:
         with suppress(OSError, BowdistError):  # The storage may be what failed.

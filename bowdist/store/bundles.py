@@ -20,12 +20,15 @@ FORMAT = 2
 
 def write_bundle(folder: Folder, noun: str, value: Any) -> None:
     content, arrays = pack(value)
-    for name, array in arrays.items():
-        header, array = io.BytesIO(), np.ascontiguousarray(array)
+
+    def write_array(name: str) -> None:
+        header, array = io.BytesIO(), np.ascontiguousarray(arrays[name])
         np.lib.format.write_array_header_1_0(
             header, np.lib.format.header_data_from_array_1_0(array)
         )
         folder.write(f"{name}.npy", header.getvalue(), array.ravel().view(np.uint8).data)
+
+    folder.ask_each(write_array, arrays)
     checksums = {name: checksum(it) for name, it in arrays.items()}
     write_record(folder, f"{noun}.json", {"format": FORMAT, "value": content, "arrays": checksums})
 
@@ -59,9 +62,9 @@ def read_bundle(
         raise DamagedDataError(f"the array {name} is missing, or does not match its checksum")
 
     try:
-        return unpack(
-            migrate(record["value"]) if record["format"] == 1 else record["value"], read_array
-        )
+        content = migrate(record["value"]) if record["format"] == 1 else record["value"]
+        arrays = folder.ask_each(read_array, names := list(record["arrays"]))
+        return unpack(content, dict(zip(names, arrays, strict=True)).__getitem__)
     except DamagedDataError as error:
         raise InputError(f"{subject} is damaged: {error}") from error
     except (ValueError, TypeError) as error:

@@ -1,16 +1,17 @@
 """Stage: the pictures of the report."""
 
 from collections import ChainMap
+from collections.abc import Iterator
 from itertools import chain
 
 import numpy as np
 
 from bowdist.classify.validation import evenly_by_class
 from bowdist.corpus.images import Skipped
-from bowdist.corpus.reading import read_or_skip
+from bowdist.corpus.reading import fetching, read_or_skip
 from bowdist.corpus.table import ImageTable
 from bowdist.encoding.kinds.color_level import ColorLevel
-from bowdist.features.feature_set import Decoding
+from bowdist.features.feature_set import Decoding, Picture
 from bowdist.model.files import read_version
 from bowdist.model.model import Model
 from bowdist.pipeline.run import Run
@@ -52,13 +53,18 @@ def _specimens(training: ImageTable, model: Model) -> ImageTable:
 
 
 def _examine(images: ImageTable, model: Model) -> list[Specimen]:
-    """A file that has gone since it was described is left out."""
-    pictures = ((it.label, read_or_skip(it, model.decoding)) for it in images)
-    return [Specimen.of(model, label, it) for label, it in pictures if not isinstance(it, Skipped)]
+    labels = list(images.texts("label"))
+    return [Specimen.of(model, labels[row], it) for row, it in _read(images, model.decoding)]
 
 
 def _draw_thumbnails(images: ImageTable, decoding: Decoding) -> dict[int, str]:
-    small = decoding._replace(longest_side=2 * THUMBNAIL_SIDE)
-    pictures = (read_or_skip(it, small) for it in images)
-    pairs = zip(images.column("content").tolist(), pictures, strict=True)
-    return {content: thumbnail(it.rgb) for content, it in pairs if not isinstance(it, Skipped)}
+    small, contents = decoding._replace(longest_side=2 * THUMBNAIL_SIDE), images.column("content")
+    return {int(contents[row]): thumbnail(it.rgb) for row, it in _read(images, small)}
+
+
+def _read(images: ImageTable, decoding: Decoding) -> Iterator[tuple[int, Picture]]:
+    """A file that has gone since it was described is left out."""
+    with fetching(images) as fetch:
+        for row, file in enumerate(images):
+            if not isinstance(picture := read_or_skip(file, decoding, fetch), Skipped):
+                yield row, picture
