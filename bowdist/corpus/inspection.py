@@ -53,7 +53,8 @@ def list_files(source: str, mapper: Mapper = map, hints: Hints | None = None) ->
         files = ImageTable.of(it._replace(key=it.path.removeprefix(start)) for it in inside)
         listing = Listing(files, "an archive")
     else:
-        listing = Listing(_inspect(inspect_found, files_below(source), mapper), "a folder")
+        found = map(ImageTable.of, batched(files_below(source), ROWS_AT_ONCE, strict=False))
+        listing = Listing(_inspect(inspect_found, found, mapper), "a folder")
         listing = _opening_archives(listing, mapper, hints)
     listing = listing.without(listing.images.has("fault", PACKED), "an archive that is not opened")
     return listing.without(is_original(listing.images), "also there in a format that is read")
@@ -67,7 +68,10 @@ def archive_at(path: str) -> ImageFile | None:
 
 def table_of_named(files: Iterable[ImageFile], mapper: Mapper = map) -> ImageTable:
     """Inspect named files. The table has a row for each, in their order."""
-    return _inspect(inspect_anywhere, files, mapper)
+    # Neighbours share a few pages of an object store's listing, and others would each need it all.
+    table = ImageTable.of(files)
+    table = table[order := table.key_order()]
+    return _inspect(inspect_anywhere, table.partitions(), mapper)[order.argsort()]
 
 
 def look_up_images(paths: Iterable[str]) -> list[ImageFile]:
@@ -137,9 +141,10 @@ def tabulate_members(archive: Packed) -> ImageTable:
 
 
 def _inspect(
-    inspect: Callable[[ImageTable], list[ImageFile]], files: Iterable[ImageFile], mapper: Mapper
+    inspect: Callable[[ImageTable], list[ImageFile]],
+    partitions: Iterable[ImageTable],
+    mapper: Mapper,
 ) -> ImageTable:
-    partitions = map(ImageTable.of, batched(files, ROWS_AT_ONCE, strict=False))
     return ImageTable.concat(mapper(partial(inspect_partition, inspect), partitions))
 
 

@@ -1,7 +1,8 @@
 """A step, which computes something for each image, and the task that runs it on a partition."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -77,19 +78,27 @@ def _keep(step: Step, results: Iterable[Any], contents: Sequence[int]) -> list[A
     """Write results to their stores. `contents` may grow while they are computed."""
     if not step.stores:
         return list(results)
-    waiting, size, since, shards = dict[Store, dict[int, Rows]](), 0, time.monotonic(), []
+    waiting, sizes = dict[Store, dict[int, Rows]](), Counter[Store]()
+    since, shards = time.monotonic(), list[tuple[Store, Shard]]()
+
+    def write(*stores: Store) -> None:
+        shards.extend(
+            step.stores[0].folder.ask_each(lambda it: (it, it.write(waiting[it])), stores)
+        )
+        for store in stores:
+            del waiting[store], sizes[store]
+
     for number, result in enumerate(results):
         for store, rows in result.items():
             waiting.setdefault(store, {})[contents[number]] = rows
-            size += sum(it.nbytes for it in rows.values())
-        if size >= _SHARD_BYTES or time.monotonic() - since > _SHARD_SECONDS:
-            shards += _write(step.stores[0].folder, waiting)
-            waiting, size, since = {}, 0, time.monotonic()
-    return shards + _write(step.stores[0].folder, waiting)
-
-
-def _write(cache: Folder, results: Mapping[Store, dict[int, Rows]]) -> list[tuple[Store, Shard]]:
-    return cache.ask_each(lambda store: (store, store.write(results[store])), results)
+            sizes[store] += sum(it.nbytes for it in rows.values())
+        if time.monotonic() - since > _SHARD_SECONDS:
+            write(*waiting)
+            since = time.monotonic()
+        elif sizes.total() >= _SHARD_BYTES:
+            write(max(sizes, key=sizes.__getitem__))  # The others' shards would be small.
+    write(*waiting)
+    return shards
 
 
 class _Reader:

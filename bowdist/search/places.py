@@ -12,12 +12,9 @@ from bowdist.arrays import Array, Integers
 from bowdist.corpus.table import ImageTable
 from bowdist.registry import stored
 from bowdist.storage.folder import Folder
-from bowdist.store.shard_records import recall, row_checksum, withdraw
+from bowdist.store.reads import Read, Wanted, plan_reads
+from bowdist.store.shard_records import recall
 from bowdist.store.shards import Shard, Store, find_in
-from bowdist.store.zarr_groups import chunk_of
-
-# The bytes between two images that cost less to read than a second read does.
-_GAP_ON_DISK, _GAP_IN_STORE = 2**15, 2**19
 
 
 @stored("places", "array row_bytes shards shard_numbers starts lengths checksums")
@@ -86,37 +83,17 @@ class Places:
         """Read and check some images' bytes. Damage withdraws the shard, to be computed again."""
         order = np.lexsort((self.starts[images], self.shard_numbers[images]))
         ranked, found = images[order], [np.empty(0)] * len(images)
-        shards, starts = (
-            self.shard_numbers[ranked],
-            self.starts[ranked].astype(int) * self.row_bytes,
+        starts = self.starts[ranked].astype(int)
+        stops = starts + (1 if self.lengths is None else self.lengths[ranked])
+        wanted = Wanted(self.shard_numbers[ranked], starts, stops, self.checksums[ranked])
+        reads = plan_reads(index, self.shards, self.array, self.row_bytes, wanted)
+        own = (
+            rows[start:stop].ravel().view(dtype)
+            for read, rows in zip(reads, index.ask_each(Read.fetch, reads), strict=True)
+            for start, stop in zip(read.starts, read.stops, strict=True)
         )
-        stops = starts + self.row_bytes * (
-            1 if self.lengths is None else self.lengths[ranked].astype(int)
-        )
-        gap = _GAP_IN_STORE if index.is_remote else _GAP_ON_DISK
-        is_apart = (shards[1:] != shards[:-1]) | (starts[1:] > stops[:-1] + gap)
-        cuts = [0, *(np.flatnonzero(is_apart) + 1).tolist(), len(images)]
-        rows = list(
-            zip(
-                *(it.tolist() for it in (order, starts, stops, self.checksums[ranked])), strict=True
-            )
-        )
-
-        def read_run(number: int) -> None:
-            run, shard = rows[cuts[number] : cuts[number + 1]], self.shards[shards[cuts[number]]]
-            first = run[0][1]
-            data = np.empty(max(it[2] for it in run) - first, np.uint8)
-            chunk = f"{shard}/{chunk_of(self.array)}"
-            is_whole = not data.size or index.fill(chunk, data.data, first)
-            for place, start, stop, checksum in run:
-                if (
-                    not is_whole
-                    or row_checksum(own := data[start - first : stop - first]) != checksum
-                ):
-                    raise withdraw(index / shard, f"a row of {self.array}")
-                found[place] = own.view(dtype)
-
-        index.ask_each(read_run, range(len(cuts) - 1) if rows else ())
+        for place, rows in zip(order.tolist(), own, strict=True):
+            found[place] = rows
         return found
 
     def relocated(self, stores: Mapping[str, Sequence[Shard]], contents: Integers) -> Places:

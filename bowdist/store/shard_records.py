@@ -73,6 +73,11 @@ class ShardRecord(NamedTuple):
         }
         write_record(shard, RECORD, record)
 
+    def size_of(self, array: str) -> int:
+        """Count an array's bytes."""
+        _, stops = self.spans(array, np.array([len(self.contents) - 1]))
+        return int(stops[0]) * self.arrays[array].row_bytes
+
     def spans(self, array: str, images: Integers) -> tuple[Integers, Integers]:
         """Return where some of its images' rows start and stop in an array."""
         stops = self.stops.get(self.arrays[array].dimension)

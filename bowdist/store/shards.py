@@ -11,7 +11,6 @@ from itertools import chain, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
-import xxhash
 
 from bowdist.arrays import Array, Integers
 from bowdist.corpus.columns import Categories, find
@@ -20,12 +19,11 @@ from bowdist.errors import DamagedDataError
 from bowdist.storage.backends import REQUESTS_AT_ONCE
 from bowdist.storage.folder import Folder
 from bowdist.store.keys import digest
-from bowdist.store.shard_records import Layout, ShardRecord, recall, row_checksum, withdraw
+from bowdist.store.reads import IN_STORE, SMALL_BYTES, Read, Wanted, plan_reads
+from bowdist.store.shard_records import Layout, ShardRecord, recall, row_checksum
 from bowdist.store.zarr_groups import chunk_of, metadata_files
 
 _IMAGE = "image"
-# The most bytes in one read, and the most that it may skip. A disk's reads fit the CPU's cache.
-_ON_DISK, _IN_STORE = (2**20, 2**16), (2**25, 2**21)
 
 type Rows = Mapping[str, Array]  # the matrices of one image, by name
 
@@ -111,8 +109,8 @@ class Store:
                     return None
                 rows = np.arange(len(record.contents))
                 for array in self.arrays if verifies else ():
-                    for read in _Read.plan(self.folder / name, record, array, rows):
-                        read.fetch()
+                    for read in self._plan(name, record, array, rows):
+                        read._replace(is_remembered=False).fetch()
             except DamagedDataError:
                 return None
             return Shard.of(name, record)
@@ -162,7 +160,8 @@ class Store:
         for block, starts, _ in blocks:
             if not done:
                 matrix = np.empty((len(images), block.shape[1]), block.dtype)
-            matrix[order[done : (done := done + len(starts))]] = block[starts]
+            matrix[order[done : done + len(starts)]] = block[starts]
+            done += len(starts)
         return matrix
 
     def rewrite(self, shard: str, rows: Sequence[int]) -> None:
@@ -189,64 +188,40 @@ class Store:
     def _fetch(self, visits: Sequence[_Visit], names: Collection[str]) -> list[Iterator[_Block]]:
         """Start to read all the arrays, so that an object store's delays overlap."""
 
-        def plan(visit: _Visit) -> dict[str, list[_Read]]:
-            record = recall(shard := self.folder / visit[0])
-            return {name: _Read.plan(shard, record, name, visit[1]) for name in names}
+        def plan(visit: _Visit) -> dict[str, list[tuple[Read, str]]]:
+            shard, images = visit
+            record = recall(self.folder / shard)
+            return {
+                name: [
+                    (it, record.arrays[name].dtype)
+                    for it in self._plan(shard, record, name, images)
+                ]
+                for name in names
+            }
 
         plans, streams = self.folder.ask_each(plan, visits), []
         for name in names:
             reads = [it for own in plans for it in own[name]]
-            largest = max((it.size for it in reads), default=0)
-            ahead = min(max(1, _IN_STORE[0] // max(1, largest)), REQUESTS_AT_ONCE)
-            streams.append(self.folder.ask_ahead(_Read.fetch, reads, ahead))
+            largest = max((it.size for it, _ in reads), default=0)
+            ahead = min(max(1, IN_STORE[0] // max(1, largest)), REQUESTS_AT_ONCE)
+            streams.append(self.folder.ask_ahead(lambda it: _block(*it), reads, ahead))
         return streams
+
+    def _plan(self, shard: str, record: ShardRecord, array: str, images: Integers) -> list[Read]:
+        layout, spans = record.arrays[array], record.spans(array, images)
+        wanted = Wanted(np.zeros_like(images), *spans, layout.checksums[images])
+        remembers = self.folder.is_remote and 0 < record.size_of(array) <= SMALL_BYTES
+        return plan_reads(
+            self.folder, [shard], array, layout.row_bytes, wanted, remembers=remembers
+        )
 
 
 type _Visit = tuple[str, Integers]  # a shard, and some images' places in it
 type _Block = tuple[Array, list[int], list[int]]  # rows, and where each image's start and stop
 
 
-class _Read(NamedTuple):
-    """Images whose rows of one array lie so close together that one request fetches them."""
-
-    shard: Folder
-    array: str
-    layout: Layout
-    starts: list[int]
-    stops: list[int]
-
-    @classmethod
-    def plan(cls, shard: Folder, record: ShardRecord, array: str, images: Integers) -> list[Self]:
-        layout, limits = record.arrays[array], _IN_STORE if shard.is_remote else _ON_DISK
-        most, gap = (it // max(1, layout.row_bytes) for it in limits)
-        starts, stops = record.spans(array, images)
-        is_apart = (images[1:] < images[:-1]) | (starts[1:] - stops[:-1] > gap)
-        cuts = np.flatnonzero(np.r_[True, is_apart | (np.diff(starts // max(1, most)) > 0), True])
-        return [
-            cls(
-                shard,
-                array,
-                layout._replace(checksums=layout.checksums[images[first:last]]),
-                starts[first:last].tolist(),
-                stops[first:last].tolist(),
-            )
-            for first, last in pairwise(cuts.tolist())
-        ]
-
-    @property
-    def size(self) -> int:
-        return (self.stops[-1] - self.starts[0]) * self.layout.row_bytes
-
-    def fetch(self) -> _Block:
-        first, layout, size = self.starts[0], self.layout, self.layout.row_bytes
-        starts, stops = ([it - first for it in own] for own in (self.starts, self.stops))
-        block = np.empty((stops[-1], layout.width), layout.dtype)
-        data = block.ravel().view(np.uint8).data
-        is_whole = not block.size or self.shard.fill(chunk_of(self.array), data, first * size)
-        pieces = (data[a * size : b * size] for a, b in zip(starts, stops, strict=True))
-        if not is_whole or list(map(xxhash.xxh3_64_intdigest, pieces)) != layout.checksums.tolist():
-            raise withdraw(self.shard, f"the array {self.array}")
-        return block, starts, stops
+def _block(read: Read, dtype: str) -> _Block:
+    return read.fetch().view(dtype), read.starts, read.stops
 
 
 def _by_image(block: _Block) -> Iterator[Array]:

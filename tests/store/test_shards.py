@@ -8,7 +8,7 @@ from bowdist.corpus.images import ImageFile
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import DamagedDataError
 from bowdist.storage.folder import Folder
-from bowdist.store import shards
+from bowdist.store import reads
 from bowdist.store.shards import Store
 
 DAMAGE = {
@@ -76,7 +76,7 @@ def test_zarr_reads_what_bowdist_does(store, path, random, shape, dtype):
 def test_images_are_found_by_content_in_any_order_and_any_shard(
     store, images, expected, monkeypatch, limits
 ):
-    monkeypatch.setattr(shards, "_ON_DISK", limits)
+    monkeypatch.setattr(reads, "ON_DISK", limits)
     store.write(dict(zip(CONTENTS[:3], images[:3], strict=True)))
     store.write(dict(zip(CONTENTS[3:], images[3:], strict=True)))
     order = [2, 3, 0, 0, 2, 1]

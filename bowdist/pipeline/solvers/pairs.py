@@ -12,7 +12,8 @@ from bowdist.search.places import Places
 from bowdist.storage.folder import Folder
 from bowdist.store.checkpoints import NO_CHECKPOINTS, Checkpoints
 
-_FEWEST_PAIRS, _MOST_PAIRS, _FEWEST_TASKS = 128, 2048, 8
+_FEWEST_PAIRS, _MOST_PAIRS = 128, 2048
+_TASKS_PER_SLOT = 4  # on a disk. In an object store each would make a request of every shard.
 
 # Takes pairs, and then from each of the places a list of the images' bytes. Scores each pair.
 type Comparison = Callable[..., Sequence[float]]
@@ -31,7 +32,8 @@ def compare_pairs(
     # A task then finds at least one image of each pair in the same few shards.
     shards = np.sort(places[0].shard_numbers[pairs[:, :2]])
     order = np.lexsort(shards.T[::-1])
-    size = min(max(-(-len(pairs) // _FEWEST_TASKS), _FEWEST_PAIRS), _MOST_PAIRS)
+    count = space.cluster.slots() * (1 if space.cache.folder.is_remote else _TASKS_PER_SLOT)
+    size = min(max(-(-len(pairs) // count), _FEWEST_PAIRS), _MOST_PAIRS)
     tasks = (_Task.of(pairs[order[at : at + size]], places) for at in range(0, len(pairs), size))
     space.cluster.reporter.expect(len(pairs), "pairs")
     scores, shared = np.empty(len(pairs)), (space.cache.folder, compare, checkpoints)
