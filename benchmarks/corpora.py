@@ -34,7 +34,7 @@ CASES = {
     "2-classes": Case(Shape("1,000 in 2 classes", 1000, classes=2)),
     "500-classes": Case(
         Shape("8,000 of 128 pixels in 500 classes", 8000, 500, lambda it: it.resize((128, 128))),
-        recipes=("bow", "late-fusion"),
+        recipes=("bow", "late-fusion", "cl-ditc"),
     ),
     "64-words": Case(_USUAL, words=64),
     "16000-words": Case(_USUAL, words=16_000, recipes=("bow",)),

@@ -13,10 +13,10 @@ import numpy as np
 from bowdist.arrays import Array, Floats, Integers
 from bowdist.blocks import EXACT_COLUMNS, float_panels
 from bowdist.classify.feature_maps import PEAK
+from bowdist.classify.products import multiply
 
 _EXACT = 2**24  # the whole numbers of float32
 _SHORTFALL_STEPS, _LOSS_STEPS = 2**7, 2**20
-_MOST_SPARSE = 1 / 12  # of the slopes, up to which it pays to leave out the zeros
 
 
 class Terms(NamedTuple):
@@ -53,8 +53,9 @@ class Planes:
     def decide(self, features: Array) -> Floats:
         """Return the (images, classes) decision values."""
         decisions = np.tile(self.intercepts.astype(np.float64), (len(features), 1))
-        for (columns, panel), steps in zip(float_panels(features), self.steps, strict=True):
-            decisions += (panel @ self.wholes[:, columns].T) * steps
+        for number, steps in enumerate(self.steps):
+            columns = slice(number * EXACT_COLUMNS, (number + 1) * EXACT_COLUMNS)
+            decisions += multiply(features[:, columns], self.wholes[:, columns].T) * steps
         return decisions
 
     def add_up(self, tiles: Iterable[tuple[Array, Integers]]) -> Floats:
@@ -65,8 +66,6 @@ class Planes:
         return sums
 
     def _add(self, sums: Floats, features: Array, labels: Integers) -> None:
-        from scipy import sparse  # Slow to import, and only training needs it.
-
         signs = np.where(labels[:, None] == np.arange(len(sums)), 1, -1)
         shortfalls = np.maximum(1 - signs * self.decide(features), 0)
         slopes = np.rint(shortfalls * _SHORTFALL_STEPS).T
@@ -74,8 +73,9 @@ class Planes:
         slopes *= -signs.T
         sums[:, -3] += slopes.sum(axis=1)
         sums[:, -2] += np.rint(shortfalls**2 * _LOSS_STEPS).sum(axis=0)
-        sums[:, -1] += (counts := np.count_nonzero(slopes, axis=1))
-        slopes = slopes.astype(np.float32 if fits else np.float64)
-        factors = sparse.csr_array(slopes) if counts.sum() < _MOST_SPARSE * slopes.size else slopes
-        for columns, panel in float_panels(features):
-            sums[:, :-3][:, columns] += factors @ panel
+        sums[:, -1] += np.count_nonzero(slopes, axis=1)
+        if fits:
+            sums[:, :-3] += multiply(np.ascontiguousarray(slopes, np.float32), features)
+        else:
+            for columns, panel in float_panels(features):
+                sums[:, :-3][:, columns] += slopes @ panel
