@@ -17,7 +17,7 @@ _LANES = 32
 
 def multiply(left: Array, right: Array) -> Floats:
     """Return `left @ right` in float32."""
-    if (count := np.count_nonzero(left)) <= _MOST_FILLED * left.size:
+    if (count := int(np.count_nonzero(left))) <= _MOST_FILLED * left.size:
         return _multiply_sparse(*_without_zeros(left, count), right)[:, : right.shape[1]]
     left = left.astype(np.float32, copy=False)
     return np.hstack([left @ panel for _, panel in float_panels(right)])
