@@ -49,15 +49,20 @@ def measure(source: Path, out: Path, count: int) -> Iterator[tuple[str, str]]:
     yield "stored, kB an image; files", f"{sum(sizes) / count / 1e3:.1f}; {len(sizes):,}"
     yield "again, nothing changed, s", f"{run_module(*training).seconds:.1f}"
 
-    labelling = run_module("bowdist", "label", run, corpus, "--out", labels, "--no-prefect")
-    yield "`label`, ms an image", f"{1000 * labelling.seconds / count:.2f}"
-    yield "its driver; its largest worker, in GB", _peaks(labelling)
-
-    for shard in draw_mosaics(source, out, count + max(IMAGES_PER_SHARD, count // 100)).iterdir():
+    for shard in draw_mosaics(source, out, _grown(count)).iterdir():
         if not (corpus / shard.name).exists():
             (corpus / shard.name).hardlink_to(shard)
     grown = run_module(*training, "--keep-codebook")
     yield "1% more with `--keep-codebook`, of the first", f"{grown.seconds / first:.0%}"
+    yield "its driver; its largest worker, GB", _peaks(grown)
+
+    labelling = run_module("bowdist", "label", run, corpus, "--out", labels, "--no-prefect")
+    yield "`label`, ms an image", f"{1000 * labelling.seconds / _grown(count):.2f}"
+    yield "its driver; its largest worker, GB", _peaks(labelling)
+
+
+def _grown(count: int) -> int:
+    return count + max(IMAGES_PER_SHARD, count // 100)
 
 
 def _peaks(*processes: Process) -> str:
@@ -72,7 +77,7 @@ def main() -> None:
     parser.add_argument("--sizes", type=int, nargs="+", default=SIZES)
     arguments = parser.parse_args()
     for count in arguments.sizes:  # A new link would change the stamps of shards that are in use.
-        draw_mosaics(arguments.source, arguments.out, count + max(IMAGES_PER_SHARD, count // 100))
+        draw_mosaics(arguments.source, arguments.out, _grown(count))
     compile_kernels(["cl-ditc"])
     print(describe_machine())
     for count in arguments.sizes:

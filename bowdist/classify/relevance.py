@@ -16,11 +16,11 @@ def relevance_of(
     """
     if not power or not isinstance(block, np.ndarray):
         return None
-    members = (labels == np.unique(labels[fitted])[:, None]) & fitted
-    shares = members / members.sum(axis=1, keepdims=True)
-    # In float64 the order in which BLAS adds does not show.
-    means = shares @ block
-    within = (shares.mean(axis=0) @ np.square(block) - (means**2).mean(axis=0)).clip(0)
-    between = means.var(axis=0)
+    means, spreads = [], np.zeros(block.shape[1])
+    for label in np.unique(labels[fitted]):
+        own = block[(labels == label) & fitted].astype(np.float64)
+        means.append(own.mean(axis=0))
+        spreads += own.var(axis=0)
+    between, within = np.var(means, axis=0), spreads / len(means)
     weights = (between / (between + within + 1e-12)) ** power
     return (weights / weights.mean()).astype(np.float32) if weights.any() else None

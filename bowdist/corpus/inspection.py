@@ -71,7 +71,7 @@ def table_of_named(files: Iterable[ImageFile], mapper: Mapper = map) -> ImageTab
     # Neighbours share a few pages of an object store's listing, and others would each need it all.
     table = ImageTable.of(files)
     table = table[order := table.key_order()]
-    return _inspect(inspect_anywhere, table.partitions(), mapper)[order.argsort()]
+    return _inspect(inspect_anywhere, table.partitions(ROWS_AT_ONCE), mapper)[order.argsort()]
 
 
 def look_up_images(paths: Iterable[str]) -> list[ImageFile]:
