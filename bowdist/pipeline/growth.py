@@ -35,6 +35,12 @@ def build_on_last[Value](
     return value
 
 
+def spare_last(run: Run, kind: Kind, series: Any) -> None:
+    """Keep pruning from a series' last value, which this run had no need of."""
+    if run.is_large and (last := run.cache.load(kind, key_of("last", series))):
+        run.cache.note_use(kind, last)
+
+
 def kept_encoder(run: Run, images: ImageTable) -> tuple[ImageTable, Encoder] | None:
     """Return the kept model's encoder if it still serves, and a fold that it never saw.
 

@@ -98,8 +98,8 @@ class Recipe(Settings):
         has_residuals = any(it.residuals for it in self.used_codebooks.values())
         if has_residuals and (self.encoder_uses_labels or not self.can_be_linear):
             raise ValueError(
-                "residuals need an SVM, and go with no reduction, mining, forest, lrff, "
-                "or encoding that learns from the labels"
+                "residuals need classifier.rule svm or least-squares, and go with no reduction, "
+                "mining, forest, lrff, or encoding that learns from the labels"
             )
         specs = (self.codebooks[it] for it in self.encoding.codebooks)
         if self.compression and any(map(self.encoding.takes_descriptors, specs)):

@@ -69,8 +69,11 @@ class Cache:
 
     def load(self, kind: Kind, key: str) -> Any:
         """Return a saved value, or None if it is missing or damaged."""
-        self._values.add(name := f"{kind}/{key}.npz")
-        return read_value(self.folder, name)
+        self.note_use(kind, key)
+        return read_value(self.folder, f"{kind}/{key}.npz")
+
+    def note_use(self, kind: Kind, key: str) -> None:
+        self._values.add(f"{kind}/{key}.npz")
 
     def save(self, kind: Kind, key: str, value: Any) -> None:
         write_value(self.folder, f"{kind}/{key}.npz", value)

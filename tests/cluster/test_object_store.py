@@ -1,13 +1,17 @@
 import json
 import os
 import shutil
+from contextlib import contextmanager
 
+import numpy as np
 import pytest
 from PIL import Image
 
 from benchmarks.proxy import counting
+from bowdist.corpus import inspection
 from bowdist.corpus.reading import fetching
 from bowdist.corpus.source import read_corpus
+from bowdist.errors import DamagedDataError
 from bowdist.pipeline.index import update_index
 from bowdist.pipeline.job import IndexJob, LabelJob, TrainJob
 from bowdist.pipeline.label import label_corpus
@@ -15,6 +19,7 @@ from bowdist.pipeline.pruning import prune_folder
 from bowdist.pipeline.train import train
 from bowdist.runtime.progress import Reporter
 from bowdist.storage.folder import Folder
+from bowdist.store.shards import Store
 from tests.cluster.keys import ACCESS_KEY, SECRET_KEY
 from tests.packing import as_parquet, as_webdataset, as_zip
 from tests.runs import learned
@@ -29,6 +34,18 @@ def remote(lasting_servers, bucket):
     scheduler = lasting_servers.scheduler()
     lasting_servers.worker(scheduler)
     return scheduler
+
+
+@contextmanager
+def counted(bucket):
+    with (
+        counting(os.environ["AWS_ENDPOINT_URL"]) as (url, requests),
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.setenv("AWS_ENDPOINT_URL", url)
+        bucket.clear_instance_cache()
+        yield requests
+    bucket.clear_instance_cache()
 
 
 def test_every_command_works_on_urls_and_keeps_no_key(bowdist, bucket, remote, run, tmp_path):
@@ -86,7 +103,25 @@ def test_lost_objects_are_computed_again_and_unused_ones_pruned(bucket, remote):
     assert train(job.model_copy(update={"scheduler": "would be an error to use"}))["accuracy"] > 0.3
 
 
-def test_listings_go_past_a_thousand_keys(bucket):
+def test_a_small_array_is_asked_for_once_and_a_bad_copy_is_not_believed(bucket):
+    store = Store(Folder("s3://bucket/kind/key"), {"rows": 1})
+    images = {it: {"rows": np.full((1, 9), it)} for it in range(5)}
+    name = store.write(images).name
+    bucket.pipe(f"bucket/kind/key/{name}/rows/c/0/0", np.arange(4).repeat(9).tobytes())
+
+    def read(row):
+        return next(store.read_shard(name, [row], ["rows"]))["rows"][0, 0]
+
+    with counted(bucket) as requests:
+        assert [read(it) for it in (3, 0, 2, 3)] == [3, 0, 2, 3]
+    assert len(requests) == 2  # the record and the array
+    with pytest.raises(DamagedDataError):
+        read(4)
+    store.write(images)
+    assert read(4) == 4
+
+
+def test_listings_go_past_a_thousand_keys(bucket, tmp_path, monkeypatch, random):
     keys = [
         f"{label}/{number:04}.jpg"
         for label, count in (("a", 1050), ("b", 3))
@@ -95,6 +130,13 @@ def test_listings_go_past_a_thousand_keys(bucket):
     bucket.pipe({f"bucket/many/{key}": b"x" for key in keys}, batch_size=16)
     assert [image.key for image in read_corpus("s3://bucket/many")] == keys
     assert len(Folder("s3://bucket/many/a").names()) == 1050
+
+    rows = [f"s3://bucket/many/{it},{it[0]}" for it in random.permutation(keys)]
+    (manifest := tmp_path / "shuffled.csv").write_text("\n".join(["path,label", *rows]))
+    monkeypatch.setattr(inspection, "ROWS_AT_ONCE", 100)
+    with counted(bucket) as requests:
+        assert len(read_corpus(str(manifest)).usable) == len(keys)
+    assert len(requests) <= 12  # a page for each partition, and one for the second folder
 
 
 @pytest.mark.skipif(not shutil.which("weed"), reason="moto takes any key")
@@ -154,22 +196,16 @@ def test_a_disk_and_an_object_store_give_the_same_results(
 @pytest.mark.parametrize(
     ("suffix", "pack"), [("tar", as_webdataset), ("parquet", as_parquet), ("zip", None)]
 )
-def test_archives_are_read_with_no_request_for_each_image(bucket, monkeypatch, suffix, pack):
+def test_archives_are_read_with_no_request_for_each_image(bucket, suffix, pack):
     samples = [(f"{it:04}", it.to_bytes(2) * 500, str(it % 3)) for it in range(1000)]
     if suffix == "zip":
         data = as_zip({f"{label}/{name}.jpg": it for name, it, label in samples})
     else:
         data = pack(samples, 250) if suffix == "parquet" else pack(samples)
     bucket.pipe(f"bucket/packed-{suffix}/a.{suffix}", data)
-    with (
-        counting(os.environ["AWS_ENDPOINT_URL"]) as (url, requests),
-        monkeypatch.context() as patch,
-    ):
-        patch.setenv("AWS_ENDPOINT_URL", url)
-        bucket.clear_instance_cache()
+    with counted(bucket) as requests:
         corpus = read_corpus(f"s3://bucket/packed-{suffix}")
         with fetching(corpus) as fetch:
             found = sorted((fetch(it), it.label) for it in corpus)
-    bucket.clear_instance_cache()
     assert found == [it[1:] for it in samples]
     assert 0 < len(requests) < 40, requests

@@ -86,6 +86,7 @@ def test_with_its_codebook_kept_a_grown_corpus_costs_what_was_added(
     late = [it.rename(tmp_path / it.name) for it in sorted(first.iterdir())[:3]]
     save(first, {"view": scene(1)})
     run()
+    run(keep_codebook=True, prune=True)  # A quiet night must leave what the next goes on from.
     before, old = records(folder), read_version(find_current(str(folder)))
 
     for it in late:

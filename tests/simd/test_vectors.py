@@ -33,3 +33,17 @@ def test_unsigned_lanes_convert_without_a_sign():
     values = np.array([0, 3, 200, 255], np.uint8)
     halve(values)
     assert values.tolist() == [0, 1, 100, 127]
+
+
+def test_lanes_are_permuted_and_comparisons_become_bits(random):
+    @numba.njit
+    def compute(values, places, out):
+        v.store(out, 0, v.permute(v.load(values, 0, 16), v.load(places, 0, 16)))
+        bits = v.as_bits(v.load(values, 0, 64) > 50)
+        return bits, v.lowest_bit(bits)
+
+    values, places = random.integers(100, size=64).astype("i1"), random.integers(16, size=16)
+    bits, lowest = compute(values, places.astype("i1"), out := np.empty(16, "i1"))
+    assert np.array_equal(out, values[places])
+    assert bits == sum(1 << int(it) for it in np.flatnonzero(values > 50))
+    assert lowest == (values > 50).argmax()

@@ -70,13 +70,17 @@ class Solution:
         return Classifier(settings, choice, tuple(map(planes.get, range(len(self.weights)))), rule)
 
 
+def series_of(run: Run, by_fold: Sequence[Vectors]) -> object:
+    """Name what must be equal for one run's solution to be a later one's start."""
+    return [it.store.name for it in by_fold], _settings(run)
+
+
 def fit_linear(
     run: Run, training: ImageTable, final: Vectors, by_fold: Sequence[Vectors]
 ) -> tuple[Classifier, int]:
     """Return the classifier and the length of a vector. `by_fold` has each fold's vectors."""
-    # The cost is for a hinge loss, whichever SVM the recipe names.
-    settings, masks = run.recipe.classifier.model_copy(update={"rule": "svm"}), fold_masks(training)
-    sample, series = validation_sample(training), ([it.store.name for it in by_fold], settings)
+    settings, masks = _settings(run), fold_masks(training)
+    sample, series = validation_sample(training), series_of(run, by_fold)
     blocks_in = cache(partial(classifier_blocks, run, sample))
     key = key_of(images_key(training), training.column("fold"), final.store.name, series)
     needed = {it for own in (final, *by_fold) for it in own.store.columns}
@@ -163,7 +167,8 @@ class _Share:
         """Yield the features and the labels of a few images at a time."""
         labels, done = self.images.labels, 0
         for features in map(self.source.expand, self.held or self.source.pack(self.images)):
-            yield features, labels[done : (done := done + len(features))]
+            yield features, labels[done : done + len(features)]
+            done += len(features)
 
 
 @dataclass(frozen=True)
@@ -222,6 +227,11 @@ class _Problem:
         total = self.checkpoints.keep(inputs, add_up) if images > _SLOW_PASS else add_up()
         cluster.reporter.advance(images)
         return total
+
+
+def _settings(run: Run) -> Classification:
+    """The cost is for a hinge loss, whichever SVM the recipe names."""
+    return run.recipe.classifier.model_copy(update={"rule": "svm"})
 
 
 def _lowest_ranks(images: ImageTable, count: int) -> ImageTable:

@@ -14,6 +14,7 @@ from bowdist.encoding.encoder import Encoder
 from bowdist.errors import InputError
 from bowdist.model.files import read_version, write_version
 from bowdist.model.model import Model, Transform
+from bowdist.pipeline.growth import spare_last
 from bowdist.pipeline.run import Run, Vectors, Words
 from bowdist.pipeline.samples import (
     fold_masks,
@@ -23,7 +24,7 @@ from bowdist.pipeline.samples import (
 )
 from bowdist.pipeline.sizes import Sizes
 from bowdist.pipeline.solvers.gram import classifier_blocks
-from bowdist.pipeline.solvers.linear import fit_linear
+from bowdist.pipeline.solvers.linear import fit_linear, series_of
 from bowdist.pipeline.stages.familiarity import start_familiarity
 from bowdist.pipeline.stages.histograms import gather_vectors, store_vectors
 from bowdist.reduction.pca import Pca
@@ -43,6 +44,7 @@ def fit_model(
     key = key_of(images_key(training), training.column("fold"), groups_of(training), run.seed)
     learned = [key_of(own.codebooks, it) for own, it in encoders]
     version = models / key_of(key, run.recipe, run.descriptors.name, learned, vectors.halved)
+    spare_last(run, "solutions", series_of(run, [vectors]))
     with suppress(InputError):  # A version that is unfinished or damaged is written again.
         return version, read_version(version)
     if learned[1:] == learned[:1]:  # One encoder may be both.
