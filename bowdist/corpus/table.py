@@ -201,7 +201,11 @@ class ImageTable:
 
     @property
     def training(self) -> ImageTable:
-        return self[self.has("split", "train")]
+        """If these rows come first, as they do in a run, they are not copied."""
+        is_training = self.has("split", "train")
+        if (count := int(is_training.sum())) and is_training[:count].all():
+            return ImageTable(self.columns.slice(0, count), self.classes)
+        return self[is_training]
 
     @property
     def test(self) -> ImageTable:

@@ -19,14 +19,14 @@ VALIDATION_CLASSES = 250  # from which those are drawn, so that each has several
 
 
 def with_ranks(images: ImageTable, seed: int) -> ImageTable:
-    """Sort by content, and add each image's random `rank`, and -1 as its `fold`."""
-    is_test = ~images.has("split", "train")
-    images = images[np.lexsort((images.labels, is_test, images.column("content")))]
-    contents = images.column("content")
-    copy_number = places_among_equals(contents)
+    """Sort by split and content, and add each image's random `rank`, and -1 as its `fold`."""
+    is_test, contents = ~images.has("split", "train"), images.column("content")
+    contents = contents[order := np.lexsort((images.labels, is_test, contents))]
+    copy_number, by_split = places_among_equals(contents), np.argsort(is_test[order], kind="stable")
     salt = np.uint64(int(key_of(seed)[:16], 16))
     ranks = _mix(_mix(contents + salt) + copy_number.astype(np.uint64))
-    return images.with_columns({"rank": ranks, "fold": np.full(len(images), -1, np.int8)})
+    columns = {"rank": ranks[by_split], "fold": np.full(len(images), -1, np.int8)}
+    return images[order[by_split]].with_columns(columns)
 
 
 def with_folds(images: ImageTable, seed: int) -> ImageTable:
@@ -76,14 +76,15 @@ def validation_sample(training: ImageTable, count: int | None = None) -> ImageTa
 
 
 def _draw_with_fold(training: ImageTable, among: Array, count: int) -> Integers:
-    labels, ranks, is_out = training.labels, training.column("rank"), training.column("fold") == 0
-    parts = [(among, count)]
+    is_out, parts = training.column("fold") == 0, [(among, count)]
     if len(training) > FOLDS * MOST_HELD_OUT:
         parts = [(among & is_out, count // FOLDS), (among & ~is_out, count - count // FOLDS)]
-    rows = ((np.flatnonzero(mask), most) for mask, most in parts)
-    return np.sort(
-        np.concatenate([it[evenly_by_class(labels[it], ranks[it], most)] for it, most in rows])
-    )
+    return np.sort(np.concatenate([_sample_among(training, *it) for it in parts]))
+
+
+def _sample_among(images: ImageTable, among: Array, count: int) -> Integers:
+    rows = np.flatnonzero(among)
+    return rows[sample_rows(images.select("label", "rank")[rows], count)]
 
 
 def codebook_samples(training: ImageTable, uses_labels: bool) -> list[ImageTable]:
@@ -94,9 +95,8 @@ def codebook_samples(training: ImageTable, uses_labels: bool) -> list[ImageTable
     has enough images without its one fold, and then one encoder is both.
     """
     count = max(CODEBOOK_SAMPLE, FOLDS * len(training.classes))
-    labels, ranks = training.labels, training.column("rank")
-    others = [np.flatnonzero(~mask) for mask in fold_masks(training)] if uses_labels else []
-    samples = [training[it[evenly_by_class(labels[it], ranks[it], count)]] for it in others]
+    masks = fold_masks(training) if uses_labels else []
+    samples = [training[_sample_among(training, ~it, count)] for it in masks]
     has_enough = samples and len(samples[0]) == count
     return [samples[0] if has_enough else training[sample_rows(training, count)], *samples]
 

@@ -63,6 +63,7 @@ def _train(job: TrainJob, listed: ImageTable, run: Run) -> dict[str, Any]:
         late = stage("test images", encode_files, run, late, *encoders[0], vectors)
         skipped = refuse_losses(job, first, late)
         images, near_copies = stage("leaks", add_test_images, run, training, late, near_copies)
+    del first  # The driver's memory peaks in the next stage.
     folder, model = stage("classifier", fit_model, run, training, encoders, vectors, out.models)
     test = stage("evaluation", predict_test, run, images.test, folder, model, vectors)
     audit = stage("audit", audit_images, run, images, near_copies, vectors)

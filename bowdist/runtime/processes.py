@@ -45,6 +45,8 @@ def start_importing() -> None:
 
 def release_memory() -> None:
     """Hand back the gaps that copies of a table leave in glibc's heap, too small to use again."""
+    if arrow := sys.modules.get("pyarrow"):  # Some commands do without it.
+        arrow.default_memory_pool().release_unused()
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
 

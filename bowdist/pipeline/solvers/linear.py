@@ -28,6 +28,7 @@ from bowdist.pipeline.samples import fold_masks, groups_of, images_key, validati
 from bowdist.pipeline.sizes import Sizes, classes_at_once
 from bowdist.pipeline.solvers.gram import classifier_blocks
 from bowdist.registry import stored
+from bowdist.runtime.processes import release_memory
 from bowdist.store.checkpoints import Checkpoints, checkpoints_of
 from bowdist.store.keys import key_of
 
@@ -226,6 +227,8 @@ class _Problem:
         inputs = images, first, planes.wholes, planes.steps, planes.intercepts
         total = self.checkpoints.keep(inputs, add_up) if images > _SLOW_PASS else add_up()
         cluster.reporter.advance(images)
+        if images > _SLOW_PASS:
+            release_memory()
         return total
 
 
