@@ -16,6 +16,7 @@ from contextlib import AsyncExitStack, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import dask.config
 import numpy as np
 import psutil
 from distributed import Client, Future, Worker
@@ -28,7 +29,17 @@ from bowdist.runtime.dask_cluster import DaskCluster
 from bowdist.runtime.progress import Reporter
 
 WORKERS = 100
-SIZES, PROJECTED = (100_000, 1_000_000), (10**7, 10**8)
+SIZES, PROJECTED = (100_000, 300_000), (10**7, 10**8)
+
+# The workers share one process, which would otherwise spend its time in watching them.
+_UNWATCHED = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.worker.memory.monitor-interval": "1h",
+    "distributed.admin.tick.interval": "10s",
+    "distributed.admin.tick.limit": "1h",
+    "distributed.admin.system-monitor.interval": "1h",
+    "distributed.admin.system-monitor.gil.enabled": False,
+}
 
 
 class Call(NamedTuple):
@@ -129,6 +140,7 @@ def _crowd() -> Iterator[tuple[str, psutil.Process]]:
 
 
 async def _work(address: str) -> None:
+    dask.config.set(_UNWATCHED)
     options: dict[str, Any] = {"nthreads": 1, "memory_limit": 0, "host": "127.0.0.1"}
     async with AsyncExitStack() as stack:
         for _ in range(WORKERS):
