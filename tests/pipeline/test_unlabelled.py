@@ -162,7 +162,7 @@ def test_codes_follow_the_corpus_and_a_damaged_row_is_noticed(
 
     chunk = max(tmp_path.glob("index/vectors/*/*/vectors/c/0/0"), key=lambda it: it.stat().st_size)
     chunk.write_bytes(chunk.read_bytes()[::-1])
-    with pytest.raises(InputError, match="a row of vectors"):
+    with pytest.raises(InputError, match="the array vectors"):
         matches_of(job.out, queries, 3)
     next(tmp_path.glob("index/catalogues/*/*bits.npy")).unlink()
     assert 0 < update_index(job)["read"] < 12
