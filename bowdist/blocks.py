@@ -91,9 +91,11 @@ def panels(block: Block) -> Iterator[Floats]:
 
 def float_panels(rows: Array) -> Iterator[tuple[slice, Floats]]:
     """Yield a few columns of bytes at a time, as float32. All of them might take gigabytes."""
-    for start in range(0, rows.shape[1], EXACT_COLUMNS):
-        columns = slice(start, start + EXACT_COLUMNS)
-        yield columns, rows[:, columns].astype(np.float32, copy=False)
+    return ((it, rows[:, it].astype(np.float32, copy=False)) for it in panels_of(rows))
+
+
+def panels_of(rows: Array) -> Iterator[slice]:
+    return (slice(it, it + EXACT_COLUMNS) for it in range(0, rows.shape[1], EXACT_COLUMNS))
 
 
 def widened(rows: Array) -> Array:

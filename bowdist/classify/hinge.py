@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bowdist.arrays import Array, Floats, Integers
-from bowdist.blocks import EXACT_COLUMNS, float_panels
+from bowdist.blocks import EXACT_COLUMNS, float_panels, panels_of
 from bowdist.classify.feature_maps import PEAK
 from bowdist.classify.products import multiply
 
@@ -53,8 +53,7 @@ class Planes:
     def decide(self, features: Array) -> Floats:
         """Return the (images, classes) decision values."""
         decisions = np.tile(self.intercepts.astype(np.float64), (len(features), 1))
-        for number, steps in enumerate(self.steps):
-            columns = slice(number * EXACT_COLUMNS, (number + 1) * EXACT_COLUMNS)
+        for columns, steps in zip(panels_of(features), self.steps, strict=True):
             decisions += multiply(features[:, columns], self.wholes[:, columns].T) * steps
         return decisions
 

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import xxhash
 
@@ -87,18 +86,25 @@ def whole(column: pa.ChunkedArray | pa.Array) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
-def find(wanted: Integers, among: Integers) -> Integers:
-    """Return the first place of each wanted number among others, or -1."""
-    if not len(among) or not len(wanted):
-        return np.full(len(wanted), -1)
-    found = pc.index_in(to_arrow(wanted), to_arrow(among), memory_pool=POOL)
-    return to_numpy(pc.coalesce(found, to_arrow(np.full(len(wanted), -1)), memory_pool=POOL)).copy()
+def stream_bytes(table: pa.Table) -> pa.Buffer:
+    """Serialise some rows, without the categories that only other rows have."""
+    table = pa.table(list(map(_with_own_categories, table.columns)), table.column_names)
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return sink.getvalue()
 
 
-def is_among(values: Array, ranked: Array) -> Array:
-    """Whether each value is one of those that are sorted, with no copy of them."""
-    found: Array = np.searchsorted(ranked, values, "right") > np.searchsorted(ranked, values)
-    return found
+def read_stream(data: pa.Buffer) -> pa.Table:
+    return pa.ipc.open_stream(data).read_all()
+
+
+def _with_own_categories(column: pa.ChunkedArray) -> pa.Array:
+    if not pa.types.is_dictionary((array := whole(column)).type):
+        return array
+    codes = array.indices.dictionary_encode()
+    values = array.dictionary.take(codes.dictionary)
+    return pa.DictionaryArray.from_arrays(codes.indices, values, safe=False)
 
 
 def parquet_bytes(table: pa.Table) -> memoryview:

@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 
 from bowdist.arrays import Array, Bytes, Integers
 from bowdist.corpus.account import Listing
-from bowdist.corpus.columns import Categories, find
+from bowdist.corpus.columns import Categories
 from bowdist.corpus.images import FOREIGN, ImageFile, Skipped
 from bowdist.corpus.listing import hash_text
+from bowdist.corpus.lookup import find, is_in
 from bowdist.corpus.names import CONTAINER, MASK_ENDING, MASK_FOLDER, MASK_WORD
 from bowdist.corpus.reading import read_or_skip
 from bowdist.corpus.table import ImageTable
@@ -29,7 +30,7 @@ def is_original(files: ImageTable) -> Array:
         return is_foreign
     names = (posixpath.splitext(it)[0] for it in files.texts("key"))
     stems = np.fromiter(map(hash_text, names), np.uint64)
-    return is_foreign & np.isin(stems, stems[files.has("fault", "")])
+    return is_foreign & is_in(stems, stems[files.has("fault", "")])
 
 
 def without_masks(listing: Listing) -> Listing:

@@ -11,8 +11,8 @@ import numpy as np
 import xxhash
 
 from bowdist.arrays import Array, Integers
-from bowdist.corpus.columns import find
 from bowdist.corpus.labels import label_of
+from bowdist.corpus.lookup import find
 from bowdist.corpus.names import normal
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError

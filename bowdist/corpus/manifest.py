@@ -13,13 +13,13 @@ import numpy as np
 
 from bowdist.arrays import Integers
 from bowdist.corpus.account import Listing
-from bowdist.corpus.columns import find
 from bowdist.corpus.images import Hints, ImageFile
 from bowdist.corpus.inspection import Mapper, table_of_named
 from bowdist.corpus.labels import SEVERAL
 from bowdist.corpus.listing import namer
 from bowdist.corpus.lists import LineError, read_list
 from bowdist.corpus.locating import Locator
+from bowdist.corpus.lookup import find
 from bowdist.corpus.names import UNLABELLED
 from bowdist.corpus.rows import Row, choose_columns, is_absolute, parse_row
 from bowdist.corpus.table import ImageTable

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from bowdist.arrays import Integers
-from bowdist.corpus.columns import find
 from bowdist.corpus.images import FOREIGN, ImageFile
 from bowdist.corpus.inspection import list_files
 from bowdist.corpus.listing import hash_text, is_folder
+from bowdist.corpus.lookup import find
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
 from bowdist.storage.addresses import reason_for

@@ -5,13 +5,12 @@ from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
 
-import numpy as np
-
 from bowdist.corpus.account import Listing
 from bowdist.corpus.archives import read_lists
 from bowdist.corpus.images import Hints, ImageFile
 from bowdist.corpus.inspection import Mapper
 from bowdist.corpus.labels import SIDECAR_SUFFIXES, read_sidecar, sidecars_of
+from bowdist.corpus.lookup import is_in
 from bowdist.corpus.manifest import read_manifest
 from bowdist.corpus.names import LISTS
 from bowdist.corpus.table import ImageTable
@@ -67,5 +66,5 @@ def label_by_lists(
     listed = ImageTable.concat(
         read_manifest(k, mapper, hints, data=it).images for k, it in lists.items()
     )
-    rest = listing.without(~np.isin(files.column("stamp"), listed.column("stamp")), "in no list")
+    rest = listing.without(~is_in(files.column("stamp"), listed.column("stamp")), "in no list")
     return Listing(listed, f"labels in {', '.join(lists)}", rest.left_out)

@@ -9,6 +9,7 @@ import numpy as np
 from bowdist.arrays import Array, Integers
 from bowdist.corpus.columns import Categories, bytes_of
 from bowdist.corpus.groups import count_by_class
+from bowdist.corpus.lookup import is_in
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
 from bowdist.printing import count_of
@@ -56,7 +57,7 @@ def assign_splits(
                 quota.take(counts)
                 if is_wanted == quota.has_room and not quota.open_classes:
                     break
-        waiting &= np.isin(groups, groups[np.array(quota.tested)[labels] == 0])
+        waiting &= is_in(groups, groups[np.array(quota.tested)[labels] == 0])
     return images.with_columns({"split": Categories(splits, SPLITS)})
 
 

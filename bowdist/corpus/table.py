@@ -18,6 +18,8 @@ from bowdist.arrays import Array, Integers
 from bowdist.corpus.columns import (
     POOL,
     Categories,
+    read_stream,
+    stream_bytes,
     text_column,
     texts_of,
     to_arrow,
@@ -26,9 +28,13 @@ from bowdist.corpus.columns import (
     whole,
 )
 from bowdist.corpus.images import ImageFile, Skipped
+from bowdist.errors import InputError
 
 ROWS_AT_ONCE = 2048
+# A column that a job may add to the sorted table, since numbers sort far sooner than keys do.
+KEY_RANK = "key rank"
 
+_MOST_KEY_BYTES = 2**31 - 1  # Arrow's offsets have 32 bits.
 _CATEGORIES = "label", "split", "fault", "mask", "archive"
 _NUMBERS = {
     "stamp": np.uint64,
@@ -57,6 +63,11 @@ class ImageTable:
         parts = [it.columns for it in tables] or [_tabulate(()).columns]
         columns = pa.concat_tables(parts)
         del parts
+        if "key" in columns.column_names and columns["key"].nbytes > _MOST_KEY_BYTES:
+            raise InputError(
+                f"the paths of {len(columns):,} files are over the limit of "
+                f"{_MOST_KEY_BYTES / 1e9:.1f} GB: divide the corpus, or shorten its names"
+            )
         for at, name in enumerate(columns.column_names):  # One at a time, to hold none twice.
             joined = columns.select([at]).unify_dictionaries(POOL).combine_chunks(POOL)
             columns = columns.set_column(at, name, joined[0])
@@ -95,14 +106,7 @@ class ImageTable:
                 yield ImageFile(folder + name, home + name, key, *rest)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Send a partition without the folders and shards of all the other rows."""
-        columns = {
-            name: it.cast(pa.binary()).dictionary_encode()
-            if pa.types.is_dictionary(it.type)
-            else it
-            for name, it in zip(self.columns.column_names, self.columns.columns, strict=True)
-        }
-        return ImageTable, (pa.table(columns), self.classes)
+        return _received, (stream_bytes(self.columns), self.classes)
 
     def __contains__(self, name: str) -> bool:
         return name in self.columns.column_names
@@ -171,6 +175,8 @@ class ImageTable:
         return np.lexsort((self.column("offset"), self.categories("archive").codes))
 
     def key_order(self) -> Integers:
+        if KEY_RANK in self:
+            return np.argsort(self.column(KEY_RANK))
         return to_numpy(pc.sort_indices(whole(self.columns["key"]), memory_pool=POOL))
 
     def by_key(self) -> ImageTable:
@@ -213,6 +219,10 @@ class ImageTable:
 
     def skipped(self) -> Iterator[Skipped]:
         return (Skipped(it.path, it.fault) for it in self.unusable)
+
+
+def _received(data: pa.Buffer, classes: tuple[str, ...]) -> ImageTable:
+    return ImageTable(read_stream(data), classes)
 
 
 def _tabulate(files: tuple[ImageFile, ...]) -> ImageTable:

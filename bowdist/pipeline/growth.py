@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bowdist.corpus.columns import find
+from bowdist.corpus.lookup import is_in
 from bowdist.corpus.table import ImageTable
 from bowdist.encoding.encoder import Encoder
 from bowdist.pipeline.run import Run
@@ -20,8 +20,7 @@ def build_on_last[Value](
     run: Run, kind: Kind, series: Any, key: str, compute: Callable[[Value | None], Value]
 ) -> Value:
     """Return the cached value of a key, or compute it, perhaps from the last one of its series."""
-    cache, pointer = run.cache, key_of("last", series)
-    last = cache.load(kind, pointer) if run.is_large else None
+    cache, last = run.cache, _last_key(run, kind, series)
     value: Value | None = cache.load(kind, key)
     if value is None and last and run.kept:
         # Under a key of its own, since no other run's result may depend on this history.
@@ -31,14 +30,22 @@ def build_on_last[Value](
             kind, key, value := compute(cache.load(kind, last) if last and run.kept else None)
         )
     if run.is_large and last != key:
-        cache.save(kind, pointer, key)
+        cache.save(kind, _pointer(series), key)
     return value
 
 
 def spare_last(run: Run, kind: Kind, series: Any) -> None:
     """Keep pruning from a series' last value, which this run had no need of."""
-    if run.is_large and (last := run.cache.load(kind, key_of("last", series))):
+    if last := _last_key(run, kind, series):
         run.cache.note_use(kind, last)
+
+
+def _last_key(run: Run, kind: Kind, series: Any) -> str | None:
+    return run.cache.load(kind, _pointer(series)) if run.is_large else None
+
+
+def _pointer(series: Any) -> str:
+    return key_of("last", series)
 
 
 def kept_encoder(run: Run, images: ImageTable) -> tuple[ImageTable, Encoder] | None:
@@ -54,7 +61,7 @@ def kept_encoder(run: Run, images: ImageTable) -> tuple[ImageTable, Encoder] | N
         return None
     groups, hashes = images.column("group"), images.column("hash")
     was_out, was_in = (
-        find(groups, groups[find(hashes, it) >= 0]) >= 0
+        is_in(groups, groups[is_in(hashes, it)])
         for it in (kept.held_out_hashes, kept.training_hashes)
     )
     is_out = is_training & (was_out | ((images.column("fold") == 0) & ~was_in))

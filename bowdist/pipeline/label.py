@@ -12,6 +12,7 @@ from bowdist.classify.metrics import measure
 from bowdist.corpus.groups import joined_groups
 from bowdist.corpus.images import Skipped
 from bowdist.corpus.inspection import Mapper
+from bowdist.corpus.lookup import is_in
 from bowdist.corpus.masks import attach_masks
 from bowdist.corpus.names import normal
 from bowdist.corpus.source import read_unlabelled
@@ -71,7 +72,7 @@ def evaluate(
     images, has_split = corpus.usable, bool(corpus.usable.test)
     if has_split:  # The other images of the test's groups are read only to know their bytes.
         groups = np.setdiff1d(images.test.column("group"), [0])
-        images = images[images.has("split", "test") | np.isin(images.column("group"), groups)]
+        images = images[images.has("split", "test") | is_in(images.column("group"), groups)]
     images = images.renamed("label", {normal(it): it for it in model.classes})
     images = ImageTable(images[images.reading_order()].columns, model.classes)
     if unknown := images.counts("label").keys() - set(model.classes):
@@ -88,7 +89,7 @@ def evaluate(
     if not (images := ImageTable.concat(parts, model.classes)):
         raise InputError(f"no image is readable ({skipped[0].error()})")
     groups = joined_groups(images)
-    is_seen = np.isin(groups, groups[np.isin(images.column("hash"), model.training_hashes)])
+    is_seen = is_in(groups, groups[is_in(images.column("hash"), model.training_hashes)])
     rows = images.has("split", "test") | (not has_split)
     images, groups, is_seen = images[rows], groups[rows], is_seen[rows]
     is_measured = is_seen if is_seen.all() else ~is_seen

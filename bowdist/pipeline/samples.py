@@ -8,7 +8,7 @@ import numpy as np
 
 from bowdist.arrays import Array, Integers, places_among_equals
 from bowdist.classify.validation import FOLDS, MOST_HELD_OUT, evenly_by_class, hold_out
-from bowdist.corpus.columns import find
+from bowdist.corpus.lookup import find
 from bowdist.corpus.table import ImageTable
 from bowdist.store.keys import key_of
 

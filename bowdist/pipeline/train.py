@@ -4,8 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
-
+from bowdist.corpus.lookup import is_in
 from bowdist.corpus.table import ImageTable
 from bowdist.pipeline.disk import Cues
 from bowdist.pipeline.growth import kept_encoder
@@ -93,7 +92,7 @@ def learn_encoders(
     where, uses_labels = None, run.recipe.encoder_uses_labels
     if run.is_large:  # Other images' words would be read only once.
         sample = codebook_samples(images.training, uses_labels)[0].column("content")
-        where = np.isin(images.column("content"), sample) & uses_labels & (kept is None)
+        where = is_in(images.column("content"), sample) & uses_labels & (kept is None)
     images, words = stage("words", assign_words, run, images, codebooks, where)
     if kept:
         return images, [(it, kept) for it in words], Convergence({}, {})

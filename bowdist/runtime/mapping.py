@@ -8,7 +8,8 @@ from itertools import batched, chain
 import numpy as np
 
 from bowdist.arrays import Array, Integers
-from bowdist.corpus.columns import Categories, find, is_among
+from bowdist.corpus.columns import Categories
+from bowdist.corpus.lookup import find, is_among
 from bowdist.corpus.reading import decoder_key
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import BowdistError, KilledWorkerError

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from bowdist.arrays import Integers
-from bowdist.corpus.columns import is_among
 from bowdist.corpus.decode import has_more_frames
+from bowdist.corpus.lookup import is_among
 from bowdist.corpus.reading import FileContent, fetching
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import PassingImageError, UnreadableImageError

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bowdist.arrays import Integers, places_among_equals
-from bowdist.corpus.columns import find
+from bowdist.corpus.lookup import find
 from bowdist.search.hamming import BITS
 from bowdist.search.segments import Segment
 from bowdist.storage.folder import Folder

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bowdist.arrays import Array, Floats, Integers
-from bowdist.corpus.columns import find, is_among
+from bowdist.corpus.lookup import find, is_among
 from bowdist.errors import InputError
 from bowdist.search.hamming import KEYPOINT
 from bowdist.search.places import Places

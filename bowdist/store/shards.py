@@ -13,7 +13,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bowdist.arrays import Array, Integers
-from bowdist.corpus.columns import Categories, find
+from bowdist.corpus.columns import Categories
+from bowdist.corpus.lookup import find
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import DamagedDataError
 from bowdist.storage.backends import REQUESTS_AT_ONCE

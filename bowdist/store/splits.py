@@ -6,13 +6,13 @@ import pyarrow as pa
 from bowdist.arrays import Integers
 from bowdist.corpus.columns import (
     Categories,
-    find,
     hashes_of,
     parquet_bytes,
     read_parquet,
     text_column,
     to_arrow,
 )
+from bowdist.corpus.lookup import find, is_in
 from bowdist.corpus.split import NONE, SPLITS, TEST, TRAIN, split_codes
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
@@ -52,7 +52,7 @@ def earlier_splits(images: ImageTable, recorded: ImageTable) -> Integers:
     splits: Integers = codes[np.where(is_unchanged | (by_hash < 0), by_key, by_hash)]
     for split in TRAIN, TEST:
         groups = np.setdiff1d(recorded.column("group")[codes[:-1] == split], [0])
-        splits[(splits == NONE) & np.isin(images.column("group"), groups)] = split
+        splits[(splits == NONE) & is_in(images.column("group"), groups)] = split
     return splits
 
 
@@ -61,9 +61,9 @@ def record_split(
 ) -> None:
     """Add the images that have just been placed, if any is new."""
     now, before = (_keys(it) ^ it.column("hash") ^ it.column("group") for it in (made, recorded))
-    if (find(now, before) < 0).any():
+    if not is_in(now, before).all():
         made = made.with_columns({"group": made.column("group").astype(np.uint32)})
-        parts = made.select(*_COLUMNS), recorded[find(before, now) < 0]
+        parts = made.select(*_COLUMNS), recorded[~is_in(before, now)]
         run.write(
             f"{_name(seed, test_share)}.parquet", parquet_bytes(ImageTable.concat(parts).columns)
         )

@@ -11,7 +11,8 @@ import pyarrow as pa
 import xxhash
 
 from bowdist.arrays import Array
-from bowdist.corpus.columns import is_among, parquet_bytes, read_parquet, to_arrow, to_numpy
+from bowdist.corpus.columns import parquet_bytes, read_parquet, to_arrow, to_numpy
+from bowdist.corpus.lookup import is_among
 from bowdist.corpus.table import ImageTable
 from bowdist.storage.folder import Folder
 

@@ -4,9 +4,10 @@ import pickle
 import numpy as np
 import pytest
 
-from bowdist.corpus.columns import Categories, find, parquet_bytes, read_parquet
+from bowdist.corpus.columns import Categories, parquet_bytes, read_parquet
 from bowdist.corpus.images import ImageFile, Skipped
-from bowdist.corpus.table import ROWS_AT_ONCE, ImageTable
+from bowdist.corpus.table import KEY_RANK, ROWS_AT_ONCE, ImageTable
+from bowdist.errors import InputError
 
 NOT_UTF8 = os.fsdecode(b"caf\xe9")
 FILES = [
@@ -87,6 +88,13 @@ def test_a_partition_is_sent_without_the_other_rows_folders():
     )
 
 
-def test_numbers_are_found_at_their_first_place():
-    assert find(np.array([5, 1, 9, 3, 0]), np.array([3, 5, 3, 1])).tolist() == [1, 3, -1, 0, -1]
-    assert find(np.array([5]), np.array([], int)).tolist() == [-1]
+def test_keys_ranks_give_any_rows_the_order_of_their_keys(table):
+    ranked = table.by_key().with_columns({KEY_RANK: np.arange(5)})[np.array([3, 0, 4, 1])]
+    assert ranked.key_order().tolist() == ranked.select("key").key_order().tolist() == [1, 3, 0, 2]
+
+
+def test_more_paths_than_a_column_holds_are_refused(monkeypatch):
+    monkeypatch.setattr("bowdist.corpus.table._MOST_KEY_BYTES", 1000)
+    assert len(ImageTable.of(numbered(10))) == 10
+    with pytest.raises(InputError, match="the paths of 3,000 files are over the limit"):
+        ImageTable.of(numbered(3000))

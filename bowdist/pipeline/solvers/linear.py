@@ -20,7 +20,7 @@ from bowdist.classify.primal import TOLERANCE, Coordinates
 from bowdist.classify.relevance import relevance_of
 from bowdist.classify.svm import Machines
 from bowdist.classify.validation import Choice
-from bowdist.corpus.columns import find
+from bowdist.corpus.lookup import is_in
 from bowdist.corpus.table import ImageTable
 from bowdist.pipeline.growth import build_on_last
 from bowdist.pipeline.run import Run, Vectors, deal
@@ -58,7 +58,7 @@ class Solution:
     def is_start_for(self, held_out: ImageTable) -> bool:
         """A start that has seen the held-out images would flatter them."""
         assert self.hashes is not None
-        is_seen = find(held_out.column("hash"), self.hashes) >= 0
+        is_seen = is_in(held_out.column("hash"), self.hashes)
         return self.classes == held_out.classes and bool(is_seen.mean() <= _MOST_SEEN)
 
     def classifier(self, settings: Classification, choice: Choice) -> Classifier:

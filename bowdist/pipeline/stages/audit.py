@@ -15,11 +15,11 @@ from bowdist.classify.audit import (
     shortcuts,
 )
 from bowdist.classify.familiarity import distances_among, held_out_distances
-from bowdist.corpus.columns import find
 from bowdist.corpus.decode import FORMATS
 from bowdist.corpus.groups import rows_of
 from bowdist.corpus.listing import hash_text
-from bowdist.corpus.table import ImageTable
+from bowdist.corpus.lookup import find, is_in
+from bowdist.corpus.table import KEY_RANK, ImageTable
 from bowdist.pipeline.growth import build_on_last
 from bowdist.pipeline.run import HEADER, Descriptors, Run, Vectors, sketches_of
 from bowdist.pipeline.samples import groups_of, images_key, sample_rows
@@ -41,7 +41,7 @@ type _Examined = tuple[Integers, Sequence[_Note], Sequence[_Note]]
 def audit_images(run: Run, images: ImageTable, near_copies: Integers, vectors: Vectors) -> Audit:
     """Examine all the images, in both splits. No model depends on the result."""
     cluster, store, series = run.cluster, run.descriptors.thumbnails, (_VERSION, vectors.store.name)
-    needed = "key", "label", "group", "rank", *store.columns, *vectors.store.columns
+    needed = KEY_RANK, "label", "group", "rank", *store.columns, *vectors.store.columns
     numbered = images.select(*needed).with_columns({"row": np.arange(len(images))})
     parts = _parts(numbered)
     key = key_of(series, images_key(images), groups_of(images), parts)
@@ -53,7 +53,7 @@ def audit_images(run: Run, images: ImageTable, near_copies: Integers, vectors: V
         if last:
             now = find(last[0], marks).tolist()
             notes = [(now[it[0]], *it[1:]) for it in last[1] if now[it[0]] >= 0]
-            is_new = find(marks, last[0]) < 0
+            is_new = ~is_in(marks, last[0])
             chosen = _parts(numbered[_in_company(numbered, is_new)]) if is_new.any() else []
         cluster.reporter.expect(sum(map(len, chosen)), "images")
         sample = numbered[sample_rows(images, _SHORTCUT_SAMPLE)]

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from bowdist.corpus.columns import is_among
+from bowdist.corpus.lookup import is_among, is_in
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
 from bowdist.pipeline.stages.segments import update_segments
@@ -62,7 +62,7 @@ def _compare(index: Index, new: Catalogue) -> tuple[Index | None, Codes | None, 
             old = before.catalogue(with_codes=False)
             is_kept = is_among(old.contents, np.sort(new.contents))
             if not is_kept.all():
-                is_kept |= np.isin(old.paths.hashes(), new.paths.hashes())
+                is_kept |= is_in(old.paths.hashes(), new.paths.hashes())
             codes = old.codes if before.embedder_name == index.embedder_name else None
             return before, codes, int((~is_kept).sum())
     return before, None, 0

@@ -3,11 +3,10 @@
 from collections.abc import Mapping, Sequence
 from itertools import chain
 
-import numpy as np
-
 from bowdist.codebook.learned import Codebook
 from bowdist.codebook.sample import Sample
 from bowdist.codebook.spec import CodebookSpec, Quantiser
+from bowdist.corpus.lookup import is_in
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
 from bowdist.pipeline.run import Run, deal
@@ -35,7 +34,7 @@ def learn_codebooks(
     specs, kept, uses_labels = run.recipe.used_codebooks, run.kept, run.recipe.encoder_uses_labels
     if not kept:
         drawn = codebook_samples(images.training, uses_labels)[0].column("content")
-        images = keep_descriptors(run, images, np.isin(images.column("content"), drawn))
+        images = keep_descriptors(run, images, is_in(images.column("content"), drawn))
     sample, *by_fold = codebook_samples(images.training, uses_labels)
     for name, spec in specs.items():
         if spec.words > (count := run.descriptors.count(sample, spec.features)):

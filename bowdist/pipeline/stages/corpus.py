@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from bowdist.corpus.masks import attach_masks
 from bowdist.corpus.source import read_corpus
 from bowdist.corpus.split import check_groups, check_test_share, check_trainable
-from bowdist.corpus.table import ImageTable
+from bowdist.corpus.table import KEY_RANK, ImageTable
 from bowdist.errors import InputError
 from bowdist.features.extractor import Extractor
 from bowdist.model.files import read_version
@@ -77,6 +79,7 @@ def plan_run(
     cache = Cache(out.cache_folder(job.cache))
     images = given or list_corpus(job, cluster, cluster.reporter.note, cache)
     images = attach_masks(images, recipe.features.masks)
+    images = images.with_columns({KEY_RANK: np.arange(len(images), dtype=np.int32)})
     compare_with_last_run(job, images)
     if images.classes or recipe.encoder_uses_labels:
         check_trainable(images)

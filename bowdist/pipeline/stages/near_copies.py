@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from bowdist.arrays import Array, Bytes, Integers, places_among_equals
-from bowdist.corpus.columns import find, is_among
 from bowdist.corpus.groups import NO_LINKS, components
+from bowdist.corpus.lookup import is_among, is_in
 from bowdist.corpus.table import ImageTable
 from bowdist.pipeline.growth import build_on_last
 from bowdist.pipeline.run import SIGNATURES, THUMBNAIL, Run, deal
@@ -66,7 +66,7 @@ def _go_on_from(last: _Found, contents: Integers, known: Integers) -> tuple[Inte
     """Return the links that still hold. New images seek, and so do those that lost a link."""
     searched, links = last
     holds = is_among(links, contents).all(axis=1)
-    queries = ~is_among(contents, searched) | np.isin(contents, links[~holds])
+    queries = ~is_among(contents, searched) | is_in(contents, links[~holds].ravel())
     return np.unique(np.concatenate([known, links[holds]]), axis=0), queries
 
 
@@ -86,7 +86,7 @@ def _search(
         found = pairs[compare_pairs(run, pairs, places, _judge, checkpoints) > 0]
         links, tried = np.concatenate([links, found]), np.append(tried, pairs @ (count, 1))
         groups = components(count, links).astype(np.int32)
-        if number and not (queries := find(groups, groups[found].ravel()) >= 0).any():
+        if number and not (queries := is_in(groups, groups[found].ravel())).any():
             break
     return links
 

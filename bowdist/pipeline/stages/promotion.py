@@ -6,6 +6,7 @@ import numpy as np
 
 from bowdist.arrays import Array
 from bowdist.classify.metrics import Tally
+from bowdist.corpus.lookup import is_in
 from bowdist.corpus.names import normal
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError, warn
@@ -71,11 +72,11 @@ def _object(
 
 def _is_fair(images: ImageTable, test: ImageTable, *models: Model) -> Array:
     """Whether neither model was trained on a test image, and both or neither on its group."""
-    is_seen = np.isin(test.column("hash"), np.concatenate([it.training_hashes for it in models]))
+    is_seen = is_in(test.column("hash"), np.concatenate([it.training_hashes for it in models]))
     first, second = (
-        np.isin(
+        is_in(
             test.column("group"),
-            images.column("group")[np.isin(images.column("hash"), it.training_hashes)],
+            images.column("group")[is_in(images.column("hash"), it.training_hashes)],
         )
         for it in models
     )

@@ -10,6 +10,7 @@ from bowdist.classify.familiarity import UNKNOWN_SHARE
 from bowdist.classify.metrics import accuracies, measure
 from bowdist.classify.validation import Choice
 from bowdist.corpus.columns import texts_of
+from bowdist.corpus.lookup import is_in
 from bowdist.corpus.table import ImageTable
 from bowdist.features.feature_set import MAIN
 from bowdist.model.model import Model
@@ -45,7 +46,7 @@ def measure_run(
         "unknown_share": unknown,
         "class_sizes": images.counts("label"),
         "groups": {"train": model.training_groups, "test": len(np.unique(test.column("group")))},
-        "test_copies": int(np.isin(test.column("hash"), model.training_hashes).sum()),
+        "test_copies": int(is_in(test.column("hash"), model.training_hashes).sum()),
         "first_frames_only": int(images.column("has_frames").sum()),
         "always_trains_on_val": always_trains_on_val(out),
         "descriptors": sum(run.descriptors.count(images, it) for it in run.recipe.cues),
