@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import ExifTags, Image, ImageOps
 
-from bowdist.corpus.decode import decode_image, limit_size
+from bowdist.corpus.decode import decode_image, header_of, limit_size
 from bowdist.errors import UnreadableImageError
 from bowdist.features.feature_set import Decoding
 
@@ -193,3 +193,22 @@ decode_image(data, Decoding(100))
 """
     command = [sys.executable, "-c", script, tmp_path / "huge.png"]
     assert b"12000x11000 is larger than" in subprocess.run(command, capture_output=True).stderr
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize("rotation", [1, 6])
+def test_a_jpegs_rotation_is_found_behind_other_segments(progressive, rotation):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = rotation
+    data = encode(PICTURE, "JPEG", progressive=progressive, exif=exif if rotation > 1 else b"")
+    comment = b"\xff\xfe\x00\x04\xff\xda"  # Its text looks like the start of the pixels.
+    data = data[:2] + 2 * comment + data[2:]
+    assert header_of(data) == (96, 64, 0)
+    assert_looks_like(decode_image(data, Decoding(100)), np.rot90(PICTURE, -(rotation > 1)))
+
+
+def test_a_jpeg_that_ends_in_its_header_is_unreadable():
+    data = encode(PICTURE, "JPEG")
+    for length in range(data.index(b"\xff\xda") + 14):
+        with pytest.raises(UnreadableImageError):
+            decode_image(data[:length], Decoding(100))
