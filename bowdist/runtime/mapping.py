@@ -28,7 +28,8 @@ KILLED = "the workers died while they read it"
 _FEWEST_FILES, _USUAL_FILES, _MOST_FILES = 8, 512, 2048
 _USUAL_BYTES, _MOST_BYTES = 3 * 2**20, 48 * 2**20
 _FEWEST_TASKS, _TASKS_PER_SLOT = 8, 16
-_REMOTE_TASKS_PER_SLOT = 4  # Each file of a shard is a request, when written and whenever read.
+_REMOTE_TASKS_PER_SLOT = 3  # Each file of a shard is a request, when written and whenever read.
+_LEAST_REST = 1 / 3  # of a task's files, for the last ones to be a task of their own
 _MOST_KILLERS = 20  # With more, the workers are at fault.
 _RECORDS_PER_TASK, _MOST_RECORDS_HERE = 128, 1024
 
@@ -150,7 +151,10 @@ def cut_by_bytes(
     size = min(max(totals[-1] // count, _USUAL_BYTES), _MOST_BYTES)
     while start < len(rows):
         filling = int(np.searchsorted(totals, totals[start] + size)) - start
-        tasks.append(rows[start : (start := start + min(most, max(_FEWEST_FILES, filling)))])
+        length = min(most, max(_FEWEST_FILES, filling))
+        if len(rows) - start < (1 + _LEAST_REST) * length:
+            length = len(rows) - start
+        tasks.append(rows[start : (start := start + length)])
     return tasks
 
 

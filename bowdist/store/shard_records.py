@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import lru_cache
+from threading import Lock
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import xxhash
+from cachetools import LRUCache, cached
 
 from bowdist.arrays import Array, Integers
 from bowdist.errors import DamagedDataError
@@ -16,7 +17,8 @@ from bowdist.store.records import read_record, write_record
 FORMAT = 2
 RECORD = "record.json"
 
-_REMEMBERED = 256  # records from an object store, where each would cost a request
+# The last that were written to or read from an object store, where each would cost a request.
+_RECORDS, _LOCK = LRUCache[Folder, "ShardRecord"](256), Lock()
 
 
 class Layout(NamedTuple):
@@ -72,6 +74,9 @@ class ShardRecord(NamedTuple):
             },
         }
         write_record(shard, RECORD, record)
+        if shard.is_remote:
+            with _LOCK:
+                _RECORDS[shard] = self
 
     def size_of(self, array: str) -> int:
         """Count an array's bytes."""
@@ -102,7 +107,7 @@ def withdraw(shard: Folder, subject: str) -> DamagedDataError:
     return DamagedDataError(f"{shard.address} is damaged: {subject} {fault}")
 
 
-_remembered = lru_cache(_REMEMBERED)(ShardRecord.read)
+_remembered = cached(_RECORDS, key=lambda shard: shard, lock=_LOCK)(ShardRecord.read)
 
 
 def _as_hex(numbers: Integers, dtype: str) -> str:
