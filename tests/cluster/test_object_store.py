@@ -114,7 +114,7 @@ def test_a_small_array_is_asked_for_once_and_a_bad_copy_is_not_believed(bucket):
 
     with counted(bucket) as requests:
         assert [read(it) for it in (3, 0, 2, 3)] == [3, 0, 2, 3]
-    assert len(requests) == 2  # the record and the array
+    assert len(requests) == 1  # for the array, since this process wrote the record
     with pytest.raises(DamagedDataError):
         read(4)
     store.write(images)
