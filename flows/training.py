@@ -3,7 +3,7 @@
 from typing import Any, cast
 
 from bowdist_flows.hosting import hosted, publish
-from prefect import flow
+from prefect import flow, get_run_logger
 from prefect.states import Completed
 
 from bowdist.pipeline.job import TrainJob
@@ -19,7 +19,9 @@ def train_flow(job: TrainJob) -> dict[str, Any]:
     with hosted() as reporter:
         metrics = train(job, reporter)
     accuracies = {key: metrics[key] for key in ("accuracy", "mean_class_accuracy")}
-    publish("result", [{**accuracies, **metrics["images"], **metrics["model"]}])
+    result = {**accuracies, **metrics["images"], **metrics["model"]}
+    get_run_logger().info("Result: %s", result)
+    publish("result", [result])
     publish("by class", [{"class": label, **it} for label, it in metrics["by_class"].items()])
     if objection := metrics["model"]["objection"]:
         # Prefect gives the caller a state's data.

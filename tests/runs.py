@@ -38,9 +38,9 @@ def records(folder):
 
 
 def snapshot(folder):
-    return {
-        it: (it.stat().st_mtime_ns, it.read_bytes()) for it in folder.rglob("*") if it.is_file()
-    }
+    """All but the status, which also tells of a refusal."""
+    files = (it for it in folder.rglob("*") if it.is_file() and it.name != "status.json")
+    return {it: (it.stat().st_mtime_ns, it.read_bytes()) for it in files}
 
 
 @contextmanager

@@ -40,7 +40,7 @@ def assert_descriptors_are_the_models(example):
     model, pictures = model_and_pictures([found["image"].path])
     (patches,) = model.extractor.describe(pictures)
     assert len(patches[MAIN])
-    for name, expected in ("descriptors", "sift"), ("positions", "positions"):
+    for name, expected in ("descriptors", "root-sift"), ("positions", "positions"):
         np.testing.assert_array_equal(found[name], patches[MAIN].arrays()[expected], strict=True)
 
 
@@ -65,13 +65,13 @@ def test_the_table_leads_to_each_images_rows_also_after_pruning(run, corpus):
             assert_descriptors_are_the_models(DESCRIPTORS.replace("iloc[0]", f"iloc[{row}]"))
         assert_vectors_are_the_models(VECTORS, corpus)
 
-    run(recipe="bow")
+    run(recipe="pyramid")
     check()
 
     first, second, *_ = sorted(corpus.glob("*/*.jpg"))
     first.unlink()
     shutil.copy(second, second.with_name("copy.jpg"))
-    run(recipe="bow", keep_codebook=True)
+    run(recipe="pyramid", keep_codebook=True)
     before = set(execute(VECTORS)["images"].descriptors)
     prune_folder("run", None, dry_run=False)
     assert set(execute(VECTORS)["images"].descriptors) != before

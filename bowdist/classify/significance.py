@@ -13,6 +13,7 @@ from bowdist.classify.metrics import Tally
 
 _LEAST_DROP = 0.01
 _MOST_CHANCE = 0.05
+_MOST_LUCK = 0.005  # less, since validation's figures are the best of several settings'
 _TOSSES = 20_000
 _ROUNDING = 1e-9
 
@@ -47,6 +48,14 @@ def is_worse_on_other_images(new: Tally, old: Tally, group_size: float = 1) -> b
     recalls = (right + 0.5) / (images + 1)  # A few images that are all right leave some doubt.
     error = np.sqrt(group_size * (recalls * (1 - recalls) / images).sum()) / classes
     return bool(drop + _ROUNDING >= _LEAST_DROP and NormalDist().cdf(-drop / error) < _MOST_CHANCE)
+
+
+def beats_guessing(tally: Tally, group_size: float = 1) -> bool:
+    """Whether the mean class accuracy is clearly above that of answers drawn at random."""
+    images = np.array([it for it in tally.images if it])
+    guess = 1 / len(tally.images)
+    error = np.sqrt(group_size * guess * (1 - guess) * (1 / images).sum()) / len(images)
+    return bool(NormalDist(guess, error).inv_cdf(1 - _MOST_LUCK) < tally.mean_class_accuracy)
 
 
 def class_given_up(new: Tally, old: Tally, group_size: float = 1) -> int | None:

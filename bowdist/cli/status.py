@@ -17,6 +17,8 @@ def status(run: Annotated[str, Argument(metavar="RUN", help="A run folder.")]) -
         raise InputError(f"{run} is no bowdist run")
     latest = out.read_status()
     say(f"state        {latest['state']}")
+    if "time" in latest:
+        say(f"as of        {latest['time']}")
     if "error" in latest:
         say(f"error        {latest['error']}")
     for name, stage in latest["stages"].items():

@@ -36,9 +36,12 @@ def train(
 ) -> None:
     """Train a model and test it. The same command resumes, and redoes only what has changed."""
     job = prepare(TrainJob, context)
+    from bowdist.pipeline.resuming import noting_refusal
     from bowdist.pipeline.stages.corpus import plan_run
     from bowdist.pipeline.train import train as run_job
+    from bowdist.store.work_folder import WorkFolder
 
     flow = "bowdist_flows.training:train_flow"
-    metrics = launch(job, prefect, direct=run_job, flow=flow, check=plan_run)
+    check = noting_refusal(WorkFolder(out))(plan_run)
+    metrics = launch(job, prefect, direct=run_job, flow=flow, check=check)
     say_summary(metrics, out)

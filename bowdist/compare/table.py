@@ -48,11 +48,12 @@ def as_lines(results: Sequence[Result]) -> list[str]:
         rows.append([it.variant.label, percent(it), interval, f"{it.vector_length:,}"])
         rows[-1] += [f"{it.own_seconds:.1f}", *[clean] * has_leaks]
     width = max(len(row[0]) for row in rows)
-    shared = sum(it.shared_seconds for it in results)
+    shared, runs = sum(it.shared_seconds for it in results), len(results[0].runs)
+    spread = " and its standard deviation" * (runs > 1)
     return [
         *(label.ljust(width) + "".join(it.rjust(15) for it in cells) for label, *cells in rows),
         "",
-        f"Mean class accuracy and its standard deviation; runs of each: {len(results[0].runs)}.",
+        f"Mean class accuracy{spread}; runs of each: {runs}.",
         *["Some test images leak: a near copy or their group is in training."] * has_leaks,
         f"Always answering one class gives {results[0].baseline:.1%}.",
         f"Seconds are for one run, besides {shared:.1f} s in all for the words that runs share.",

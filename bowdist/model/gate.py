@@ -7,6 +7,7 @@ import numpy as np
 from bowdist.arrays import Array, Integers
 from bowdist.classify.metrics import Tally
 from bowdist.classify.significance import (
+    beats_guessing,
     class_given_up,
     is_worse_on_other_images,
     is_worse_on_same_images,
@@ -46,9 +47,9 @@ def object_to(new: Model, old: Model, old_name: str, trial: Trial) -> str | None
         # If the old model has fallen that far too, it is the test images' labels that changed.
         is_credible = before.mean_class_accuracy >= old.classifier.choice.accuracy / 2
         is_enough = counts.min() >= _FEWEST_TELLING
-        if (is_credible and is_enough) or is_worse_on_same_images(
-            old_right, new_right, labels, groups
-        ):
+        is_better = is_worse_on_same_images(old_right, new_right, labels, groups)
+        # On labels that mean nothing, luck alone decides between two models.
+        if ((is_credible and is_enough) or is_better) and _has_learned(new):
             return None
     return _object_out_of_fold(new, old, old_name)
 
@@ -62,6 +63,11 @@ def is_same(first: Model, second: Model) -> bool:
     )
     hashes = np.sort(first.training_hashes), np.sort(second.training_hashes)
     return one == other and len(keys) <= 1 and np.array_equal(*hashes)
+
+
+def _has_learned(model: Model) -> bool:
+    tally = model.classifier.choice.tally
+    return tally is None or beats_guessing(tally, _group_size(model))
 
 
 def _classes(model: Model) -> list[str]:

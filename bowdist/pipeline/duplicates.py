@@ -11,7 +11,7 @@ from bowdist.corpus.table import ImageTable
 from bowdist.features.feature_set import Decoding
 from bowdist.pipeline.job import ClusterJob
 from bowdist.pipeline.listing import inspector
-from bowdist.pipeline.resuming import cluster_for, count_images, work_in
+from bowdist.pipeline.resuming import cluster_for, count_images, plan_in, work_in
 from bowdist.pipeline.shrinkage import refuse_unreadable
 from bowdist.pipeline.sizes import worker_bytes
 from bowdist.pipeline.stages.copies import group_copies, learn_fingerprinter, take_fingerprints
@@ -52,7 +52,7 @@ def find_duplicates(job: ClusterJob, reporter: Reporter | None = None) -> dict[s
 
     with cluster_for(job, reporter) as cluster:
         cache = Cache(out.cache_folder())
-        images = cluster.reporter.run("corpus", plan)
+        images = plan_in(out, cluster, plan)
         space = Workspace(cluster, cache, Needs(folders_of(images), worker_bytes(None)))
         return work_in(out, space, compute, prunes=True)
 

@@ -16,7 +16,7 @@ from bowdist.features.feature_set import Picture
 from bowdist.pipeline.disk import check_room
 from bowdist.pipeline.job import IndexJob
 from bowdist.pipeline.listing import inspector
-from bowdist.pipeline.resuming import cluster_for, count_images, work_in
+from bowdist.pipeline.resuming import cluster_for, count_images, plan_in, work_in
 from bowdist.pipeline.shrinkage import count_by_folder, refuse_shrinkage, refuse_unreadable
 from bowdist.pipeline.sizes import worker_bytes
 from bowdist.pipeline.stages.catalogue import update_catalogue
@@ -80,7 +80,7 @@ def update_index(job: IndexJob, reporter: Reporter | None = None) -> dict[str, i
 
     with cluster_for(job, reporter) as cluster:
         stored = Cache(out.cache_folder())
-        images, given = cluster.reporter.run("corpus", plan)
+        images, given = plan_in(out, cluster, plan)
         needs = Needs(folders_of(images), worker_bytes(given))
         return work_in(out, Workspace(cluster, stored, needs), compute)
 

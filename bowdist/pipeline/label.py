@@ -25,7 +25,7 @@ from bowdist.model.predictions import Answer, Prediction, has_drifted
 from bowdist.model.upkeep import using
 from bowdist.pipeline.job import LabelJob
 from bowdist.pipeline.listing import MOST_FILES_HERE, inspector
-from bowdist.pipeline.resuming import cluster_for, count_images, work_in
+from bowdist.pipeline.resuming import cluster_for, count_images, plan_in, work_in
 from bowdist.pipeline.shrinkage import count_by_folder, refuse_shrinkage
 from bowdist.pipeline.sizes import worker_bytes
 from bowdist.pipeline.stages.scores import score_images, stored_answers
@@ -144,7 +144,7 @@ def apply_model[Result](
 
     with cluster_for(job, reporter) as cluster:
         stored = Cache(out.cache_folder())
-        saved, images = cluster.reporter.run("corpus", plan)
+        saved, images = plan_in(out, cluster, plan)
         space = Workspace(cluster, stored, _needs(saved, images))
         with using(saved[0]):
             return work_in(out, space, lambda it: compute(it, saved, images), prunes=job.prune)

@@ -28,6 +28,26 @@ def count_images(images: ImageTable) -> dict[str, int]:
     return counts | ({"first_frames_only": frames} if frames else {})
 
 
+def plan_in[Plan](out: WorkFolder, cluster: Cluster, plan: Callable[[], Plan]) -> Plan:
+    """Run a job's first stage, which writes nothing unless it fails in an earlier job's folder."""
+    with noting_refusal(out):
+        return cluster.reporter.run("corpus", plan)
+
+
+@contextmanager
+def noting_refusal(out: WorkFolder) -> Iterator[None]:
+    """Otherwise `status` would show a night that was refused as the good one before it."""
+    try:
+        yield
+    except Exception as error:
+        with suppress(OSError, BowdistError):  # Another run may be at work there.
+            if out.exists():
+                with out.hold():
+                    refusal = {"state": "refused", "stages": {}, "error": str(error)}
+                    out.write_status(out.read_status() | refusal)
+        raise
+
+
 def work_in[Space: Workspace, Result](
     out: WorkFolder,
     space: Space,

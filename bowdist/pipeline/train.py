@@ -9,7 +9,7 @@ from bowdist.corpus.table import ImageTable
 from bowdist.pipeline.disk import Cues
 from bowdist.pipeline.growth import kept_encoder
 from bowdist.pipeline.job import TrainJob
-from bowdist.pipeline.resuming import cluster_for, work_in
+from bowdist.pipeline.resuming import cluster_for, plan_in, work_in
 from bowdist.pipeline.run import Run
 from bowdist.pipeline.samples import codebook_samples
 from bowdist.pipeline.stages.audit import audit_images
@@ -43,8 +43,9 @@ def train(job: TrainJob, reporter: Reporter | None = None) -> dict[str, Any]:
 def train_on(cluster: Cluster, job: TrainJob, cues: Cues | None = None) -> dict[str, Any]:
     """Train on a cluster that may serve other runs too, for which all `cues` are to be stored."""
     cluster.reporter.stages.clear()
-    run, images = cluster.reporter.run("corpus", plan_run, job, cluster, cues=cues)
-    return work_in(WorkFolder(job.out), run, partial(_train, job, images), prunes=job.prune)
+    out = WorkFolder(job.out)
+    run, images = plan_in(out, cluster, partial(plan_run, job, cluster, cues=cues))
+    return work_in(out, run, partial(_train, job, images), prunes=job.prune)
 
 
 def _train(job: TrainJob, listed: ImageTable, run: Run) -> dict[str, Any]:

@@ -38,6 +38,10 @@ def local_cluster(workers: int) -> Iterator[LocalCluster]:
         _keeping_the_script_out(),
         ExitStack() as running,
     ):
+        # `silence_logs` does not keep Dask's chatter from other handlers, such as Prefect's.
+        logger = logging.getLogger("distributed")
+        running.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.CRITICAL)
         with holding_back_interrupts(), restoring_environment():
             cluster = LocalCluster(
                 n_workers=workers,

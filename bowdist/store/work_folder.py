@@ -1,8 +1,9 @@
 """The folder that a job fills: its mark, its lock, its progress and its cache."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any, Literal
 
 from bowdist.errors import DiskFullError, InputError, warn
@@ -78,12 +79,15 @@ class WorkFolder:
         """Mark the folder as ours, and keep other runs out of it. Gives the lease's address."""
         with suppress(*([DiskFullError] if even_if_full else [])):
             self.mark()
-        with hold_lease(self.folder / "leases", self.path, even_if_full=even_if_full) as lease:
+        with self.hold(even_if_full=even_if_full) as lease:
             yield lease
+
+    def hold(self, *, even_if_full: bool = False) -> AbstractContextManager[str]:
+        return hold_lease(self.folder / "leases", self.path, even_if_full=even_if_full)
 
     def write_status(self, status: dict[str, Any]) -> None:
         folder = self.folder.unsynced() if status["state"] == "running" else self.folder
-        folder.write_json(_STATUS, status)
+        folder.write_json(_STATUS, status | {"time": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"})
 
     def read_status(self) -> dict[str, Any]:
         is_running = is_held(self.folder / "leases")

@@ -123,7 +123,8 @@ def test_a_scheduled_run_completes_on_a_separate_scheduler(servers, api, bucket,
 def test_a_schedule_needs_no_server_and_ctrl_c_leaves_no_process(servers, synthetic, wait_until):
     job = synthetic, "--out", "run", "--workers", 1
     process = servers.start(*BOWDIST, "schedule", *job, *OFTEN, PREFECT_HOME="home", **QUICK_POLLS)
-    servers.wait_for(process, process.log.with_name("run").joinpath("metrics.json").exists)
+    servers.wait_for(process, lambda: "Result: {'accuracy'" in process.log.read_text())
+    assert "distributed." not in process.log.read_text()
     family = process.children(recursive=True)
     os.killpg(process.pid, signal.SIGINT)
     process.wait(90)

@@ -10,7 +10,9 @@ pytestmark = pytest.mark.slow
 COMMANDS = "train", "label", "index"
 
 
-def test_a_half_mounted_source_changes_nothing_until_it_is_accepted(night, corpus, tmp_path):
+def test_a_half_mounted_source_changes_only_the_status_until_it_is_accepted(
+    bowdist, night, corpus, tmp_path
+):
     assert [night(it).returncode for it in COMMANDS] == [0, 0, 0]
     for folder in corpus.glob("orange_*"):
         shutil.rmtree(folder)
@@ -22,6 +24,9 @@ def test_a_half_mounted_source_changes_nothing_until_it_is_accepted(night, corpu
         assert all(it.startswith(("layout", "classes", " ")) for it in account)
         assert "orange_dots' is gone" in refusal
         assert "--allow-shrink" in refusal
+        state, time, error = bowdist("status", tmp_path / command).stdout.splitlines()[:3]
+        assert (state.split(), time.split()[-1]) == (["state", "refused"], "UTC")
+        assert "orange_dots' is gone" in error
     assert snapshot(tmp_path) == before
     assert [night(it, "--allow-shrink").returncode for it in COMMANDS] == [0, 0, 0]
     assert [night(it).returncode for it in COMMANDS] == [0, 0, 0]

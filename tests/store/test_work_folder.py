@@ -12,6 +12,7 @@ import pytest
 from bowdist.corpus.images import ImageFile
 from bowdist.corpus.table import ImageTable
 from bowdist.errors import InputError
+from bowdist.pipeline.resuming import noting_refusal
 from bowdist.storage.folder import Folder
 from bowdist.store.splits import read_split, record_split
 from bowdist.store.tables import csv_bytes
@@ -86,3 +87,24 @@ def test_a_split_outlasts_runs_with_other_settings(tmp_path):
         record_split(run, seed, share, made, read_split(run, seed, share))
     first, unused = read_split(run, 0, 0.25), read_split(run, 0, 0.5)
     assert ([*first.texts("key"), *first.texts("split")], len(unused)) == (["a", "test"], 0)
+
+
+def test_a_refusal_is_noted_only_in_a_jobs_own_folder_that_no_run_holds(tmp_path):
+    def refuse(folder):
+        with pytest.raises(InputError, match="no mount"), noting_refusal(folder):
+            raise InputError("no mount")
+
+    refuse(run := WorkFolder(str(tmp_path / "run")))
+    assert not list(tmp_path.iterdir())
+    with run.claim():
+        run.write_status({"state": "finished", "stages": {}, "cache": "elsewhere"})
+        refuse(run)
+    refuse(WorkFolder(run.path, "index"))
+    assert run.read_status()["state"] == "finished"
+    refuse(run)
+    status = run.read_status()
+    assert [status[it] for it in ("state", "error", "cache")] == [
+        "refused",
+        "no mount",
+        "elsewhere",
+    ]
