@@ -17,7 +17,7 @@ def find(wanted: Integers, among: Integers) -> Integers:
 
 
 def is_in(values: Integers, others: Integers) -> Array:
-    """As `np.isin`, which takes ten times as long for hashes."""
+    """As `np.isin`, which is far slower for hashes."""
     return find(values, others) >= 0
 
 

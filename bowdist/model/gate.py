@@ -47,9 +47,11 @@ def object_to(new: Model, old: Model, old_name: str, trial: Trial) -> str | None
         # If the old model has fallen that far too, it is the test images' labels that changed.
         is_credible = before.mean_class_accuracy >= old.classifier.choice.accuracy / 2
         is_enough = counts.min() >= _FEWEST_TELLING
-        is_better = is_worse_on_same_images(old_right, new_right, labels, groups)
+        can_tell = (is_credible and is_enough) or is_worse_on_same_images(
+            old_right, new_right, labels, groups
+        )
         # On labels that mean nothing, luck alone decides between two models.
-        if ((is_credible and is_enough) or is_better) and _has_learned(new):
+        if can_tell and _has_learned(new):
             return None
     return _object_out_of_fold(new, old, old_name)
 
