@@ -7,7 +7,9 @@ import shutil
 import signal
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
+from threading import get_ident
 
 import dask.config
 import pytest
@@ -115,15 +117,16 @@ def test_passing_faults_change_nothing(run, tmp_path, in_this_process, monkeypat
     run(out="calm", **in_this_process)
     targets = [(LocalFileSystem, "cat_file"), (LocalFileSystem, "ls")]
     targets += [(Path, "open"), (builtins, "open")]
-    counters = [itertools.count() for _ in targets]
+    counters = [Counter() for _ in targets]
     for target, calls in zip(targets, counters, strict=True):
-
+        # By thread, or the others' calls could make every try of one request a third call.
         def is_due(*arguments, calls=calls):
-            return str(tmp_path) in str(arguments) and next(calls) % 3 == 0
+            calls[get_ident()] += (is_ours := str(tmp_path) in str(arguments))
+            return is_ours and calls[get_ident()] % 3 == 1
 
         fail_when(monkeypatch, *target, is_due, errno.EIO)
     assert run(**in_this_process)["images"]["skipped"] == 0
-    assert min(map(next, counters)) > 12
+    assert min(it.total() for it in counters) > 12
     assert learned(tmp_path / "run") == learned(tmp_path / "calm")
 
 
